@@ -1,0 +1,135 @@
+package audit
+
+import "errors"
+
+// ExportStatus is where an export stands.
+type ExportStatus string
+
+// An export moves queued ⇄ processing → ready → expired, or ends failed or
+// cancelled.
+const (
+	ExportQueued     ExportStatus = "queued"
+	ExportProcessing ExportStatus = "processing"
+	ExportReady      ExportStatus = "ready"
+	ExportExpired    ExportStatus = "expired"
+	ExportFailed     ExportStatus = "failed"
+	ExportCancelled  ExportStatus = "cancelled"
+)
+
+// Active reports whether the export is still to be built.
+func (s ExportStatus) Active() bool { return s == ExportQueued || s == ExportProcessing }
+
+// The formats of a package's records.
+const (
+	FormatCSV   = "csv"
+	FormatJSONL = "jsonl"
+)
+
+// Error codes of a failed export.
+const (
+	CodeTooManyRecords    = "too_many_records"
+	CodeLedgerMismatch    = "ledger_mismatch"
+	CodeLedgerHalted      = "ledger_halted"
+	CodeAttemptsExhausted = "attempts_exhausted"
+	CodeUndeliverable     = "undeliverable"
+)
+
+// Options shape a package. The manifest records them.
+type Options struct {
+	Format         string   `json:"format"`
+	IncludeDetails bool     `json:"include_details,omitempty"`
+	AllowDamaged   bool     `json:"allow_damaged,omitempty"`
+	Recipients     []string `json:"recipients,omitempty"`
+	PreserveUntil  Micros   `json:"preserve_until,omitempty"`
+}
+
+// Export is a request for a package, and what came of it. Times that have not
+// come yet are zero.
+type Export struct {
+	ID     string       `json:"id"`
+	Tenant string       `json:"tenant"`
+	Status ExportStatus `json:"status"`
+	Range
+	TZ     string `json:"tz"`
+	Filter Filter `json:"filter"`
+	Reason string `json:"reason"`
+	Options
+
+	// RequestedBy is the requester's name; RequesterID is its token or subject.
+	RequestedBy string `json:"requested_by"`
+	RequesterID string `json:"requester_id"`
+	RequestedAt Micros `json:"requested_at"`
+	StartedAt   Micros `json:"started_at,omitempty"`
+	FinishedAt  Micros `json:"finished_at,omitempty"`
+	ExpiresAt   Micros `json:"expires_at,omitempty"`
+
+	Attempts int      `json:"attempts"`
+	Progress Progress `json:"progress"`
+	Result
+
+	// ErrorCode is set once the export has failed. ErrorMessage also tells of
+	// the last attempt while the export is retrying.
+	ErrorCode    string `json:"error_code,omitempty"`
+	ErrorMessage string `json:"error_message,omitempty"`
+
+	Downloads []Download `json:"downloads"`
+}
+
+// Progress counts the records of the current attempt.
+type Progress struct {
+	Done  int64 `json:"done"`
+	Total int64 `json:"total"`
+}
+
+// Result describes a finished package.
+type Result struct {
+	RecordCount int64 `json:"record_count"`
+	// Size and SHA256 are those of the file as it is downloaded.
+	Size           int64  `json:"size"`
+	SHA256         string `json:"sha256,omitempty"`
+	ManifestSHA256 string `json:"manifest_sha256,omitempty"`
+	// SignerKeyID names the package key.
+	SignerKeyID string `json:"signer_key_id,omitempty"`
+	// CutOff is the as-of time of the head that the package is proven against.
+	CutOff      Micros `json:"cut_off,omitempty"`
+	Damaged     bool   `json:"damaged,omitempty"`
+	Timestamped bool   `json:"timestamped,omitempty"`
+
+	ObjectKey     string `json:"-"`
+	ObjectVersion string `json:"-"`
+}
+
+// Download records that a package was served, and whether the client then
+// confirmed that it arrived whole.
+type Download struct {
+	ID          string `json:"id"`
+	By          string `json:"by"`
+	ByID        string `json:"by_id"`
+	At          Micros `json:"at"`
+	Offset      int64  `json:"offset"`
+	ConfirmedAt Micros `json:"confirmed_at,omitempty"`
+}
+
+// ErrLeaseLost means that the export is no longer this worker's.
+var ErrLeaseLost = errors.New("lease lost")
+
+// Lease is a worker's right to build one export.
+type Lease struct {
+	ExportID string
+	Token    string
+}
+
+// Prefixes of packages in the archive. The lifecycle rule covers only the first.
+const (
+	PackagePrefix   = "exports/"
+	PreservedPrefix = "preserved/"
+)
+
+// ObjectKey returns the key that belongs to this attempt alone.
+func (l Lease) ObjectKey(preserved bool) string {
+	prefix := PackagePrefix
+	if preserved {
+		prefix = PreservedPrefix
+	}
+	return prefix + l.ExportID + "/attempts/" + l.Token + ".zip"
+}

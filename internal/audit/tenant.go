@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// Tenants that exist from the start.
+const (
+	DefaultTenant = "default"
+	// TrailTenant holds Exhibit's own audit log. No client can write to it.
+	TrailTenant = "_system"
+)
+
+// Defaults of a new tenant.
+const (
+	DefaultRetentionDays = 180
+	DefaultShards        = 4
+)
+
+// Tenant is one organisation's log and its settings.
+type Tenant struct {
+	Name string `json:"name"`
+	// RetentionDays is how long events are kept; 0 keeps them for ever.
+	RetentionDays int `json:"retention_days"`
+	// AllowDetails lets admins read events' details.
+	AllowDetails bool `json:"allow_details"`
+	// Shards is how many index keys a day has on DynamoDB. It only rises.
+	Shards int `json:"shards"`
+	// RateLimit caps intake, in events a second per process; 0 is no cap.
+	RateLimit int    `json:"rate_limit"`
+	CreatedAt Micros `json:"created_at"`
+}
+
+var tenantName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
+
+// ValidTenantName reports whether a client may create a tenant of this name.
+func ValidTenantName(name string) bool { return tenantName.MatchString(name) }
+
+// NoSuchTenant is the answer both for a tenant that does not exist and for one
+// that the caller may not see.
+func NoSuchTenant(name string) *Error {
+	return Errorf(NotFound, "tenant_not_found", "there is no tenant %.80q", name).
+		WithHint("check the name; an operator creates tenants with `exhibit tenant set NAME`")
+}
+
+// Horizon returns the oldest instant that retention keeps at now.
+func (t Tenant) Horizon(now Micros) Micros {
+	if t.RetentionDays == 0 {
+		return MinTime
+	}
+	return max(now-Micros(t.RetentionDays)*microsPerDay, MinTime)
+}
+
+// Admit refuses the events that the tenant cannot keep at now: too old, on a
+// purged day or too far ahead. Accepting one would mean dropping it later.
+func (t Tenant) Admit(events []Event, now Micros, purged map[Day]bool) error {
+	var refused []EventError
+	horizon, latest := t.Horizon(now), now+Micros(MaxClockLead/time.Microsecond)
+	for i := range events {
+		at := events[i].Time
+		var code, message string
+		switch {
+		case purged[at.Day()]:
+			code, message = CodeDayPurged, fmt.Sprintf("retention has purged %s, and a purged day takes no more events", at.Day())
+		case at < horizon:
+			code, message = CodeBeyondRetention, fmt.Sprintf(
+				"%s is older than the tenant's retention of %d days; to keep it, run `exhibit tenant set %s --retention-days 0`",
+				at, t.RetentionDays, t.Name)
+		case at > latest:
+			code, message = CodeInFuture, fmt.Sprintf("%s is more than 24 hours ahead; check the sender's clock", at)
+		default:
+			continue
+		}
+		refused = append(refused, EventError{Index: i, Field: "time", Code: code, Message: message})
+	}
+	if refused != nil {
+		return RefuseEvents(refused)
+	}
+	return nil
+}

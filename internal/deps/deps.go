@@ -1,0 +1,42 @@
+//go:build deps
+
+// Package deps pins the versions of modules that no package imports yet.
+package deps
+
+import (
+	_ "filippo.io/age"
+	_ "github.com/Shopify/toxiproxy/v2"
+	_ "github.com/alecthomas/kong"
+	_ "github.com/aws/aws-lambda-go/lambda"
+	_ "github.com/aws/aws-sdk-go-v2/config"
+	_ "github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
+	_ "github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
+	_ "github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	_ "github.com/aws/aws-sdk-go-v2/service/kinesis"
+	_ "github.com/chromedp/chromedp"
+	_ "github.com/coreos/go-oidc/v3/oidc"
+	_ "github.com/danielgtaylor/huma/v2"
+	_ "github.com/digitorus/timestamp"
+	_ "github.com/hibiken/asynq"
+	_ "github.com/influxdata/influxdb-client-go/v2"
+	_ "github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/klauspost/compress/flate"
+	_ "github.com/minio/minio-go/v7"
+	_ "github.com/oauth2-proxy/mockoidc"
+	_ "github.com/pressly/goose/v3"
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/prometheus/client_golang/prometheus/testutil"
+	_ "github.com/redis/go-redis/v9"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/schollz/progressbar/v3"
+	_ "github.com/testcontainers/testcontainers-go/modules/minio"
+	_ "github.com/testcontainers/testcontainers-go/modules/postgres"
+	_ "github.com/testcontainers/testcontainers-go/modules/redis"
+	_ "github.com/transparency-dev/merkle/compact"
+	_ "golang.org/x/oauth2"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/charmap"
+	_ "golang.org/x/time/rate"
+	_ "pgregory.net/rapid"
+)

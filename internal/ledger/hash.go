@@ -1,0 +1,128 @@
+// Package ledger defines what is hashed and signed: leaves, batches, segments,
+// days and heads. It does no I/O. docs/package-format.md specifies the bytes.
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/transparency-dev/merkle/compact"
+)
+
+// Each kind of thing that is hashed or signed starts with its own prefix.
+const (
+	prefixDetails  = "exhibit.details.v1\n"
+	prefixEvent    = "exhibit.event.v1\n"
+	prefixBatch    = "exhibit.batch.v1\n"
+	prefixSegment  = "exhibit.segment.v1\n"
+	prefixDay      = "exhibit.day.v1\n"
+	prefixHead     = "exhibit.head.v1\n"
+	prefixRollback = "exhibit.rollback.v1\n"
+)
+
+// Hash is a SHA-256 value. Its text form is lower-case hex.
+type Hash [sha256.Size]byte
+
+// String returns the hash in hex.
+func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *Hash) UnmarshalText(b []byte) error {
+	if len(b) != hex.EncodedLen(len(h)) {
+		return fmt.Errorf("a hash has 64 hex digits, not %d", len(b))
+	}
+	_, err := hex.Decode(h[:], b)
+	return err
+}
+
+// hashLeaf is RFC 6962's hash of a leaf.
+func hashLeaf(data []byte) Hash {
+	var buf [160]byte
+	return sha256.Sum256(append(buf[:1], data...))
+}
+
+// hashChildren is RFC 6962's hash of an inner node.
+func hashChildren(left, right []byte) []byte {
+	buf := [1 + 2*sha256.Size]byte{1}
+	copy(buf[1:], left)
+	copy(buf[1+sha256.Size:], right)
+	sum := sha256.Sum256(buf[:])
+	return sum[:]
+}
+
+var ranges = &compact.RangeFactory{Hash: hashChildren}
+
+// Tree is a run of consecutive leaves of an RFC 6962 tree, held as a compact
+// range: logarithmic in size however many leaves it covers.
+type Tree struct{ r *compact.Range }
+
+// NewTree returns an empty run that starts at leaf begin.
+func NewTree(begin uint64) Tree { return Tree{ranges.NewEmptyRange(begin)} }
+
+// End returns the index of the next leaf.
+func (t Tree) End() uint64 { return t.r.End() }
+
+// Append adds one leaf hash.
+func (t Tree) Append(leaf Hash) {
+	if err := t.r.Append(leaf[:], nil); err != nil {
+		panic("ledger: " + err.Error()) // only a corrupt range fails, and Extend admits none
+	}
+}
+
+// Nodes returns the hashes that stand for the run, from left to right.
+func (t Tree) Nodes() []Hash {
+	nodes := make([]Hash, len(t.r.Hashes()))
+	for i, h := range t.r.Hashes() {
+		nodes[i] = Hash(h)
+	}
+	return nodes
+}
+
+// Extend adds the leaves up to end, given as the Nodes of a run over them.
+func (t Tree) Extend(end uint64, nodes []Hash) error {
+	hashes := make([][]byte, len(nodes))
+	for i, node := range nodes {
+		hashes[i] = node[:]
+	}
+	run, err := ranges.NewRange(t.End(), end, hashes)
+	if err != nil {
+		return fmt.Errorf("extend tree: %w", err)
+	}
+	return t.r.AppendRange(run, nil)
+}
+
+// Root returns the root of a run that starts at leaf 0.
+func (t Tree) Root() Hash {
+	root, err := t.r.GetRootHash(nil)
+	if err != nil {
+		panic("ledger: " + err.Error()) // the run does not start at leaf 0
+	}
+	if root == nil {
+		return sha256.Sum256(nil)
+	}
+	return Hash(root)
+}
+
+// RootOf returns the root of the tree whose leaves are items.
+func RootOf[T interface{ Hash() Hash }](items []T) Hash {
+	tree := NewTree(0)
+	for _, item := range items {
+		tree.Append(item.Hash())
+	}
+	return tree.Root()
+}
+
+// appendInt appends eight bytes, big-endian, in two's complement.
+func appendInt[T ~int64 | ~int32](b []byte, v T) []byte {
+	return binary.BigEndian.AppendUint64(b, uint64(v))
+}
+
+// appendText appends a four-byte length and the text.
+func appendText(b []byte, s string) []byte {
+	return append(binary.BigEndian.AppendUint32(b, uint32(len(s))), s...)
+}

@@ -1,0 +1,105 @@
+package ledger
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+
+	"exhibit/internal/audit"
+)
+
+// Head commits to everything sealed for one tenant. The days are the leaves of
+// its tree, by date.
+type Head struct {
+	Tenant string `json:"tenant"`
+	// Sequence rises with every head, also across a rollback.
+	Sequence int64 `json:"sequence"`
+	// Previous is the Hash of the head that this one extends; zero for the first.
+	Previous Hash         `json:"previous"`
+	AsOf     audit.Micros `json:"as_of"`
+	Days     int64        `json:"days"`
+	Root     Hash         `json:"root"`
+	// Rollbacks counts the times that an operator has acknowledged that the
+	// database was put back to an earlier state.
+	Rollbacks int64 `json:"rollbacks"`
+	// PublicKey says which key signed. It earns no trust by being here.
+	PublicKey ed25519.PublicKey `json:"public_key"`
+	Signature []byte            `json:"signature"`
+}
+
+func (h Head) message() []byte {
+	b := appendInt(appendText([]byte(prefixHead), h.Tenant), h.Sequence)
+	b = appendInt(appendInt(append(b, h.Previous[:]...), h.AsOf), h.Days)
+	b = appendInt(append(b, h.Root[:]...), h.Rollbacks)
+	return append(b, h.PublicKey...)
+}
+
+// Hash identifies the head.
+func (h Head) Hash() Hash { return sha256.Sum256(h.message()) }
+
+// Sign returns the head, signed with a ledger key.
+func (h Head) Sign(key ed25519.PrivateKey) Head {
+	h.PublicKey = publicOf(key)
+	h.Signature = ed25519.Sign(key, h.message())
+	return h
+}
+
+// Signed reports whether the signature holds under the head's own PublicKey.
+// Whether that is a ledger key is for the caller to check.
+func (h Head) Signed() bool { return verify(h.PublicKey, h.message(), h.Signature) }
+
+// State is a head with all the days that it covers.
+type State struct {
+	Head Head  `json:"head"`
+	Days []Day `json:"days"`
+}
+
+// Check reports whether the head is signed and covers exactly the days.
+func (s State) Check() error {
+	if !s.Head.Signed() {
+		return errors.New("the head's signature does not hold")
+	}
+	if int64(len(s.Days)) != s.Head.Days || RootOf(s.Days) != s.Head.Root {
+		return errors.New("the day records are not those that the head was signed over")
+	}
+	return nil
+}
+
+// Rollback is a ledger key holder's consent that the ledger carries on from
+// the head Restored although the anchors had reached Anchored.
+type Rollback struct {
+	Tenant    string            `json:"tenant"`
+	Anchored  Hash              `json:"anchored"`
+	Restored  Hash              `json:"restored"` // zero if the database has no head
+	PublicKey ed25519.PublicKey `json:"public_key"`
+	Signature []byte            `json:"signature"`
+}
+
+func (r Rollback) message() []byte {
+	return append(append(appendText([]byte(prefixRollback), r.Tenant), r.Anchored[:]...), r.Restored[:]...)
+}
+
+// Sign returns the consent, signed with a ledger key.
+func (r Rollback) Sign(key ed25519.PrivateKey) Rollback {
+	r.PublicKey = publicOf(key)
+	r.Signature = ed25519.Sign(key, r.message())
+	return r
+}
+
+// Signed reports whether the signature holds under the consent's own PublicKey.
+func (r Rollback) Signed() bool { return verify(r.PublicKey, r.message(), r.Signature) }
+
+// KeyID returns the short name by which people compare a public key.
+func KeyID(key ed25519.PublicKey) string {
+	sum := sha256.Sum256(key)
+	return hex.EncodeToString(sum[:16])
+}
+
+func publicOf(key ed25519.PrivateKey) ed25519.PublicKey {
+	return ed25519.PublicKey(key[ed25519.SeedSize:])
+}
+
+func verify(key ed25519.PublicKey, message, signature []byte) bool {
+	return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, message, signature)
+}
