@@ -1,0 +1,93 @@
+// Package cli is the exhibit command. Each subcommand is a struct of flags with
+// a method Run(context.Context, *console) error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/alecthomas/kong"
+
+	"exhibit/internal/audit"
+)
+
+// Exit statuses.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+type commands struct {
+	Import importCmd `cmd:"" help:"Import audit logs from files, folders or standard input."`
+}
+
+// Main runs the command that args name, and returns its exit status.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	con := &console{stdin: stdin, stdout: stdout, stderr: stderr}
+	helped := false
+	parser := kong.Must(&commands{},
+		kong.Name("exhibit"),
+		kong.Description("An audit log that hands out any time range as evidence that a stranger can check."),
+		kong.DefaultEnvars("EXHIBIT"),
+		kong.Writers(stdout, stderr),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(con),
+	)
+	if len(args) == 0 {
+		_, _ = parser.Parse([]string{"--help"}) // prints the help, then misses the command
+		return exitUsage
+	}
+	call, err := parser.Parse(args)
+	if helped {
+		return 0
+	}
+	if err != nil {
+		con.complain(err.Error(), fmt.Sprintf("see `%s --help`", commandOf(err)))
+		return exitUsage
+	}
+	return con.finish(ctx, call.Run())
+}
+
+// commandOf names the command that a wrong call got as far as.
+func commandOf(err error) string {
+	if e, ok := errors.AsType[*kong.ParseError](err); ok && e.Context != nil && e.Context.Selected() != nil {
+		return e.Context.Selected().FullPath()
+	}
+	return "exhibit"
+}
+
+// exitStatus is the error of a command that has already said what went wrong.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+const codeUsage = "usage"
+
+// usagef returns the error for a wrong call, which exits with status 2.
+func usagef(format string, args ...any) *audit.Error {
+	return audit.Errorf(audit.Invalid, codeUsage, format, args...)
+}
+
+// finish reports a command's error and returns its exit status.
+func (c *console) finish(ctx context.Context, err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		c.complain("interrupted", "")
+		return exitInterrupted
+	}
+	c.report(err)
+	if audit.CodeOf(err) == codeUsage {
+		return exitUsage
+	}
+	return exitFailure
+}

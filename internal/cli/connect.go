@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+)
+
+const defaultURL = "http://127.0.0.1:8470"
+
+// clientFlags is embedded by every command that talks to a server.
+type clientFlags struct {
+	URL    string `group:"Server" help:"The server's address. Default: the local server's." placeholder:"URL"`
+	Token  string `group:"Server" help:"An access token. Default: the local server's operator token." placeholder:"TOKEN"`
+	Tenant string `group:"Server" help:"The tenant to work on." default:"default"`
+	Data   string `group:"Server" help:"The local server's data folder." placeholder:"DIR"`
+	JSON   bool   `help:"Print JSON."`
+}
+
+// connect returns a client for the server that the flags name, or else for the
+// local one. The local operator token goes to the local server alone.
+func (f *clientFlags) connect() (*client.Client, error) {
+	url, token := strings.TrimRight(f.URL, "/"), strings.TrimSpace(f.Token)
+	if url == "" || token == "" {
+		localURL, err := f.readLocal("server.url")
+		if err != nil {
+			return nil, err
+		}
+		localURL = strings.TrimRight(localURL, "/")
+		switch {
+		case token != "":
+			url = cmp.Or(localURL, defaultURL)
+		case url == "" && localURL == "":
+			return nil, audit.Errorf(audit.Unavailable, "no_server", "no local server is running").
+				WithHint("start one with `exhibit serve`, name its folder with --data, or name another server with --url and --token")
+		case url != "" && url != localURL:
+			return nil, usagef("--url needs a token, since it does not name the local server").
+				WithHint("give --token or set EXHIBIT_TOKEN")
+		default:
+			url = localURL
+			if token, err = f.readLocal("admin.token"); err != nil {
+				return nil, err
+			}
+			if token == "" {
+				return nil, usagef("the data folder holds no admin.token").WithHint("give --token or set EXHIBIT_TOKEN")
+			}
+		}
+	}
+	c, err := client.New(url, token)
+	if err != nil {
+		return nil, usagef("%v", err)
+	}
+	return c, nil
+}
+
+// readLocal returns the text of a file in the data folder, or "" if there is none.
+func (f *clientFlags) readLocal(name string) (string, error) {
+	b, err := os.ReadFile(filepath.Join(f.Data, name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("find the local server: %w", err)
+	}
+	return strings.TrimSpace(string(b)), nil
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// progress is a bar on standard error. Off a terminal it draws nothing. Its
+// methods may be called from several goroutines.
+type progress struct{ bar *progressbar.ProgressBar }
+
+// What a bar counts.
+type progressUnit int
+
+const (
+	inBytes progressUnit = iota
+	inEvents
+)
+
+// startProgress starts a bar. A total of 0 or less is unknown, and gives a spinner.
+func (c *console) startProgress(label string, total int64, unit progressUnit) progress {
+	f, ok := c.stderr.(*os.File)
+	if !ok || !term.IsTerminal(int(f.Fd())) {
+		return progress{}
+	}
+	if total <= 0 {
+		total = -1
+	}
+	return progress{progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(f),
+		progressbar.OptionSetDescription(printable(label)),
+		progressbar.OptionShowBytes(unit == inBytes),
+		progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionClearOnFinish(),
+	)}
+}
+
+// A bar that cannot be drawn is no reason to fail, so these methods drop its errors.
+
+func (p progress) add(n int64) {
+	if p.bar != nil {
+		_ = p.bar.Add64(n)
+	}
+}
+
+// clear wipes the bar so that a message can be printed; the next add redraws it.
+func (p progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}
+
+func (p progress) finish() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+}

@@ -1,0 +1,187 @@
+// Package client talks to an Exhibit server over HTTP. A refusal comes back as
+// the *audit.Error that the server raised.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// Codes of the refusals that the client raises itself.
+const (
+	// CodeUnreachable means that no whole answer came. The request may or may not have taken effect.
+	CodeUnreachable = "unreachable"
+	// CodeUnexpectedAnswer means that something answered, but not as Exhibit does.
+	CodeUnexpectedAnswer = "unexpected_answer"
+)
+
+const maxAnswerBytes = 256 << 20
+
+// Client is safe for concurrent use. It retries nothing.
+type Client struct {
+	base  *url.URL
+	token string
+	http  *http.Client
+}
+
+// New returns a client for the server at rawURL.
+func New(rawURL, token string) (*Client, error) {
+	base, err := url.Parse(strings.TrimRight(rawURL, "/"))
+	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") ||
+		base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("the server's URL must look like http://host:8470 or https://host")
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the token holds a space or another character that no token has")
+	}
+	return &Client{base: base, token: token, http: &http.Client{
+		// A redirect would carry the token and the events somewhere the user did not name.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+func tenantPath(tenant, rest string) string { return "/v1/tenants/" + url.PathEscape(tenant) + rest }
+
+// do sends a request. It returns the response if its status is 2xx, and the
+// caller closes the body.
+func (c *Client) do(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("build request: %w", err)
+	}
+	if header != nil {
+		req.Header = header.Clone()
+	}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.unreachable(ctx, err)
+	}
+	if resp.StatusCode/100 == 2 {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
+	if err != nil {
+		return nil, c.unreachable(ctx, err)
+	}
+	return nil, c.refusal(resp, answer)
+}
+
+// call sends in as JSON and reads the answer into out. Either may be nil.
+func (c *Client) call(ctx context.Context, method, path string, in, out any) error {
+	var body []byte
+	header := http.Header{}
+	if in != nil {
+		var err error
+		if body, err = json.Marshal(in); err != nil {
+			return fmt.Errorf("encode request: %w", err)
+		}
+		header.Set("Content-Type", "application/json")
+	}
+	return c.exchange(ctx, method, path, header, body, out)
+}
+
+// exchange is do for an answer in JSON, which it reads into out unless out is nil.
+func (c *Client) exchange(ctx context.Context, method, path string, header http.Header, body []byte, out any) error {
+	resp, err := c.do(ctx, method, path, header, body)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
+	if err != nil {
+		return c.unreachable(ctx, err)
+	}
+	if out != nil && json.Unmarshal(answer, out) != nil {
+		return c.unexpected(audit.Malformed, resp)
+	}
+	return nil
+}
+
+func (c *Client) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // the URL's query may hold an address that was searched for
+	}
+	return audit.Errorf(audit.Unavailable, CodeUnreachable, "no answer from %s: %v", c.base, err).
+		WithHint("check that `exhibit serve` is running there, or name another server with --url")
+}
+
+func (c *Client) unexpected(kind audit.Kind, resp *http.Response) *audit.Error {
+	return audit.Errorf(kind, CodeUnexpectedAnswer, "%s answered %d %s, and not as an Exhibit server does",
+		c.base, resp.StatusCode, http.StatusText(resp.StatusCode)).
+		WithHint("check --url, and any proxy in front of the server")
+}
+
+// refusal reads a problem document.
+func (c *Client) refusal(resp *http.Response, answer []byte) *audit.Error {
+	var problem struct {
+		Title, Code, Detail, Hint string
+		Errors                    []audit.EventError
+	}
+	var e *audit.Error
+	switch {
+	case json.Unmarshal(answer, &problem) == nil && problem.Code != "":
+		e = &audit.Error{
+			Kind: kindOf(resp.StatusCode), Code: problem.Code, Message: cmp.Or(problem.Detail, problem.Title, problem.Code),
+			Hint: problem.Hint, Events: problem.Errors,
+		}
+	case resp.StatusCode >= http.StatusInternalServerError:
+		e = c.unexpected(audit.Unavailable, resp) // a proxy whose server is away
+	default:
+		e = c.unexpected(kindOf(resp.StatusCode), resp)
+	}
+	after := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil {
+		e.RetryAfter = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(after); err == nil {
+		e.RetryAfter = max(time.Until(at), 0)
+	}
+	return e
+}
+
+func kindOf(status int) audit.Kind {
+	switch status {
+	case http.StatusUnprocessableEntity:
+		return audit.Invalid
+	case http.StatusUnauthorized:
+		return audit.Unauthenticated
+	case http.StatusForbidden:
+		return audit.Forbidden
+	case http.StatusNotFound:
+		return audit.NotFound
+	case http.StatusConflict:
+		return audit.Conflict
+	case http.StatusGone:
+		return audit.Gone
+	case http.StatusRequestEntityTooLarge:
+		return audit.TooLarge
+	case http.StatusRequestedRangeNotSatisfiable:
+		return audit.Unsatisfiable
+	case http.StatusTooManyRequests:
+		return audit.Throttled
+	case http.StatusBadGateway:
+		return audit.BadArchive
+	}
+	if status >= http.StatusInternalServerError || status == http.StatusRequestTimeout {
+		return audit.Unavailable
+	}
+	return audit.Malformed
+}
