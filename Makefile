@@ -1,0 +1,40 @@
+# docs/development.md describes each target.
+
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+PKG ?= ./...
+TESTFLAGS ?=
+
+.PHONY: build test lint demo run soak bench tools clean
+
+build:
+	go build -o bin/ ./cmd/...
+
+test: tools
+	go test -race -timeout 30m $(TESTFLAGS) $(PKG)
+
+lint:
+	@scripts/tools.sh lint
+	go vet -tags soak,bench ./...
+	PATH="$(CURDIR)/.tools/bin:$$PATH" golangci-lint run
+
+demo: build
+	@scripts/demo.sh
+
+run: build
+	@scripts/tools.sh postgres
+	bin/exhibit serve $(ARGS)
+
+soak:
+	@scripts/tools.sh servers
+	go test -tags soak -count 1 -timeout 2h -v $(TESTFLAGS) ./internal/e2e
+
+bench:
+	@scripts/tools.sh servers zip unzip
+	go test -tags bench -count 1 -timeout 2h -v $(TESTFLAGS) ./internal/bench
+
+tools:
+	@scripts/tools.sh test
+
+clean:
+	rm -rf bin .demo

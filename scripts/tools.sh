@@ -1,0 +1,139 @@
+#!/usr/bin/env bash
+# Gets the programs that the demo, the tests and the linter need. What is
+# installed is used as it is; the rest is fetched at a pinned version and
+# linked into .tools/bin.
+#
+# usage: scripts/tools.sh test|servers|lint|PROGRAM...
+set -euo pipefail
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$PATH:$tools/bin
+
+# Postgres goes outside the clone, where an installed exhibit finds it from any
+# folder (see internal/local/pgbin). Under root it runs as another user, who
+# cannot enter root's home.
+if [ "$(id -u)" = 0 ]; then
+	postgres_home=/var/cache/exhibit/postgres
+else
+	postgres_home=${XDG_CACHE_HOME:-$HOME/.cache}/exhibit/postgres
+fi
+
+lint_version=2.12.2
+
+# origin prints how to get a program: a method and its pinned package.
+origin() {
+	case $1 in
+	postgres) echo conda postgresql=18.6 ;;
+	redis-server) echo conda redis-server=8.8.0 ;;
+	minio) echo conda minio-server=2025.01.20.14.49.07 ;;
+	golangci-lint) echo conda golangci-lint=$lint_version ;;
+	docker-compose) echo conda docker-compose=5.5.1 ;;
+	zip | unzip) echo conda "$1" ;;
+	*) return 1 ;;
+	esac
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# open_to_others reports whether any user can reach the folder.
+open_to_others() {
+	local dir
+	dir=$(cd "$1" && pwd -P)
+	while [ "$dir" != / ]; do
+		[ -n "$(find "$dir" -maxdepth 0 -perm -001)" ] || return 1
+		dir=$(dirname "$dir")
+	done
+}
+
+have_postgres() {
+	local dir major dirs
+	IFS=: read -ra dirs <<<"$PATH"
+	dirs+=(/usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}/opt/postgresql@*/bin "$postgres_home/bin")
+	[ -z "${EXHIBIT_POSTGRES_BIN:-}" ] || return 0
+	for dir in "${dirs[@]}"; do
+		[ -x "$dir/postgres" ] || continue
+		dir=$(dirname "$(readlink -f "$dir/postgres")")
+		[ -x "$dir/initdb" ] || continue
+		[ "$(id -u)" != 0 ] || open_to_others "$dir" || continue
+		major=$("$dir/postgres" --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/') || continue
+		[ "$major" -lt 15 ] || return 0
+	done
+	return 1
+}
+
+installed() {
+	case $1 in
+	postgres) have_postgres ;;
+	golangci-lint) [[ $(PATH=$tools/bin:$PATH golangci-lint version 2>/dev/null) == *"version $lint_version "* ]] ;;
+	*) have "$1" ;;
+	esac
+}
+
+# conda_create makes an environment, readable by all, from conda-forge alone.
+conda_create() {
+	local manager prefix=$1
+	shift
+	for manager in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
+		have "$manager" || continue
+		echo "fetching $* into $prefix" >&2
+		rm -rf "$prefix"
+		(umask 022 && mkdir -p "$(dirname "$prefix")" &&
+			"$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2) && return
+		rm -rf "$prefix"
+		return 1
+	done
+	return 1
+}
+
+fetch() {
+	local program=$1 method package prefix=$tools/$1
+	read -r method package <<<"$(origin "$program")"
+	mkdir -p "$tools/bin"
+	case $method in
+	conda)
+		if [ "$program" = postgres ]; then
+			conda_create "$postgres_home" "$package"
+			return
+		fi
+		conda_create "$prefix" "$package" && ln -sf "../$program/bin/$program" "$tools/bin/"
+		;;
+	*) return 1 ;;
+	esac
+}
+
+# in_container reports whether the tests can run the server in Docker instead.
+in_container() {
+	case $1 in postgres | redis-server | minio | moto_server) ;; *) return 1 ;; esac
+	[ -n "${DOCKER_HOST:-}" ] || [ -S /var/run/docker.sock ] || return 1
+	docker info >/dev/null 2>&1
+}
+
+wanted=() containers=false
+for name in "$@"; do
+	case $name in
+	servers) wanted+=(postgres redis-server minio) containers=true ;;
+	test) wanted+=(postgres redis-server minio zip unzip) containers=true ;;
+	lint) wanted+=(golangci-lint) ;;
+	*)
+		origin "$name" >/dev/null || {
+			echo "tools.sh: unknown program $name" >&2
+			exit 2
+		}
+		wanted+=("$name")
+		;;
+	esac
+done
+
+lacking=
+for program in "${wanted[@]}"; do
+	installed "$program" || fetch "$program" || { $containers && in_container "$program"; } || lacking="$lacking $program"
+done
+
+if [ -n "$lacking" ]; then
+	cat >&2 <<-END
+		These programs are missing and could not be fetched:$lacking
+		hint: install them, or install micromamba, mamba or conda and run this again.
+		docs/development.md names the package of each (Postgres on Debian or Ubuntu: apt install postgresql).
+	END
+	exit 1
+fi
