@@ -96,6 +96,16 @@ func (t Tree) Extend(end uint64, nodes []Hash) error {
 	return t.r.AppendRange(run, nil)
 }
 
+// Join adds a run that starts where t ends.
+func (t Tree) Join(next Tree) {
+	if err := t.r.AppendRange(next.r, nil); err != nil {
+		panic("ledger: " + err.Error()) // the runs do not touch
+	}
+}
+
+// NodeCount returns how many Nodes stand for the leaves from begin to end.
+func NodeCount(begin, end uint64) int { return compact.RangeSize(begin, end) }
+
 // Root returns the root of a run that starts at leaf 0.
 func (t Tree) Root() Hash {
 	root, err := t.r.GetRootHash(nil)
