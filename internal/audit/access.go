@@ -1,0 +1,50 @@
+package audit
+
+// Role says what a caller may do.
+type Role string
+
+// A writer sends events and a reader searches. An admin does both, and also
+// handles exports and holds. Those three act on one tenant; an operator does
+// everything for all.
+const (
+	Writer   Role = "writer"
+	Reader   Role = "reader"
+	Admin    Role = "admin"
+	Operator Role = "operator"
+)
+
+// Valid reports whether r is one of the four roles.
+func (r Role) Valid() bool { return r == Writer || r == Reader || r == Admin || r == Operator }
+
+// Includes reports whether r may do what needs the other role.
+func (r Role) Includes(other Role) bool {
+	return r == other || r == Operator || r == Admin && other != Operator
+}
+
+// Caller is who asks for something, and from where.
+type Caller struct {
+	// ID is the token's id, or the subject of a single sign-on.
+	ID   string
+	Name string
+	Role Role
+	// Tenant is empty for an operator.
+	Tenant string
+
+	RequestID string
+	SourceIP  string
+	UserAgent string
+}
+
+// System returns the caller under which one of Exhibit's own roles acts.
+func System(role string) Caller { return Caller{Name: "exhibit:" + role, Role: Operator} }
+
+// Token describes an API token. Its secret is not kept.
+type Token struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Role      Role   `json:"role"`
+	Tenant    string `json:"tenant,omitempty"`
+	CreatedAt Micros `json:"created_at"`
+	ExpiresAt Micros `json:"expires_at,omitempty"`
+	RevokedAt Micros `json:"revoked_at,omitempty"`
+}

@@ -1,0 +1,32 @@
+package audit
+
+import "time"
+
+// OutboxStatus is where a delivery stands.
+type OutboxStatus string
+
+// An outbox event moves pending ⇄ processing → delivered, or ends dead.
+const (
+	OutboxPending    OutboxStatus = "pending"
+	OutboxProcessing OutboxStatus = "processing"
+	OutboxDelivered  OutboxStatus = "delivered"
+	OutboxDead       OutboxStatus = "dead"
+)
+
+// RequeueWindow is how long an operator has to revive a dead outbox event.
+const RequeueWindow = 24 * time.Hour
+
+// OutboxEvent is a delivery that Postgres has promised to the queue.
+type OutboxEvent struct {
+	ID string `json:"id"`
+	Task
+	Tenant      string       `json:"tenant"`
+	Status      OutboxStatus `json:"status"`
+	Attempts    int          `json:"attempts"`
+	LastError   string       `json:"last_error,omitempty"`
+	CreatedAt   Micros       `json:"created_at"`
+	DeliveredAt Micros       `json:"delivered_at,omitempty"`
+	DeadAt      Micros       `json:"dead_at,omitempty"`
+	// Wanted reports whether the export still waits for this delivery.
+	Wanted bool `json:"wanted"`
+}

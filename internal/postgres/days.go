@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+// admission is what intake has learnt under the locks of a batch's days.
+type admission struct {
+	tenant audit.Tenant
+	now    audit.Micros
+	closed map[audit.Day]bool
+	// unregistered lists the days that have no row in tenant_days yet.
+	unregistered []audit.Day
+}
+
+// errUnregistered ends a transaction so that its days can be registered first.
+var errUnregistered = errors.New("the day is not registered")
+
+// lockDays keeps retention from closing the days until tx ends, and then reads
+// the tenant, the clock and the days' states.
+func lockDays(ctx context.Context, tx pgx.Tx, tenant string, days []audit.Day) (admission, error) {
+	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock_shared($1, day - '1970-01-01') FROM unnest($2::date[]) day`,
+		tenantLockKey(tenant), days)
+	if err != nil {
+		return admission{}, err
+	}
+	return readAdmission(ctx, tx, tenant, days)
+}
+
+func tenantLockKey(tenant string) int32 { return int32(crc32.ChecksumIEEE([]byte(tenant))) }
+
+func readAdmission(ctx context.Context, q querier, tenant string, days []audit.Day) (admission, error) {
+	a := admission{closed: map[audit.Day]bool{}}
+	var open, closed []audit.Day
+	t := &a.tenant
+	err := q.QueryRow(ctx, `
+		SELECT `+tenantColumns+`, clock_timestamp(), d.open, d.closed FROM tenants, (
+			SELECT array_agg(day) FILTER (WHERE state = 'open') AS open, array_agg(day) FILTER (WHERE state <> 'open') AS closed
+			FROM tenant_days WHERE tenant = $1 AND day = ANY ($2)) d
+		WHERE name = $1`, tenant, days).
+		Scan(&t.Name, &t.RetentionDays, &t.AllowDetails, &t.Shards, &t.RateLimit, &t.CreatedAt, &a.now, &open, &closed)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return a, audit.NoSuchTenant(tenant)
+	}
+	for _, day := range closed {
+		a.closed[day] = true
+	}
+	slices.Sort(open)
+	for _, day := range days {
+		if _, isOpen := slices.BinarySearch(open, day); !isOpen && !a.closed[day] {
+			a.unregistered = append(a.unregistered, day)
+		}
+	}
+	return a, err
+}
+
+// daysOf returns the days that events fall on, in order.
+func daysOf(events []audit.Event) []audit.Day {
+	var days []audit.Day
+	for i := range events {
+		if day := events[i].Time.Day(); len(days) == 0 || days[len(days)-1] != day {
+			days = append(days, day)
+		}
+	}
+	slices.Sort(days)
+	return slices.Compact(days)
+}
+
+// registerDay notes that the tenant has events on a day, and makes the day's
+// partition if there is none. It is made apart and then attached, which waits
+// for no reader or writer of events.
+func (s *Store) registerDay(ctx context.Context, tenant string, day audit.Day) error {
+	return wrap("make a partition", retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
+		exists, err := lockPartition(ctx, tx, day)
+		if err != nil {
+			return err
+		}
+		if !exists {
+			if _, err := tx.Exec(ctx, fmt.Sprintf(`
+				CREATE TABLE %[1]s (LIKE events INCLUDING STORAGE);
+				ALTER TABLE events ATTACH PARTITION %[1]s FOR VALUES FROM ('%[2]s') TO ('%[3]s')`,
+				partition(day), day, day+1)); err != nil {
+				return err
+			}
+		}
+		_, err = tx.Exec(ctx, `INSERT INTO tenant_days (tenant, day) VALUES ($1, $2) ON CONFLICT DO NOTHING`, tenant, day)
+		return err
+	}))
+}
+
+// lockPartition keeps others from making or dropping the day's partition until
+// tx ends, and reports whether it exists.
+func lockPartition(ctx context.Context, tx pgx.Tx, day audit.Day) (bool, error) {
+	const partitionLocks = 0x65786870 << 32
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, partitionLocks+int64(day)); err != nil {
+		return false, err
+	}
+	return scanOne[bool](tx.QueryRow(ctx, `SELECT EXISTS (`+partitionNames+` AND relname = $1)`, partition(day)))
+}
+
+const partitionNames = `SELECT relname::text FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = 'events'::regclass`
+
+func partition(day audit.Day) string { return "events_" + strings.ReplaceAll(day.String(), "-", "") }
+
+// Days returns the days of r on which the tenant may have stored events, in
+// order. It does not know the trail's days.
+func (s *Store) Days(ctx context.Context, tenant string, r audit.Range) ([]audit.Day, error) {
+	days, err := collect(ctx, s.events, scanOne[audit.Day], `
+		SELECT day FROM tenant_days WHERE tenant = $1 AND day BETWEEN $2 AND $3 AND state <> 'purged' ORDER BY day`,
+		tenant, r.FirstDay(), r.LastDay())
+	return days, wrap("list days", err)
+}

@@ -1,0 +1,169 @@
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Events is the audit.EventStore in Postgres. It always holds the trail.
+type Events struct{ s *Store }
+
+// Events returns the event store in this database.
+func (s *Store) Events() *Events { return &Events{s} }
+
+// maxPartitions bounds the partitions that one statement touches, since each
+// takes several places in the server's lock table.
+const maxPartitions = 32
+
+// Append implements audit.EventStore.
+func (e *Events) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
+	days := daysOf(events)
+	if len(days) > maxPartitions {
+		// It takes several transactions, so refuse before the first.
+		a, err := readAdmission(ctx, e.s.events, tenant, days)
+		if err == nil {
+			err = a.tenant.Admit(events, a.now, a.closed)
+		}
+		if err != nil {
+			return nil, wrap("store events", err)
+		}
+	}
+	stored := make([]bool, len(events))
+	for part := range slices.Chunk(days, maxPartitions) {
+		if err := e.appendDays(ctx, tenant, events, part, stored); err != nil {
+			if len(days) > maxPartitions && audit.CodeOf(err) != "" {
+				// A refusal would promise that nothing was stored.
+				return nil, audit.Errorf(audit.Unavailable, "unavailable", "retention changed while the batch was being stored")
+			}
+			return nil, wrap("store events", err)
+		}
+	}
+	return stored, nil
+}
+
+// appendDays stores those events that fall on the days, in one transaction.
+func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.Event, days []audit.Day, stored []bool) error {
+	rows := make([]*audit.Event, 0, len(events))
+	for i := range events {
+		if day := events[i].Time.Day(); days[0] <= day && day <= days[len(days)-1] {
+			events[i].Position = uint32(i)
+			rows = append(rows, &events[i])
+		}
+	}
+	// One order for all writers, so that overlapping resends cannot deadlock.
+	slices.SortFunc(rows, func(a, b *audit.Event) int {
+		if a.Time != b.Time {
+			return cmp.Compare(a.Time, b.Time)
+		}
+		return cmp.Or(bytes.Compare(a.Identity, b.Identity), cmp.Compare(a.Position, b.Position))
+	})
+
+	for attempt := 0; ; attempt++ {
+		var a admission
+		var inserted []*audit.Event
+		err := retryTx(ctx, e.s.events, pgx.TxOptions{}, func(tx pgx.Tx) (err error) {
+			if a, err = lockDays(ctx, tx, tenant, days); err != nil {
+				return err
+			}
+			if err := a.tenant.Admit(events, a.now, a.closed); err != nil {
+				return err
+			}
+			if a.unregistered != nil {
+				return errUnregistered
+			}
+			inserted, err = e.s.insertEvents(ctx, tx, tenant, a.now, rows)
+			return err
+		})
+		switch {
+		case err == nil:
+			for _, event := range inserted {
+				stored[event.Position] = true
+			}
+			return nil
+		case attempt == 5:
+			return err
+		case errors.Is(err, errUnregistered):
+			for _, day := range a.unregistered {
+				if err := e.s.registerDay(ctx, tenant, day); err != nil {
+					return err
+				}
+			}
+		case sqlState(err) != uniqueViolation: // two batches of one microsecond collide
+			return err
+		}
+	}
+}
+
+// tableOf returns the table that holds a tenant's events.
+func tableOf(tenant string) string {
+	if tenant == audit.TrailTenant {
+		return "trail"
+	}
+	return "events"
+}
+
+var textColumns = func() string {
+	columns := audit.TextColumns()
+	return strings.Join(columns[:], ", ")
+}()
+
+var insertColumns = func() string {
+	arrays := "$3::timestamptz[], $4::int[], $5::bytea[], $6::bytea[], $7::bytea[], $8::text[]"
+	for i := range audit.TextColumns() {
+		arrays += fmt.Sprintf(", $%d::text[]", 9+i)
+	}
+	// In the select list, unlike in FROM, unnest streams its rows.
+	return ` (tenant, received_at, time, position, commitment, salt, identity, details, ` + textColumns + `)
+		SELECT $1, $2, unnest(` + strings.ReplaceAll(arrays, ", ", "), unnest(") + `)
+		ON CONFLICT (tenant, time, identity) WHERE identity IS NOT NULL DO NOTHING
+		RETURNING position`
+}()
+
+// insertEvents stores the events that are no duplicates, with their leaves for
+// the sealer, and returns them.
+func (s *Store) insertEvents(ctx context.Context, tx pgx.Tx, tenant string, received audit.Micros, events []*audit.Event) ([]*audit.Event, error) {
+	for _, e := range events {
+		e.ReceivedAt = received
+	}
+	positions, err := collect(ctx, tx, scanOne[int32], `INSERT INTO `+tableOf(tenant)+insertColumns, insertArgs(tenant, received, events)...)
+	if err != nil {
+		return nil, err
+	}
+	// Rows come back in the order in which they were sent.
+	inserted := make([]*audit.Event, 0, len(positions))
+	leaves := make([]ledger.Leaf, 0, len(positions))
+	for _, e := range events {
+		if len(inserted) < len(positions) && int32(e.Position) == positions[len(inserted)] {
+			inserted = append(inserted, e)
+			leaves = append(leaves, ledger.LeafOf(tenant, e))
+		}
+	}
+	if len(inserted) != len(positions) {
+		return nil, errors.New("the database returned the inserted rows in another order")
+	}
+	return inserted, s.insertBatches(ctx, tx, tenant, leaves)
+}
+
+// insertBatches hands leaves, which share one ReceivedAt, to the sealer.
+func (s *Store) insertBatches(ctx context.Context, tx pgx.Tx, tenant string, leaves []ledger.Leaf) error {
+	secrets, err := s.secrets.Intake()
+	if err != nil {
+		return err
+	}
+	var statements pgx.Batch
+	for _, b := range ledger.NewBatches(secrets[0], tenant, leaves) {
+		statements.Queue(`INSERT INTO batches (tenant, day, received_at, leaves, mac) VALUES ($1, $2, $3, $4, $5)`,
+			b.Tenant, b.Day, b.ReceivedAt, b.Leaves, b.MAC)
+	}
+	return tx.SendBatch(ctx, &statements).Close()
+}

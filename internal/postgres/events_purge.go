@@ -1,0 +1,56 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+const purgeBatch = 5_000
+
+// Purge implements audit.EventStore. It drops the day's partition once no
+// tenant needs it, and otherwise deletes one batch of rows.
+func (e *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
+	err = retryTx(ctx, e.s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
+		exists, err := lockPartition(ctx, tx, day)
+		if done = !exists; err != nil || done {
+			return err
+		}
+		if done, err = dropUnneeded(ctx, tx, day); err != nil || done {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `SET LOCAL exhibit.purging = on`); err != nil {
+			return err
+		}
+		table := partition(day)
+		deleted, err := tx.Exec(ctx, `
+			DELETE FROM `+table+` WHERE ctid = ANY (ARRAY (
+				SELECT ctid FROM `+table+` WHERE tenant = $1 ORDER BY time LIMIT $2))`,
+			pgx.QueryExecModeCacheDescribe, tenant, purgeBatch)
+		done = deleted.RowsAffected() < purgeBatch
+		return err
+	})
+	return done && err == nil, wrap("purge events", err)
+}
+
+// dropUnneeded drops the day's partition if every tenant's part of it is
+// tombstoned. Intake queues behind a waiting DROP, so it gives up quickly.
+func dropUnneeded(ctx context.Context, tx pgx.Tx, day audit.Day) (dropped bool, err error) {
+	needed, err := scanOne[bool](tx.QueryRow(ctx, `
+		SELECT EXISTS (
+			SELECT FROM tenant_days JOIN heads USING (tenant)
+			WHERE day = $1 AND state <> 'purged' AND NOT (state = 'tombstoned' AND anchored))`, day))
+	if err != nil || needed {
+		return false, err
+	}
+	err = pgx.BeginFunc(ctx, tx, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '50ms'; DROP TABLE `+partition(day))
+		return err
+	})
+	if sqlState(err) == lockNotAvailable {
+		return false, nil
+	}
+	return err == nil, err
+}

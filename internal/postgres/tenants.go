@@ -1,0 +1,79 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+const tenantColumns = `name, retention_days, allow_details, shards, rate_limit, created_at`
+
+func scanTenant(row pgx.Row) (t audit.Tenant, err error) {
+	err = row.Scan(&t.Name, &t.RetentionDays, &t.AllowDetails, &t.Shards, &t.RateLimit, &t.CreatedAt)
+	return t, err
+}
+
+// Tenant returns a tenant, or audit.NoSuchTenant.
+func (s *Store) Tenant(ctx context.Context, name string) (audit.Tenant, error) {
+	return readTenant(ctx, s.pool, name)
+}
+
+func readTenant(ctx context.Context, q querier, name string) (audit.Tenant, error) {
+	if name != audit.TrailTenant && !audit.ValidTenantName(name) {
+		return audit.Tenant{}, audit.NoSuchTenant(name)
+	}
+	t, err := scanTenant(q.QueryRow(ctx, `SELECT `+tenantColumns+` FROM tenants WHERE name = $1`, name))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return t, audit.NoSuchTenant(name)
+	}
+	return t, wrap("read tenant", err)
+}
+
+// Tenants returns every tenant, the trail included, by name.
+func (s *Store) Tenants(ctx context.Context) ([]audit.Tenant, error) {
+	tenants, err := collect(ctx, s.pool, scanTenant, `SELECT `+tenantColumns+` FROM tenants ORDER BY name`)
+	return tenants, wrap("list tenants", err)
+}
+
+// SetTenant creates the tenant if need be, and stores what change makes of it.
+// No day is closed under a retention that this call has replaced.
+func (s *Store) SetTenant(ctx context.Context, by audit.Caller, name string, change func(*audit.Tenant) error) (t audit.Tenant, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN EXCLUSIVE MODE`); err != nil {
+			return err
+		}
+		created, err := tx.Exec(ctx, `
+			WITH tenant AS (INSERT INTO tenants (name) VALUES ($1) ON CONFLICT DO NOTHING RETURNING name)
+			INSERT INTO heads (tenant) SELECT name FROM tenant`, name)
+		if err != nil {
+			return err
+		}
+		if t, err = readTenant(ctx, tx, name); err != nil {
+			return err
+		}
+		entry := audit.Entry{By: by, Action: "tenant.create", Target: name, Tenant: name}
+		if created.RowsAffected() == 0 {
+			entry.Action, entry.Details = "tenant.update", map[string]string{"before": describeTenant(t)}
+		}
+		if err := change(&t); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `
+			UPDATE tenants SET retention_days = $2, allow_details = $3, shards = $4, rate_limit = $5 WHERE name = $1`,
+			name, t.RetentionDays, t.AllowDetails, t.Shards, t.RateLimit); err != nil {
+			return err
+		}
+		entry.Reason = describeTenant(t)
+		return s.record(ctx, tx, entry)
+	})
+	return t, wrap("set tenant", err)
+}
+
+func describeTenant(t audit.Tenant) string {
+	return fmt.Sprintf("retention_days %d, allow_details %t, shards %d, rate_limit %d",
+		t.RetentionDays, t.AllowDetails, t.Shards, t.RateLimit)
+}

@@ -1,0 +1,84 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+// ErrTrail marks an action that was not done because the trail could not
+// record it.
+var ErrTrail = errors.New("write the trail")
+
+// Record puts an entry on the trail by itself.
+func (s *Store) Record(ctx context.Context, e audit.Entry) error {
+	return s.inTx(ctx, func(tx pgx.Tx) error { return s.record(ctx, tx, e) })
+}
+
+// record puts an entry on the trail in the transaction of the action itself.
+func (s *Store) record(ctx context.Context, tx pgx.Tx, e audit.Entry) error {
+	return s.recordAt(ctx, tx, e, 0)
+}
+
+// recordAt is record for something that happened at an earlier time, if that
+// is not zero.
+func (s *Store) recordAt(ctx context.Context, tx pgx.Tx, e audit.Entry, at audit.Micros) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%w: %w", ErrTrail, err)
+		}
+	}()
+	received, err := now(ctx, tx)
+	if err != nil {
+		return err
+	}
+	if at == 0 {
+		at = received
+	}
+	submission, err := e.Submission(at)
+	if err != nil {
+		return err
+	}
+	event, err := s.secrets.Prepare(submission)
+	if err != nil {
+		return err
+	}
+	_, err = s.insertEvents(ctx, tx, audit.TrailTenant, received, []*audit.Event{&event})
+	return err
+}
+
+// RecordOutcomes moves how exports ended onto the trail, each once.
+func (s *Store) RecordOutcomes(ctx context.Context) error {
+	type outcome struct {
+		entry audit.Entry
+		at    audit.Micros
+	}
+	scan := func(row pgx.Row) (outcome, error) {
+		o := outcome{entry: audit.Entry{By: audit.System("worker"), Action: "export.build"}}
+		var result *audit.Result
+		var failure audit.Error
+		err := row.Scan(&o.entry.Target, &o.entry.Tenant, &o.at, &result, &failure.Code, &failure.Message)
+		if result == nil {
+			o.entry.Failure = &failure
+			return o, err
+		}
+		o.entry.Reason = fmt.Sprintf("%d records, sha256 %s", result.RecordCount, result.SHA256)
+		o.entry.Details = map[string]string{"manifest_sha256": result.ManifestSHA256, "damaged": strconv.FormatBool(result.Damaged)}
+		return o, err
+	}
+	return wrap("record export outcomes", s.inTx(ctx, func(tx pgx.Tx) error {
+		outcomes, err := collect(ctx, tx, scan, `
+			DELETE FROM export_outcomes
+			WHERE id IN (SELECT id FROM export_outcomes ORDER BY id LIMIT 100 FOR UPDATE SKIP LOCKED)
+			RETURNING export_id, tenant, ended_at, result, error_code, error_message`)
+		for i := 0; err == nil && i < len(outcomes); i++ {
+			err = s.recordAt(ctx, tx, outcomes[i].entry, outcomes[i].at)
+		}
+		return err
+	}))
+}
