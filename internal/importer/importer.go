@@ -1,0 +1,2 @@
+// Package importer turns other systems' audit logs into events, and sends them.
+package importer

@@ -1,0 +1,68 @@
+package importer
+
+import (
+	"strings"
+
+	"exhibit/internal/audit"
+)
+
+// Teleport turns one Teleport audit record, a JSON object, into the event that
+// importing it from a file would give. A record without a uid gets a dedupe key
+// made from its content. The error says why the record is rejected.
+func Teleport(record []byte) (*audit.Submission, error) {
+	v, err := parseObject(strings.ToValidUTF8(string(record), "\uFFFD"))
+	if err != nil {
+		return nil, err
+	}
+	d := draft{record: v}
+	mapTeleport(&d)
+	event, err := d.event(&timeReader{})
+	if err != nil {
+		return nil, err
+	}
+	new(keyer).assign(event)
+	return event, nil
+}
+
+func mapTeleport(d *draft) {
+	d.utc = true
+	d.move(fieldTime, "time")
+	d.move(fieldID, "uid")
+	d.move(fieldAction, "event")
+	d.move(fieldActor, "user")
+	d.copy(fieldActor, "user.user", "identity.user", "updated_by", "reviewer", "bot_name")
+	d.move(fieldSessionID, "sid")
+	d.hide(fieldSourceIP, "addr.remote")
+	d.hide(fieldUserAgent, "user_agent")
+
+	d.outcome("success", "status.success", "status")
+	code := d.record.find("code").scalar()
+	switch {
+	case strings.HasSuffix(code, "I"):
+		d.set(fieldStatus, audit.StatusSuccess, "code")
+	case strings.HasSuffix(code, "E"), strings.HasSuffix(code, "W"):
+		d.set(fieldStatus, audit.StatusFailure, "code")
+	}
+	if d.text[fieldStatus] == audit.StatusFailure {
+		d.copy(fieldErrorCode, "code")
+	}
+	d.move(fieldErrorPreview, "error", "exitError")
+	d.move(fieldReason, "reason")
+
+	noun, _, _ := strings.Cut(d.text[fieldAction], ".")
+	if noun == "access_request" {
+		d.target(noun, "id")
+	}
+	d.target(noun, "name")
+	d.target("db", "db_service")
+	d.target("app", "app_name")
+	d.target("kube", "kubernetes_cluster")
+	d.target("desktop", "desktop_addr")
+	d.target("device", "device.device_id")
+	d.target("mfa_device", "mfa_device_name")
+	d.target("instance", "instance_id")
+	d.target("server", "server_id")
+	if d.text[fieldSessionID] != "" {
+		d.target("session", "sid")
+	}
+}
