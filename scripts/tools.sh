@@ -28,7 +28,14 @@ origin() {
 	minio) echo conda minio-server=2025.01.20.14.49.07 ;;
 	golangci-lint) echo conda golangci-lint=$lint_version ;;
 	docker-compose) echo conda docker-compose=5.5.1 ;;
+	moto_server) echo conda moto=5.1.22 ;;
+	cfn-lint) echo conda cfn-lint=1.47.1 ;;
+	promtool) echo conda prometheus=2.34.0 ;;
+	age) echo conda age=1.3.1 ;;
 	zip | unzip) echo conda "$1" ;;
+	kinesalite) echo npm kinesalite@3.3.3 ;;
+	influxd) echo go github.com/influxdata/influxdb/cmd/influxd@v1.8.10 ;;
+	aws-lambda-rie) echo go github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d ;;
 	*) return 1 ;;
 	esac
 }
@@ -65,6 +72,8 @@ installed() {
 	case $1 in
 	postgres) have_postgres ;;
 	golangci-lint) [[ $(PATH=$tools/bin:$PATH golangci-lint version 2>/dev/null) == *"version $lint_version "* ]] ;;
+	# A version manager's stand-in can be on PATH without the program behind it.
+	moto_server | cfn-lint) "$1" --help >/dev/null 2>&1 ;;
 	*) have "$1" ;;
 	esac
 }
@@ -97,6 +106,16 @@ fetch() {
 		fi
 		conda_create "$prefix" "$package" && ln -sf "../$program/bin/$program" "$tools/bin/"
 		;;
+	npm)
+		have npm || return 1
+		echo "fetching $package into $prefix" >&2
+		npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$prefix" "$package" >&2 &&
+			ln -sf "../$program/node_modules/.bin/$program" "$tools/bin/"
+		;;
+	go)
+		echo "building $package" >&2
+		CGO_ENABLED=0 GOFLAGS='' GOBIN=$tools/bin go install "$package"
+		;;
 	*) return 1 ;;
 	esac
 }
@@ -112,7 +131,7 @@ wanted=() containers=false
 for name in "$@"; do
 	case $name in
 	servers) wanted+=(postgres redis-server minio) containers=true ;;
-	test) wanted+=(postgres redis-server minio zip unzip) containers=true ;;
+	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint promtool age zip unzip) containers=true ;;
 	lint) wanted+=(golangci-lint) ;;
 	*)
 		origin "$name" >/dev/null || {

@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// Memory is the queue of a process that runs both dispatcher and worker. Its
+// tasks end with the process, and the dispatcher then delivers them again.
+type Memory struct {
+	mu sync.Mutex
+	// waiting has every task in the queue; one that is being handled is false.
+	waiting map[audit.Task]bool
+	ready   []audit.Task
+	// bell holds a token whenever a task may be ready.
+	bell chan struct{}
+}
+
+var _ audit.Queue = (*Memory)(nil)
+
+// NewMemory returns an empty queue.
+func NewMemory() *Memory {
+	return &Memory{waiting: map[audit.Task]bool{}, bell: make(chan struct{}, 1)}
+}
+
+// Enqueue implements audit.Queue.
+func (m *Memory) Enqueue(_ context.Context, t audit.Task) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, has := m.waiting[t]; !has {
+		m.waiting[t] = true
+		m.push(t)
+	}
+	return nil
+}
+
+// Waiting implements audit.Queue.
+func (m *Memory) Waiting(_ context.Context, t audit.Task) (bool, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.waiting[t], nil
+}
+
+// Consume implements audit.Queue.
+func (m *Memory) Consume(ctx context.Context, concurrency int, handle audit.TaskHandler) error {
+	if concurrency < 1 {
+		return errConcurrency
+	}
+	var handlers sync.WaitGroup
+	for range concurrency {
+		handlers.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-m.bell:
+				}
+				if ctx.Err() != nil {
+					m.ring() // for another consumer
+					return
+				}
+				if t, ok := m.take(); ok {
+					m.finish(t, handle(ctx, t))
+				}
+			}
+		})
+	}
+	handlers.Wait()
+	return nil
+}
+
+// Ping implements audit.Queue.
+func (*Memory) Ping(context.Context) error { return nil }
+
+// Close does nothing: it is there so that both queues close alike.
+func (*Memory) Close() error { return nil }
+
+func (m *Memory) push(t audit.Task) {
+	m.ready = append(m.ready, t)
+	m.ring()
+}
+
+func (m *Memory) ring() {
+	select {
+	case m.bell <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Memory) take() (audit.Task, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.ready) == 0 {
+		return audit.Task{}, false
+	}
+	t := m.ready[0]
+	m.ready, m.waiting[t] = m.ready[1:], false
+	if len(m.ready) > 0 {
+		m.ring()
+	}
+	return t, true
+}
+
+func (m *Memory) finish(t audit.Task, again time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if again <= 0 {
+		delete(m.waiting, t)
+		return
+	}
+	m.waiting[t] = true
+	time.AfterFunc(again, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.push(t)
+	})
+}

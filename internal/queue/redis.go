@@ -1,0 +1,89 @@
+// Package queue carries tasks from dispatchers to workers: through asynq on
+// Redis, or within one process.
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+
+	"exhibit/internal/audit"
+)
+
+const (
+	queueName = "exhibit"
+	taskType  = "export"
+	// noTimeLimit stands in for none, which asynq takes to mean 30 minutes.
+	noTimeLimit = 10 * 365 * 24 * time.Hour
+)
+
+// Redis is the queue that processes share.
+type Redis struct {
+	connect func() *redis.Client
+	client  *redis.Client
+	tasks   *asynq.Client
+	log     *slog.Logger
+}
+
+var _ audit.Queue = (*Redis)(nil)
+
+// Open checks the URL. It does not connect, so that a process can start while
+// Redis is down. The forms are
+//
+//	redis://user:password@host:6379/0
+//	rediss://…   the same, with TLS
+//	redis://sentinel-1:26379/0?master_name=main&addr=sentinel-2:26379&username=…&password=…
+//
+// With master_name, a user and password before the host are Sentinel's own.
+func Open(url string, log *slog.Logger) (*Redis, error) {
+	connect, err := parseURL(url)
+	if err != nil {
+		return nil, fmt.Errorf("the Redis URL is not valid: %w\nhint: use redis://user:password@host:6379/0, or rediss:// for TLS; for Sentinel add ?master_name=NAME", err)
+	}
+	silenceDriver()
+	client := connect()
+	return &Redis{connect: connect, client: client, tasks: asynq.NewClientFromRedisClient(client), log: log}, nil
+}
+
+// Close releases the connections, except those of a running Consume.
+func (q *Redis) Close() error { return q.client.Close() }
+
+// Enqueue implements audit.Queue.
+func (q *Redis) Enqueue(ctx context.Context, t audit.Task) error {
+	payload, err := json.Marshal(t)
+	if err != nil {
+		return fmt.Errorf("encode task: %w", err)
+	}
+	// Only a crash counts as a retry. With none allowed, asynq would refuse a handler's "again" too.
+	_, err = q.tasks.EnqueueContext(ctx, asynq.NewTask(taskType, payload),
+		asynq.Queue(queueName), asynq.TaskID(t.ID()), asynq.Timeout(noTimeLimit), asynq.MaxRetry(1))
+	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
+		return fmt.Errorf("enqueue in Redis: %w", err)
+	}
+	return nil
+}
+
+// Waiting implements audit.Queue. It reads asynq's record of the task itself:
+// the Inspector takes no context, and after a FLUSHALL it denies that the
+// queue exists, because a client announces a queue only once.
+func (q *Redis) Waiting(ctx context.Context, t audit.Task) (bool, error) {
+	state, err := q.client.HGet(ctx, "asynq:{"+queueName+"}:t:"+t.ID(), "state").Result()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return false, fmt.Errorf("look up task in Redis: %w", err)
+	}
+	return state == asynq.TaskStatePending.String() || state == asynq.TaskStateRetry.String(), nil
+}
+
+// Ping implements audit.Queue.
+func (q *Redis) Ping(ctx context.Context) error {
+	if err := q.client.Ping(ctx).Err(); err != nil {
+		return fmt.Errorf("ping Redis: %w", err)
+	}
+	return nil
+}
