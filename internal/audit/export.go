@@ -133,3 +133,20 @@ func (l Lease) ObjectKey(preserved bool) string {
 	}
 	return prefix + l.ExportID + "/attempts/" + l.Token + ".zip"
 }
+
+// TooManyRecords refuses an export that has at least count records.
+func TooManyRecords(count, limit int64) *Error {
+	return Errorf(Invalid, CodeTooManyRecords, "the export has at least %d records, and the limit is %d", count, limit).
+		WithHint("split the range, add a filter, or raise --max-export-records")
+}
+
+// DetailsNotAllowed refuses to show the details of a tenant's events.
+func DetailsNotAllowed(tenant string) *Error {
+	return Errorf(Forbidden, "details_not_allowed", "include_details is not allowed for tenant %s", tenant).
+		WithHint("an operator allows it with `exhibit tenant set %s --allow-details`", tenant)
+}
+
+// PackageExpired refuses the download of a package past its life.
+func PackageExpired(x Export) *Error {
+	return Errorf(Gone, "expired", "the package expired at %s", x.ExpiresAt).WithHint("request the export again")
+}

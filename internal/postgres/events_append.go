@@ -153,17 +153,3 @@ func (s *Store) insertEvents(ctx context.Context, tx pgx.Tx, tenant string, rece
 	}
 	return inserted, s.insertBatches(ctx, tx, tenant, leaves)
 }
-
-// insertBatches hands leaves, which share one ReceivedAt, to the sealer.
-func (s *Store) insertBatches(ctx context.Context, tx pgx.Tx, tenant string, leaves []ledger.Leaf) error {
-	secrets, err := s.secrets.Intake()
-	if err != nil {
-		return err
-	}
-	var statements pgx.Batch
-	for _, b := range ledger.NewBatches(secrets[0], tenant, leaves) {
-		statements.Queue(`INSERT INTO batches (tenant, day, received_at, leaves, mac) VALUES ($1, $2, $3, $4, $5)`,
-			b.Tenant, b.Day, b.ReceivedAt, b.Leaves, b.MAC)
-	}
-	return tx.SendBatch(ctx, &statements).Close()
-}

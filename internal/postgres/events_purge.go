@@ -54,3 +54,21 @@ func dropUnneeded(ctx context.Context, tx pgx.Tx, day audit.Day) (dropped bool, 
 	}
 	return err == nil, err
 }
+
+// DropSparePartitions drops the partitions that no tenant needs, and that were
+// in use when their last day was purged.
+func (s *Store) DropSparePartitions(ctx context.Context) error {
+	days, err := collect(ctx, s.pool, scanOne[audit.Day], `
+		SELECT to_date(substr(relname, 8), 'YYYYMMDD') FROM (`+partitionNames+`) p WHERE relname ~ '^events_\d{8}$'
+		EXCEPT SELECT day FROM tenant_days WHERE state <> 'purged'`)
+	for i := 0; err == nil && i < len(days); i++ {
+		err = s.inTx(ctx, func(tx pgx.Tx) error {
+			exists, err := lockPartition(ctx, tx, days[i])
+			if err == nil && exists {
+				_, err = dropUnneeded(ctx, tx, days[i])
+			}
+			return err
+		})
+	}
+	return wrap("drop spare partitions", err)
+}

@@ -37,6 +37,8 @@ type Store struct {
 	events    *pgxpool.Pool
 	snapshots *pgxpool.Pool
 	secrets   Secrets
+	// requests bounds the connections that wait for the quota lock.
+	requests chan struct{}
 }
 
 // Open connects to the database. The URL's pool_max_conns sizes the pool that
@@ -52,7 +54,7 @@ func Open(ctx context.Context, url string, secrets Secrets) (*Store, error) {
 	if cfg.ConnConfig.ConnectTimeout == 0 {
 		cfg.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
-	s := &Store{secrets: secrets}
+	s := &Store{secrets: secrets, requests: make(chan struct{}, 2)}
 	var errs [3]error
 	// A frozen process must not sit on the retention or quota lock.
 	s.pool, errs[0] = newPool(ctx, cfg, 6, "10s")

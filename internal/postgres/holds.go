@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+const holdColumns = `id, tenant, range_from, range_to, reason, placed_by, placed_at, released_by, released_at`
+
+func scanHold(row pgx.Row) (h audit.Hold, err error) {
+	err = row.Scan(&h.ID, &h.Tenant, &h.From, &h.To, &h.Reason, &h.PlacedBy, &h.PlacedAt, &h.ReleasedBy, &h.ReleasedAt)
+	return h, err
+}
+
+// PlaceHold keeps every day that r touches from retention. A range of which
+// retention has already taken a day is refused, so a hold is always whole.
+func (s *Store) PlaceHold(ctx context.Context, by audit.Caller, tenant string, r audit.Range, reason string) (h audit.Hold, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN SHARE MODE`); err != nil {
+			return err
+		}
+		if err := refusePurged(ctx, tx, tenant, r); err != nil {
+			return err
+		}
+		if h, err = scanHold(tx.QueryRow(ctx, `
+			INSERT INTO holds (id, tenant, range_from, range_to, reason, placed_by) VALUES ($1, $2, $3, $4, $5, $6)
+			RETURNING `+holdColumns, NewID(), tenant, r.From, r.To, reason, by.Name)); err != nil {
+			return err
+		}
+		return s.record(ctx, tx, holdEntry(by, "hold.place", h))
+	})
+	return h, wrap("place hold", err)
+}
+
+// Holds lists the tenant's holds, and the released ones if asked.
+func (s *Store) Holds(ctx context.Context, tenant string, released bool, p Page) ([]audit.Hold, error) {
+	holds, err := collect(ctx, s.pool, scanHold, `
+		SELECT `+holdColumns+` FROM holds WHERE tenant = $1 AND ($2 OR released_at IS NULL) AND ($3 = '' OR id < $3)
+		ORDER BY id DESC LIMIT $4`, tenant, released, p.Before, p.Limit)
+	return holds, wrap("list holds", err)
+}
+
+// ReleaseHold ends a hold. Releasing it again changes nothing.
+func (s *Store) ReleaseHold(ctx context.Context, by audit.Caller, tenant, id string) error {
+	return wrap("release hold", s.inTx(ctx, func(tx pgx.Tx) error {
+		h, err := scanHold(tx.QueryRow(ctx, `SELECT `+holdColumns+` FROM holds WHERE tenant = $1 AND id = $2 FOR UPDATE`, tenant, id))
+		if errors.Is(err, pgx.ErrNoRows) {
+			return NotFound("hold", id)
+		}
+		if err != nil || h.ReleasedAt != 0 {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `UPDATE holds SET released_by = $2, released_at = clock_timestamp() WHERE id = $1`, id, by.Name); err != nil {
+			return err
+		}
+		return s.record(ctx, tx, holdEntry(by, "hold.release", h))
+	}))
+}
+
+func holdEntry(by audit.Caller, action string, h audit.Hold) audit.Entry {
+	return audit.Entry{
+		By: by, Action: action, Target: h.ID, Tenant: h.Tenant, Reason: h.Reason,
+		Details: map[string]string{"from": h.From.String(), "to": h.To.String()},
+	}
+}

@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+// The rows that housekeeping acts on. $1 is how long they are kept.
+const (
+	expiredPackages = `SELECT id FROM exports WHERE status = 'ready' AND expires_at <= now()`
+	oldExports      = `SELECT id FROM exports WHERE status IN ('expired', 'failed', 'cancelled')
+		AND coalesce(expires_at, finished_at) <= now() - $1::interval`
+	oldOutbox = `SELECT o.id FROM outbox` + outboxJoins + `WHERE NOT ` + outboxWanted + `
+		AND coalesce(o.delivered_at, o.dead_at) <= now() - $1::interval`
+	someOf = ` LIMIT 1000`
+)
+
+// outboxHistory is how long an outbox event that has ended is kept.
+const outboxHistory = 7 * 24 * time.Hour
+
+// ExpirePackages marks packages past their download life, and counts them.
+// Their objects are orphans from then on.
+func (s *Store) ExpirePackages(ctx context.Context) (int64, error) {
+	n, err := s.repeat(ctx, `UPDATE exports SET status = 'expired' WHERE id IN (`+expiredPackages+someOf+`)`)
+	return n, wrap("expire packages", err)
+}
+
+// Prune deletes old outbox events, and the exports and jobs that ended at
+// least keep ago. It counts outbox events and exports.
+func (s *Store) Prune(ctx context.Context, keep time.Duration) (int64, error) {
+	events, err := s.repeat(ctx, `DELETE FROM outbox WHERE id IN (`+oldOutbox+someOf+`)`, min(keep, outboxHistory))
+	if err != nil {
+		return events, wrap("prune the outbox", err)
+	}
+	exports, err := s.repeat(ctx, `DELETE FROM exports WHERE id IN (`+oldExports+someOf+` FOR UPDATE SKIP LOCKED)`, keep)
+	return events + exports, wrap("prune exports", err)
+}
+
+// repeat runs a statement until it changes no more rows, and counts them.
+func (s *Store) repeat(ctx context.Context, sql string, args ...any) (total int64, err error) {
+	for {
+		tag, err := s.pool.Exec(ctx, sql, args...)
+		if total += tag.RowsAffected(); err != nil || tag.RowsAffected() == 0 {
+			return total, err
+		}
+	}
+}
+
+// CountHousekeeping adds to r what ExpirePackages, FailUndeliverable and Prune would count.
+func (s *Store) CountHousekeeping(ctx context.Context, keep time.Duration, r *audit.MaintenanceReport) error {
+	var statements pgx.Batch
+	count := func(into *int64, sql string, args ...any) {
+		statements.Queue(`SELECT count(*) FROM (`+sql+`) found`, args...).QueryRow(func(row pgx.Row) error {
+			n, err := scanOne[int64](row)
+			*into += n
+			return err
+		})
+	}
+	count(&r.PackagesExpired, expiredPackages)
+	count(&r.ExportsFailed, `SELECT FROM outbox`+outboxJoins+`WHERE `+undeliverable, audit.RequeueWindow)
+	count(&r.RowsPruned, oldOutbox, min(keep, outboxHistory))
+	count(&r.RowsPruned, oldExports, keep)
+	return wrap("count housekeeping", s.pool.SendBatch(ctx, &statements).Close())
+}
+
+// Owner says which of an export's objects is not an orphan.
+type Owner struct {
+	// Token is that of the attempt which has been published or may yet be. It
+	// is empty if there is none, and no earlier attempt ever will be.
+	Token string
+	// Preserved reports whether the archive may still refuse to delete the
+	// export's objects.
+	Preserved bool
+}
+
+// Owners returns the Owner of each of the exports that exists.
+func (s *Store) Owners(ctx context.Context, exportIDs []string) (map[string]Owner, error) {
+	rows, err := s.pool.Query(ctx, `
+		SELECT id, CASE WHEN `+exportStatus+` IN ('processing', 'ready') THEN lease_token ELSE '' END,
+			coalesce((options ->> 'preserve_until')::timestamptz > now(), false)
+		FROM exports e WHERE id = ANY ($1)`, exportIDs)
+	if err != nil {
+		return nil, wrap("look up objects' exports", err)
+	}
+	owners := map[string]Owner{}
+	var id string
+	var o Owner
+	_, err = pgx.ForEachRow(rows, []any{&id, &o.Token, &o.Preserved}, func() error { owners[id] = o; return nil })
+	return owners, wrap("look up objects' exports", err)
+}

@@ -1,0 +1,128 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Ledger is a tenant's ledger as the database has it. Anyone who can write to
+// the database can change it, so none of it counts until State is checked.
+type Ledger struct {
+	// State is zero until the first head.
+	ledger.State
+	// Sequence is what the next head must replace.
+	Sequence int64
+	// Anchored reports whether the head is in the archive.
+	Anchored bool
+	// DrainedAt is an instant before which every committed batch is under the head.
+	DrainedAt audit.Micros
+	// WantedAt is the latest instant for which someone awaits a drained head.
+	WantedAt audit.Micros
+	// Halted is why the sealer signs nothing for the tenant, if so.
+	Halted   string
+	Rollback *ledger.Rollback
+}
+
+// wantedAt is Ledger.WantedAt for the row h of heads. An export asks by being active.
+const wantedAt = `greatest(h.wanted_at, (
+	SELECT max(queued_at) FROM exports e WHERE e.tenant = h.tenant AND e.status IN ('queued', 'processing')))`
+
+// Ledger reads a tenant's head and days as of one instant.
+func (s *Store) Ledger(ctx context.Context, tenant string) (l Ledger, err error) {
+	err = retryTx(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		var head, rollback []byte
+		err := tx.QueryRow(ctx, `
+			SELECT sequence, head, anchored, drained_at, `+wantedAt+`, halted, rollback FROM heads h WHERE tenant = $1`, tenant).
+			Scan(&l.Sequence, &head, &l.Anchored, &l.DrainedAt, &l.WantedAt, &l.Halted, &rollback)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return audit.NoSuchTenant(tenant)
+		}
+		if err != nil {
+			return err
+		}
+		// What does not parse fails its signature check, like any other damage.
+		_, _ = json.Unmarshal(head, &l.Head), json.Unmarshal(rollback, &l.Rollback)
+		l.Days, err = collect(ctx, tx, scanDay, `
+			SELECT day, segments, count, last_received, purged_at, root FROM ledger_days WHERE tenant = $1 ORDER BY day`, tenant)
+		return err
+	})
+	return l, wrap("read the ledger", err)
+}
+
+func scanDay(row pgx.Row) (d ledger.Day, err error) {
+	var root []byte
+	err = row.Scan(&d.Day, &d.Segments, &d.Count, &d.LastReceived, &d.PurgedAt, &root)
+	copy(d.Root[:], root)
+	return d, err
+}
+
+// AskForSeal has the sealer drain the tenant's batches now, and returns the
+// instant that Ledger.DrainedAt will reach.
+func (s *Store) AskForSeal(ctx context.Context, tenant string) (at audit.Micros, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		if at, err = scanOne[audit.Micros](tx.QueryRow(ctx, `
+			UPDATE heads SET wanted_at = clock_timestamp() WHERE tenant = $1 RETURNING wanted_at`, tenant)); err != nil {
+			return err
+		}
+		return notify(ctx, tx, SealChannel)
+	})
+	return at, wrap("ask for a seal", err)
+}
+
+// AcknowledgeRollback hands an operator's signed consent to the sealer.
+func (s *Store) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledger.Rollback, reason string) error {
+	return wrap("acknowledge the rollback", s.inTx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `
+			UPDATE heads SET rollback = $2, wanted_at = clock_timestamp() WHERE tenant = $1`, r.Tenant, r); err != nil {
+			return err
+		}
+		if err := notify(ctx, tx, SealChannel); err != nil {
+			return err
+		}
+		return s.record(ctx, tx, audit.Entry{
+			By: by, Action: "ledger.acknowledge", Target: r.Tenant, Tenant: r.Tenant, Reason: reason,
+			Details: map[string]string{"anchored": r.Anchored.String(), "restored": r.Restored.String()},
+		})
+	}))
+}
+
+// Segments implements ledger.Source.
+func (s *Store) Segments(ctx context.Context, tenant string, day audit.Day, count int64) ([]ledger.Segment, error) {
+	scan := func(row pgx.Row) (g ledger.Segment, err error) {
+		var root []byte
+		err = row.Scan(&g.SealedAt, &g.Count, &g.First, &g.Last, &g.FirstReceived, &g.LastReceived, &root)
+		copy(g.Root[:], root)
+		return g, err
+	}
+	segments, err := collect(ctx, s.snapshots, scan, `
+		SELECT sealed_at, count, first, last, first_received, last_received, root FROM segments
+		WHERE tenant = $1 AND day = $2 AND index >= 0 AND index < $3 ORDER BY index`, tenant, day, count)
+	return segments, wrap("read segments", err)
+}
+
+// Leaves implements ledger.Source.
+func (s *Store) Leaves(ctx context.Context, tenant string, day audit.Day, spans []ledger.Span) ([][]ledger.Leaf, error) {
+	var segments, starts, sizes []int64
+	for _, span := range spans {
+		segments = append(segments, span.Segment)
+		starts, sizes = append(starts, 1+span.From*ledger.LeafSize), append(sizes, span.Count*ledger.LeafSize)
+	}
+	scan := func(row pgx.Row) ([]ledger.Leaf, error) {
+		stored, err := scanOne[[]byte](row)
+		if err != nil {
+			return nil, err
+		}
+		return ledger.DecodeLeaves(stored[:len(stored)-len(stored)%ledger.LeafSize])
+	}
+	leaves, err := collect(ctx, s.snapshots, scan, `
+		SELECT (SELECT substring(leaves FROM span.start::int FOR span.size::int) FROM segments
+		        WHERE tenant = $1 AND day = $2 AND index = span.segment)
+		FROM unnest($3::bigint[], $4::bigint[], $5::bigint[]) span (segment, start, size)`, tenant, day, segments, starts, sizes)
+	return leaves, wrap("read leaves", err)
+}

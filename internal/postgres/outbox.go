@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+const (
+	outboxWanted  = `(e.status = 'queued' AND j.status = 'queued' AND j.generation = o.generation)`
+	outboxColumns = `o.id, e.id, j.id, o.generation, e.tenant, o.status, o.attempts, o.last_error,
+		o.created_at, o.delivered_at, o.dead_at, ` + outboxWanted
+	outboxJoins = ` o JOIN jobs j ON j.id = o.job_id JOIN exports e ON e.id = j.export_id `
+)
+
+func scanOutbox(row pgx.Row) (o audit.OutboxEvent, err error) {
+	err = row.Scan(&o.ID, &o.ExportID, &o.JobID, &o.Generation, &o.Tenant, &o.Status, &o.Attempts, &o.LastError,
+		&o.CreatedAt, &o.DeliveredAt, &o.DeadAt, &o.Wanted)
+	return o, err
+}
+
+// ClaimOutbox takes up to limit due events for d. Those of a dispatcher that
+// dies are due again after that.
+func (s *Store) ClaimOutbox(ctx context.Context, limit int, d time.Duration) ([]audit.OutboxEvent, error) {
+	events, err := collect(ctx, s.pool, scanOutbox, `
+		WITH due AS MATERIALIZED (
+			SELECT id FROM outbox WHERE status IN ('pending', 'processing') AND due_at <= now()
+			ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED),
+		claimed AS (
+			UPDATE outbox SET status = 'processing', attempts = attempts + 1, due_at = clock_timestamp() + $2::interval
+			FROM due WHERE outbox.id = due.id RETURNING outbox.*)
+		SELECT `+outboxColumns+` FROM claimed`+outboxJoins+`ORDER BY o.id`, limit, d)
+	return events, wrap("claim outbox events", err)
+}
+
+// holdsClaim fences a dispatcher; $1 is the event and $2 its attempt.
+const holdsClaim = `id = $1 AND attempts = $2 AND status = 'processing'`
+
+// Delivered ends a claimed event that the queue has taken, or that nothing waits for.
+func (s *Store) Delivered(ctx context.Context, o audit.OutboxEvent) error {
+	_, err := s.pool.Exec(ctx, `
+		UPDATE outbox SET status = 'delivered', delivered_at = clock_timestamp() WHERE `+holdsClaim, o.ID, o.Attempts)
+	return wrap("mark outbox event as delivered", err)
+}
+
+// Undelivered makes a claimed event due again after delay, or dead if it has
+// been failing for the whole window.
+func (s *Store) Undelivered(ctx context.Context, o audit.OutboxEvent, cause string, delay, window time.Duration) (dead bool, err error) {
+	err = s.pool.QueryRow(ctx, `
+		UPDATE outbox SET last_error = $3, due_at = now() + $4::interval, failing_since = coalesce(failing_since, now()),
+			status = CASE WHEN failing_since <= now() - $5::interval THEN 'dead' ELSE 'pending' END,
+			dead_at = CASE WHEN failing_since <= now() - $5::interval THEN now() END
+		WHERE `+holdsClaim+` RETURNING status = 'dead'`, o.ID, o.Attempts, cause, delay, window).Scan(&dead)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return false, nil
+	}
+	return dead, wrap("postpone outbox event", err)
+}
+
+// Outbox lists events; an empty status lists all.
+func (s *Store) Outbox(ctx context.Context, status audit.OutboxStatus, p Page) ([]audit.OutboxEvent, error) {
+	events, err := collect(ctx, s.pool, scanOutbox, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`
+		WHERE $1 IN ('', o.status) AND ($2 = '' OR o.id < $2) ORDER BY o.id DESC LIMIT $3`, status, p.Before, p.Limit)
+	return events, wrap("list outbox events", err)
+}
+
+// OutboxEvent returns one event.
+func (s *Store) OutboxEvent(ctx context.Context, id string) (audit.OutboxEvent, error) {
+	return readOutbox(ctx, s.pool, id)
+}
+
+func readOutbox(ctx context.Context, q querier, id string) (audit.OutboxEvent, error) {
+	o, err := scanOutbox(q.QueryRow(ctx, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`WHERE o.id = $1`, id))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return o, NotFound("outbox event", id)
+	}
+	return o, wrap("read outbox event", err)
+}
+
+// Requeue revives a dead event within audit.RequeueWindow. It writes no trail
+// entry, so that recovery does not depend on the trail.
+func (s *Store) Requeue(ctx context.Context, id string) (o audit.OutboxEvent, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT FROM outbox`+outboxJoins+`WHERE o.id = $1 FOR NO KEY UPDATE OF e`, id); err != nil {
+			return err
+		}
+		if o, err = readOutbox(ctx, tx, id); err != nil {
+			return err
+		}
+		at, err := now(ctx, tx)
+		switch {
+		case err != nil:
+			return err
+		case o.Status != audit.OutboxDead:
+			return audit.Errorf(audit.Conflict, "not_dead", "the outbox event is %s, and only a dead one can be requeued", o.Status)
+		case at.UTC().Sub(o.DeadAt.UTC()) >= audit.RequeueWindow:
+			return audit.Errorf(audit.Conflict, "requeue_window_passed", "the outbox event has been dead for more than 24 hours").
+				WithHint("its export fails; an admin can then run `exhibit exports retry %s`", o.ExportID)
+		case !o.Wanted:
+			return audit.Errorf(audit.Conflict, "not_wanted", "export %s no longer waits for this outbox event", o.ExportID)
+		}
+		if _, err := tx.Exec(ctx, `
+			UPDATE outbox SET status = 'pending', due_at = now(), failing_since = NULL, dead_at = NULL WHERE id = $1`, id); err != nil {
+			return err
+		}
+		o.Status, o.DeadAt = audit.OutboxPending, 0
+		return notify(ctx, tx, OutboxChannel)
+	})
+	return o, wrap("requeue outbox event", err)
+}

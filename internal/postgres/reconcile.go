@@ -1,0 +1,85 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+)
+
+// RecoverLeases queues again the exports whose lease has run out, and returns
+// their ids. From then on the old token changes nothing.
+func (s *Store) RecoverLeases(ctx context.Context) (ids []string, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		ids, err = collect(ctx, tx, scanOne[string], `
+			SELECT id FROM exports WHERE status = 'processing' AND lease_until <= now() FOR NO KEY UPDATE SKIP LOCKED`)
+		for i := 0; err == nil && i < len(ids); i++ {
+			err = deliver(ctx, tx, ids[i], 0, "the worker stopped renewing its lease")
+		}
+		return err
+	})
+	return ids, wrap("recover leases", err)
+}
+
+// Unclaimed returns the events that were delivered at least age ago and whose
+// export no worker has claimed.
+func (s *Store) Unclaimed(ctx context.Context, age time.Duration) ([]audit.OutboxEvent, error) {
+	events, err := collect(ctx, s.pool, scanOutbox, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`
+		WHERE `+outboxWanted+` AND o.status = 'delivered' AND o.delivered_at <= now() - $1::interval ORDER BY o.id`, age)
+	return events, wrap("list unclaimed exports", err)
+}
+
+// Redeliver promises a new delivery in place of o, if its export still waits for o.
+func (s *Store) Redeliver(ctx context.Context, o audit.OutboxEvent) (done bool, err error) {
+	return s.ifWanted(ctx, o, "deliver again", func(tx pgx.Tx, _ audit.OutboxEvent) (bool, error) {
+		return true, deliver(ctx, tx, o.ExportID, 0, "")
+	})
+}
+
+// FailUndeliverable fails the exports whose outbox event nobody has requeued
+// in time, so that they stop pinning retention, and counts them.
+func (s *Store) FailUndeliverable(ctx context.Context) (failed int64, err error) {
+	events, err := collect(ctx, s.pool, scanOutbox, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`WHERE `+undeliverable, audit.RequeueWindow)
+	if err != nil {
+		return 0, wrap("list undeliverable exports", err)
+	}
+	for _, o := range events {
+		done, err := s.ifWanted(ctx, o, "fail undeliverable export", func(tx pgx.Tx, current audit.OutboxEvent) (bool, error) {
+			if current.DeadAt != o.DeadAt {
+				return false, nil
+			}
+			return true, fail(ctx, tx, o.ExportID, audit.CodeUndeliverable,
+				"the queue did not take the export, and nobody requeued it within 24 hours; retry it")
+		})
+		if err != nil {
+			return failed, err
+		}
+		if done {
+			failed++
+		}
+	}
+	return failed, nil
+}
+
+// undeliverable selects the events that FailUndeliverable acts on; $1 is the requeue window.
+const undeliverable = outboxWanted + ` AND o.status = 'dead' AND o.dead_at <= now() - $1::interval`
+
+// ifWanted locks o's export and calls fn if it still waits for o.
+func (s *Store) ifWanted(ctx context.Context, o audit.OutboxEvent, operation string,
+	fn func(pgx.Tx, audit.OutboxEvent) (bool, error),
+) (done bool, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		locked, err := tx.Exec(ctx, `SELECT FROM exports WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED`, o.ExportID)
+		if err != nil || locked.RowsAffected() == 0 {
+			return err
+		}
+		current, err := readOutbox(ctx, tx, o.ID)
+		if err == nil && current.Wanted {
+			done, err = fn(tx, current)
+		}
+		return err
+	})
+	return done && err == nil, wrap(operation, err)
+}

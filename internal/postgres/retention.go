@@ -1,0 +1,144 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// dayCounts has rows (tenant, day, events) whose sums count what intake has
+// acknowledged, sealed or not, in either store.
+var dayCounts = fmt.Sprintf(`
+	SELECT tenant, day, count AS events FROM ledger_days
+	UNION ALL SELECT tenant, day, length(leaves) / %d FROM batches WHERE refused IS NULL`, ledger.LeafSize)
+
+// eventsOfDay counts the events of the row d of tenant_days.
+var eventsOfDay = `(SELECT coalesce(sum(events), 0)::bigint FROM (` + dayCounts + `) c WHERE c.tenant = d.tenant AND c.day = d.day)`
+
+// CountDays returns how many events the tenant has on the days from first to
+// last, without reading them.
+func (s *Store) CountDays(ctx context.Context, tenant string, first, last audit.Day) (int64, error) {
+	return countDays(ctx, s.pool, tenant, first, last)
+}
+
+func countDays(ctx context.Context, q querier, tenant string, first, last audit.Day) (int64, error) {
+	n, err := scanOne[int64](q.QueryRow(ctx, `
+		SELECT coalesce(sum(events), 0)::bigint FROM (`+dayCounts+`) c WHERE tenant = $1 AND day BETWEEN $2 AND $3`, tenant, first, last))
+	return n, wrap("count days", err)
+}
+
+// Retention says what t.RetentionDays, stored or only contemplated, would purge now.
+func (s *Store) Retention(ctx context.Context, t audit.Tenant) (audit.Retention, error) {
+	r, err := readRetention(ctx, s.pool, t, audit.AllTime())
+	return r, wrap("work out retention", err)
+}
+
+// readRetention works out the watermark, and lists the open days of within
+// that lie wholly before it.
+func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.Range) (audit.Retention, error) {
+	r := audit.Retention{Tenant: t.Name, RetentionDays: t.RetentionDays, Due: []audit.DayCount{}, Held: []audit.DayCount{}}
+	at, err := now(ctx, q)
+	if err != nil || t.RetentionDays == 0 {
+		return r, err
+	}
+	r.Watermark = t.Horizon(at)
+	err = q.QueryRow(ctx, `
+		SELECT id, range_from FROM exports WHERE tenant = $1 AND status IN ('queued', 'processing') AND range_from < $2
+		ORDER BY range_from LIMIT 1`, t.Name, r.Watermark).Scan(&r.PinnedBy, &r.Watermark)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return r, err
+	}
+	rows, err := q.Query(ctx, `
+		SELECT day, `+eventsOfDay+`, EXISTS (
+			SELECT FROM holds h WHERE h.tenant = d.tenant AND released_at IS NULL
+				AND range_from < (day + 1)::timestamp AT TIME ZONE 'UTC' AND range_to > day::timestamp AT TIME ZONE 'UTC')
+		FROM tenant_days d WHERE tenant = $1 AND state = 'open' AND day < $2 AND day BETWEEN $3 AND $4 ORDER BY day`,
+		t.Name, r.Watermark.Day(), within.FirstDay(), within.LastDay())
+	if err != nil {
+		return r, err
+	}
+	var d audit.DayCount
+	var held bool
+	_, err = pgx.ForEachRow(rows, []any{&d.Day, &d.Events, &held}, func() error {
+		if held {
+			r.Held = append(r.Held, d)
+		} else {
+			r.Due = append(r.Due, d)
+		}
+		return nil
+	})
+	return r, err
+}
+
+// CloseDay is the point of no return for a day: from then on it takes no
+// event, export or hold. It waits for intake on that day, takes the retention
+// lock, and only then reads the clock, the watermark and the holds. It reports
+// whether the day was due.
+func (s *Store) CloseDay(ctx context.Context, by audit.Caller, tenant string, day audit.Day) (closed bool, err error) {
+	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, $2)`, tenantLockKey(tenant), int32(day)); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN EXCLUSIVE MODE`); err != nil {
+			return err
+		}
+		t, err := readTenant(ctx, tx, tenant)
+		if err != nil {
+			return err
+		}
+		r, err := readRetention(ctx, tx, t, day.Range())
+		if closed = len(r.Due) > 0; err != nil || !closed {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `UPDATE tenant_days SET state = 'closed' WHERE tenant = $1 AND day = $2`, tenant, day); err != nil {
+			return err
+		}
+		if err := notify(ctx, tx, SealChannel); err != nil {
+			return err
+		}
+		return s.record(ctx, tx, audit.Entry{
+			By: by, Action: "day.purge", Target: tenant + "/" + day.String(), Tenant: tenant,
+			Reason: fmt.Sprintf("%d events, older than the retention of %d days", r.Due[0].Events, t.RetentionDays),
+		})
+	})
+	return closed && err == nil, wrap("close day", err)
+}
+
+// Purging is a day that is closed and not yet deleted.
+type Purging struct {
+	audit.PurgedDay
+	// Tombstoned reports whether an anchored head says that the day is purged,
+	// so that its events may go.
+	Tombstoned bool
+}
+
+// Purging lists the days on their way out, oldest first.
+func (s *Store) Purging(ctx context.Context) ([]Purging, error) {
+	scan := func(row pgx.Row) (p Purging, err error) {
+		err = row.Scan(&p.Tenant, &p.Day, &p.Events, &p.Tombstoned)
+		return p, err
+	}
+	days, err := collect(ctx, s.pool, scan, `
+		SELECT tenant, day, `+eventsOfDay+`, state = 'tombstoned' AND anchored FROM tenant_days d JOIN heads USING (tenant)
+		WHERE state IN ('closed', 'tombstoned') ORDER BY day, tenant`)
+	return days, wrap("list days being purged", err)
+}
+
+// FinishPurge deletes the leaves of a tombstoned day whose events are gone. A
+// day that never had events is forgotten, and may take some later.
+func (s *Store) FinishPurge(ctx context.Context, tenant string, day audit.Day) error {
+	_, err := s.pool.Exec(ctx, `
+		WITH gone AS (
+			SELECT tenant, day, EXISTS (SELECT FROM ledger_days l WHERE l.tenant = d.tenant AND l.day = d.day) AS sealed
+			FROM tenant_days d WHERE tenant = $1 AND day = $2 AND state = 'tombstoned'),
+		no_segments AS (DELETE FROM segments WHERE (tenant, day) IN (SELECT tenant, day FROM gone)),
+		no_batches AS (DELETE FROM batches WHERE (tenant, day) IN (SELECT tenant, day FROM gone)),
+		forgotten AS (DELETE FROM tenant_days WHERE (tenant, day) IN (SELECT tenant, day FROM gone WHERE NOT sealed))
+		UPDATE tenant_days SET state = 'purged' WHERE (tenant, day) IN (SELECT tenant, day FROM gone WHERE sealed)`, tenant, day)
+	return wrap("finish purge", err)
+}

@@ -1,0 +1,147 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// TenantsToSeal returns the tenants for whose head someone waits, and after
+// them, if routine is true, all others with work for the sealer.
+func (s *Store) TenantsToSeal(ctx context.Context, routine bool) ([]string, error) {
+	tenants, err := collect(ctx, s.pool, scanOne[string], `
+		SELECT tenant FROM (
+			SELECT tenant, halted, sequence > 0 AND NOT anchored
+				OR coalesce(`+wantedAt+` > coalesce(drained_at, '-infinity'), false)
+				OR EXISTS (SELECT FROM tenant_days d WHERE d.tenant = h.tenant AND state = 'closed') AS awaited
+			FROM heads h) h
+		WHERE awaited OR $1 AND (halted <> '' OR EXISTS (SELECT FROM batches b WHERE b.tenant = h.tenant AND refused IS NULL))
+		ORDER BY NOT awaited, tenant`, routine)
+	return tenants, wrap("look for work to seal", err)
+}
+
+// ClosedDays returns the days that retention has closed and that await their
+// tombstones. Every batch that such a day will ever have is committed.
+func (s *Store) ClosedDays(ctx context.Context, tenant string) ([]audit.Day, error) {
+	days, err := collect(ctx, s.pool, scanOne[audit.Day], `
+		SELECT day FROM tenant_days WHERE tenant = $1 AND state = 'closed' ORDER BY day`, tenant)
+	return days, wrap("list closed days", err)
+}
+
+// Seal is what one round of the sealer adds to a ledger.
+type Seal struct {
+	// Replaces is the Ledger.Sequence that the round started from.
+	Replaces int64
+	Head     ledger.Head
+	// DrainedAt is zero if the round left batches behind.
+	DrainedAt audit.Micros
+	// Days holds the records that changed.
+	Days       []ledger.Day
+	Segments   []NewSegment
+	Sealed     []int64 // ids of batches
+	Refused    []Batch
+	Tombstoned []audit.Day
+}
+
+// NewSegment is a segment with its place and its leaves.
+type NewSegment struct {
+	ledger.Segment
+	Day    audit.Day
+	Index  int64
+	Leaves []ledger.Leaf
+}
+
+// ErrOvertaken means that another sealer has extended the ledger first.
+var ErrOvertaken = errors.New("another sealer was first")
+
+// CommitSeal stores a round by compare-and-swap on the head, which is then not
+// anchored. It returns ErrOvertaken if the head has moved.
+func (s *Store) CommitSeal(ctx context.Context, seal Seal) error {
+	tenant := seal.Head.Tenant
+	var rest pgx.Batch
+	for _, g := range seal.Segments {
+		// A row planted at the next index must not stop the sealer.
+		rest.Queue(`DELETE FROM segments WHERE tenant = $1 AND day = $2 AND index = $3`, tenant, g.Day, g.Index)
+		rest.Queue(`
+			INSERT INTO segments (tenant, day, index, sealed_at, count, first, last, first_received, last_received, root, leaves)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+			tenant, g.Day, g.Index, g.SealedAt, g.Count, g.First, g.Last, g.FirstReceived, g.LastReceived,
+			g.Root[:], ledger.EncodeLeaves(g.Leaves))
+	}
+	for _, d := range seal.Days {
+		rest.Queue(`
+			INSERT INTO ledger_days (tenant, day, segments, count, last_received, purged_at, root) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (tenant, day) DO UPDATE SET segments = $3, count = $4, last_received = $5, purged_at = $6, root = $7`,
+			tenant, d.Day, d.Segments, d.Count, d.LastReceived, orNull(d.PurgedAt), d.Root[:])
+	}
+	for _, b := range seal.Refused {
+		rest.Queue(`UPDATE batches SET refused = $2 WHERE id = $1`, b.ID, b.Refused)
+	}
+	rest.Queue(`DELETE FROM batches WHERE id = ANY ($1)`, seal.Sealed)
+	rest.Queue(`UPDATE tenant_days SET state = 'tombstoned' WHERE tenant = $1 AND day = ANY ($2) AND state = 'closed'`,
+		tenant, seal.Tombstoned)
+
+	return wrap("commit a seal", pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		swapped, err := tx.Exec(ctx, `
+			UPDATE heads SET sequence = $3, head = $4, anchored = false, drained_at = coalesce($5, drained_at), halted = '', rollback = NULL
+			WHERE tenant = $1 AND sequence = $2`, tenant, seal.Replaces, seal.Head.Sequence, seal.Head, orNull(seal.DrainedAt))
+		if err != nil {
+			return err
+		}
+		if swapped.RowsAffected() == 0 {
+			return ErrOvertaken
+		}
+		return tx.SendBatch(ctx, &rest).Close()
+	}))
+}
+
+// MarkAnchored lets exports use the head, if it is still the newest.
+func (s *Store) MarkAnchored(ctx context.Context, head ledger.Head) error {
+	_, err := s.pool.Exec(ctx, `UPDATE heads SET anchored = true WHERE tenant = $1 AND sequence = $2`, head.Tenant, head.Sequence)
+	return wrap("mark a head as anchored", err)
+}
+
+// SetHalted records why the ledger at this sequence cannot be extended, or
+// with an empty reason that it can. A change goes on the trail.
+func (s *Store) SetHalted(ctx context.Context, tenant string, sequence int64, reason string) error {
+	entry := audit.Entry{By: audit.System("sealer"), Action: "ledger.resume", Target: tenant, Tenant: tenant}
+	if reason != "" {
+		entry.Action, entry.Failure = "ledger.halt", &audit.Error{Code: audit.CodeLedgerHalted, Message: reason}
+	}
+	return wrap("record a halt", s.inTx(ctx, func(tx pgx.Tx) error {
+		changed, err := tx.Exec(ctx, `UPDATE heads SET halted = $3 WHERE tenant = $1 AND sequence = $2 AND halted <> $3`,
+			tenant, sequence, reason)
+		if err != nil || changed.RowsAffected() == 0 {
+			return err
+		}
+		return s.record(ctx, tx, entry)
+	}))
+}
+
+// HeadsToKeep returns the newest head of each tenant that has moved on since
+// its last kept one, if that was kept at least every ago.
+func (s *Store) HeadsToKeep(ctx context.Context, every time.Duration) ([]ledger.Head, error) {
+	scan := func(row pgx.Row) (h ledger.Head, err error) {
+		stored, err := scanOne[[]byte](row)
+		_ = json.Unmarshal(stored, &h) // damage fails the signature check
+		return h, err
+	}
+	heads, err := collect(ctx, s.pool, scan, `
+		SELECT head FROM heads WHERE anchored AND halted = '' AND sequence > kept_sequence
+			AND (kept_at IS NULL OR kept_at <= clock_timestamp() - $1::interval)`, every)
+	return heads, wrap("list heads to keep", err)
+}
+
+// MarkKept notes that the head is in the archive for good.
+func (s *Store) MarkKept(ctx context.Context, head ledger.Head) error {
+	_, err := s.pool.Exec(ctx, `
+		UPDATE heads SET kept_sequence = $2, kept_at = clock_timestamp() WHERE tenant = $1 AND kept_sequence < $2`,
+		head.Tenant, head.Sequence)
+	return wrap("mark a head as kept", err)
+}
