@@ -1,0 +1,190 @@
+package intake
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/redact"
+)
+
+// lenient keeps broken Unicode, or a name repeated in details, from losing an event.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+const (
+	byteOrderMark = "\xef\xbb\xbf"
+	jsonSpace     = " \t\r\n"
+	timeHint      = "write RFC 3339 with a zone, such as 2026-03-02T10:15:04Z"
+)
+
+// Decode reads one event from a JSON object, and checks it as far as that can
+// be done without a tenant. The result's Details may share data's memory. The
+// error is that of audit.RefuseEvents.
+func Decode(data []byte) (audit.Submission, error) {
+	var s audit.Submission
+	d := newDecoder(data)
+	refusal, err := d.event(&s)
+	switch {
+	case err != nil:
+		refusal = notJSON(err)
+	case refusal != nil:
+	case d.next() < len(d.text):
+		refusal = invalid("", "more follows the event; send one JSON object")
+	default:
+		refusal = check(&s)
+	}
+	if refusal == nil && s.Details != nil {
+		if _, err := redact.JSON(s.Details); err != nil {
+			refusal = invalid("details", "%v", err)
+		}
+	}
+	if refusal != nil {
+		return audit.Submission{}, audit.RefuseEvents([]audit.EventError{*refusal})
+	}
+	return s, nil
+}
+
+// decoder reads events from JSON text.
+type decoder struct {
+	data []byte
+	text string // data again, to take strings from without copying each
+	base int    // the offset at which dec started
+	dec  jsontext.Decoder
+}
+
+func newDecoder(data []byte) *decoder {
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	d := &decoder{data: data, text: string(data)}
+	d.restart(0)
+	return d
+}
+
+func (d *decoder) restart(offset int) {
+	d.base = offset
+	d.dec.Reset(bytes.NewBuffer(d.data[offset:]), lenient...)
+}
+
+// offset returns the end of what has been read.
+func (d *decoder) offset() int { return d.base + int(d.dec.InputOffset()) }
+
+// next returns the start of the next value, or the end of the text.
+func (d *decoder) next() int {
+	rest := strings.TrimLeft(d.text[d.offset():], jsonSpace)
+	if d.dec.StackDepth() > 0 {
+		rest = strings.TrimLeft(strings.TrimPrefix(rest, ","), jsonSpace)
+	}
+	return len(d.text) - len(rest)
+}
+
+// event reads the next value into s. After a refusal the decoder stands behind
+// that value; after an error the text is not JSON, and it cannot go on.
+func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err error) {
+	start := d.next()
+	if d.dec.PeekKind() != '{' {
+		_, err := d.dec.ReadValue()
+		return invalid("", "an event must be a JSON object"), err
+	}
+	if _, err := d.dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	texts := textsOf(s)
+	var seen [len(fields)]bool
+	for d.dec.PeekKind() != '}' {
+		raw, err := d.dec.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		name := d.unquote(raw)
+		if raw, err = d.dec.ReadValue(); err != nil {
+			return nil, err
+		}
+		if refusal != nil {
+			continue
+		}
+		field := slices.Index(fields[:], name)
+		switch {
+		case field < 0:
+			refusal = invalid(fmt.Sprintf("%.80s", redact.Text(name)), "is not a field of an event; put it in details")
+			continue
+		case seen[field]:
+			refusal = invalid(name, "is given twice")
+		case raw[0] == 'n':
+		case name == "details":
+			end := d.offset()
+			s.Details = d.data[end-len(raw) : end : end]
+		case name == "time":
+			var ok bool
+			if s.Time, ok = parseTime(d.unquote(raw)); !ok {
+				refusal = invalid(name, "is not a time; %s", timeHint)
+			}
+		case raw[0] != '"':
+			refusal = invalid(name, "must be a string; put it in double quotes")
+		default:
+			*texts[field] = d.unquote(raw)
+		}
+		seen[field] = true
+	}
+	if _, err := d.dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	if size := d.offset() - start; size > audit.MaxEventBytes {
+		refusal = tooLarge(size)
+	}
+	return refusal, nil
+}
+
+// fields is textFields and then the others.
+var fields = [len(textFields) + 2]string(append(textFields[:], "time", "details"))
+
+// unquote returns the string that was just read as raw, or "" if it is no string.
+func (d *decoder) unquote(raw jsontext.Value) string {
+	if raw[0] != '"' {
+		return ""
+	}
+	if bytes.IndexByte(raw, '\\') >= 0 {
+		text, _ := jsontext.AppendUnquote(nil, raw) // it mends broken Unicode, and reports that too
+		return string(text)
+	}
+	end := d.offset()
+	return d.text[end-len(raw)+1 : end-1]
+}
+
+// parseTime reads RFC 3339, with the forms that package time leaves out: lower
+// case, a space for the T, and a leap second, which ends the second before it.
+func parseTime(s string) (time.Time, bool) {
+	t, err := time.Parse(time.RFC3339Nano, s)
+	if err == nil || len(s) < len("2006-01-02T15:04:05Z") {
+		return t, err == nil
+	}
+	if s[16:19] == ":60" {
+		s = s[:16] + ":59.999999" + strings.TrimLeft(s[19:], ".0123456789")
+	}
+	t, err = time.Parse(time.RFC3339Nano, strings.ToUpper(strings.Replace(s, " ", "T", 1)))
+	return t, err == nil
+}
+
+func notJSON(err error) *audit.EventError {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return invalid("", "is not valid JSON: it ends too early")
+	}
+	// The outer error would quote the names that lead to the place.
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = syntax.Err
+	}
+	return invalid("", "is not valid JSON: %s", redact.Text(err.Error()))
+}
+
+// failedAt returns how far the decoder had read when it met err.
+func (d *decoder) failedAt(err error) int {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return d.base + int(syntax.ByteOffset)
+	}
+	return len(d.text)
+}

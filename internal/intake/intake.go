@@ -1,0 +1,210 @@
+// Package intake takes events in. It checks, masks and fingerprints them,
+// holds each tenant to its rate, commits small requests together, and copies
+// what was accepted to the mirrors.
+package intake
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/redact"
+)
+
+// Store is the part of audit.EventStore that intake uses.
+type Store interface {
+	Append(ctx context.Context, tenant string, events []audit.Event) (stored []bool, err error)
+}
+
+// Config is what an Intake needs. Mirrors, Log and Metrics may be nil.
+type Config struct {
+	Store Store
+	// Keyring returns the current keyring. It is called for every request.
+	Keyring func() (*redact.Keyring, error)
+	Mirrors []Mirror
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Intake accepts events. It is safe for concurrent use.
+type Intake struct {
+	store   Store
+	keyring func() (*redact.Keyring, error)
+	feeds   []*feed
+	limits  limits
+
+	mu     sync.Mutex
+	queues map[string]*queue // by tenant, while it has requests under way
+
+	accepted, duplicates, refused, throttled prometheus.Counter
+	commitEvents, commitSeconds              prometheus.Histogram
+}
+
+// New returns an Intake. Close it to let the mirrors catch up.
+func New(cfg Config) *Intake {
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	metrics := promauto.With(cfg.Metrics)
+	events := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "exhibit_intake_events_total", Help: "Events that were accepted, duplicates, or in a refused request.",
+	}, []string{"outcome"})
+	return &Intake{
+		store: cfg.Store, keyring: cfg.Keyring, feeds: newFeeds(cfg), queues: map[string]*queue{},
+		accepted:   events.WithLabelValues("accepted"),
+		duplicates: events.WithLabelValues("duplicate"),
+		refused:    events.WithLabelValues("refused"),
+		throttled: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "exhibit_intake_throttled_total", Help: "Requests refused by a tenant's rate limit.",
+		}),
+		commitEvents: metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "exhibit_intake_commit_events", Help: "Events in one write to the event store.",
+			Buckets: prometheus.ExponentialBuckets(1, 4, 8),
+		}),
+		commitSeconds: metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "exhibit_intake_commit_seconds", Help: "Time that one write to the event store took.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 3, 9),
+		}),
+	}
+}
+
+// Submit stores the events, and returns once they are durable. A refusal with
+// Events lists every bad one, and means that none was stored.
+func (in *Intake) Submit(ctx context.Context, tenant audit.Tenant, submissions []audit.Submission) (audit.Receipt, error) {
+	if len(submissions) > audit.MaxRequestEvents {
+		return audit.Receipt{}, tooManyEvents()
+	}
+	return in.submit(ctx, tenant, func(b *batch) error {
+		b.events = make([]audit.Event, 0, len(submissions))
+		for i := range submissions {
+			b.add(&submissions[i], nil)
+		}
+		return nil
+	})
+}
+
+// SubmitJSON is Submit for a request body, after gunzip: one object, an array,
+// or JSON lines. The caller need read no more than audit.MaxRequestBytes+1
+// bytes, and may reuse body afterwards.
+func (in *Intake) SubmitJSON(ctx context.Context, tenant audit.Tenant, body []byte) (audit.Receipt, error) {
+	if len(body) > audit.MaxRequestBytes {
+		return audit.Receipt{}, audit.Errorf(audit.TooLarge, "request_too_large", "a request may hold at most 16 MiB, after gunzip").
+			WithHint("send the events in several requests, or use `exhibit import`")
+	}
+	return in.submit(ctx, tenant, func(b *batch) error { return b.addJSON(body) })
+}
+
+func (in *Intake) submit(ctx context.Context, tenant audit.Tenant, fill func(*batch) error) (audit.Receipt, error) {
+	if tenant.Name == audit.TrailTenant {
+		return audit.Receipt{}, audit.Errorf(audit.Forbidden, "forbidden", "only Exhibit itself writes to %s", audit.TrailTenant).
+			WithHint("send the events to another tenant")
+	}
+	// A tenant that is over its rate costs no decoding.
+	if err := in.take(tenant, 0); err != nil {
+		return audit.Receipt{}, err
+	}
+	keyring, err := in.keyring()
+	if err != nil {
+		return audit.Receipt{}, err
+	}
+	b := batch{keyring: keyring, tenant: tenant.Name}
+	if err := fill(&b); err != nil || len(b.events) == 0 {
+		return audit.Receipt{}, err
+	}
+	if b.refused != nil {
+		in.refused.Add(float64(len(b.events)))
+		// The store is not asked, so name here what it would refuse as well.
+		return audit.Receipt{}, b.refusal(tenant.Admit(b.events, audit.MicrosOf(time.Now()), nil))
+	}
+	if err := in.take(tenant, len(b.events)); err != nil {
+		return audit.Receipt{}, err
+	}
+	stored, err := in.commit(ctx, tenant.Name, b.events)
+	if err != nil {
+		if refusedEvents(err) != nil {
+			in.refused.Add(float64(len(b.events)))
+			in.limits.refund(tenant, len(b.events))
+		}
+		return audit.Receipt{}, b.refusal(err)
+	}
+	accepted := countTrue(stored)
+	return audit.Receipt{Accepted: accepted, Duplicates: len(stored) - accepted}, nil
+}
+
+func (in *Intake) take(tenant audit.Tenant, events int) error {
+	err := in.limits.take(tenant, events, time.Now())
+	if err != nil {
+		in.throttled.Inc()
+	}
+	return err
+}
+
+// write makes one write to the store, and passes on what was new.
+func (in *Intake) write(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
+	start := time.Now()
+	stored, err := in.store.Append(ctx, tenant, events)
+	if err != nil {
+		return nil, err
+	}
+	accepted := countTrue(stored)
+	in.commitSeconds.Observe(time.Since(start).Seconds())
+	in.commitEvents.Observe(float64(len(events)))
+	in.accepted.Add(float64(accepted))
+	in.duplicates.Add(float64(len(events) - accepted))
+	if len(in.feeds) > 0 && accepted > 0 {
+		fresh := make([]audit.Event, 0, accepted)
+		for i := range events {
+			if stored[i] {
+				fresh = append(fresh, events[i])
+			}
+		}
+		for _, f := range in.feeds {
+			f.offer(tenant, fresh)
+		}
+	}
+	return stored, nil
+}
+
+// Close waits until the mirrors have been given every accepted event, or until
+// ctx ends. Call it after the last Submit has returned.
+func (in *Intake) Close(ctx context.Context) error {
+	var errs []error
+	for _, f := range in.feeds {
+		errs = append(errs, f.wait(ctx))
+	}
+	return errors.Join(errs...)
+}
+
+// refusedEvents returns the events that err names.
+func refusedEvents(err error) []audit.EventError {
+	if e, ok := errors.AsType[*audit.Error](err); ok {
+		return e.Events
+	}
+	return nil
+}
+
+func countTrue(flags []bool) (n int) {
+	for _, flag := range flags {
+		if flag {
+			n++
+		}
+	}
+	return n
+}
+
+// sizeOf returns roughly how much memory the events take.
+func sizeOf(events []audit.Event) (size int) {
+	for i := range events {
+		size += 400 + len(events[i].Details)
+		for _, text := range events[i].Texts() {
+			size += len(*text)
+		}
+	}
+	return size
+}

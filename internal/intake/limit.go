@@ -1,0 +1,59 @@
+package intake
+
+import (
+	"sync"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// limits holds each tenant to its rate. A tenant can save up one second's
+// events. A request is let in while any allowance is left and may overdraw it,
+// since a batch that is larger than the rate could otherwise never be sent.
+type limits struct {
+	mu      sync.Mutex
+	tenants map[string]*allowance
+}
+
+type allowance struct {
+	events float64 // negative when overdrawn
+	at     time.Time
+}
+
+// take charges the tenant for events, or says how long it has to wait.
+func (l *limits) take(tenant audit.Tenant, events int, now time.Time) error {
+	if tenant.RateLimit <= 0 {
+		return nil
+	}
+	rate := float64(tenant.RateLimit)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.tenants[tenant.Name]
+	if a == nil {
+		if l.tenants == nil {
+			l.tenants = map[string]*allowance{}
+		}
+		a = &allowance{events: rate, at: now}
+		l.tenants[tenant.Name] = a
+	}
+	if now.After(a.at) {
+		a.events, a.at = min(a.events+rate*now.Sub(a.at).Seconds(), rate), now
+	}
+	if a.events < 1 {
+		err := audit.Errorf(audit.Throttled, "rate_limited", "tenant %s is over its rate limit of %d events a second", tenant.Name, tenant.RateLimit).
+			WithHint("nothing of this batch was stored; send it again later, or raise the limit with `exhibit tenant set %s --rate-limit N`", tenant.Name)
+		err.RetryAfter = time.Duration((1 - a.events) / rate * float64(time.Second))
+		return err
+	}
+	a.events -= float64(events)
+	return nil
+}
+
+// refund undoes take, for events that the store refused.
+func (l *limits) refund(tenant audit.Tenant, events int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.tenants[tenant.Name]; a != nil {
+		a.events += float64(events)
+	}
+}

@@ -1,0 +1,158 @@
+package redact
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"exhibit/internal/audit"
+)
+
+// Why JSON refuses a value. Neither error quotes it.
+var (
+	ErrNotJSON = errors.New("is not valid JSON")
+	ErrTooDeep = fmt.Errorf("is nested more than %d levels deep", audit.MaxDetailsDepth)
+)
+
+// lenient keeps a repeated name or broken Unicode from losing an event.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// JSON returns a JSON value without white space, with every name and string
+// passed through Text, and with the values of sensitive names masked. Numbers,
+// the order of members and repeated names are kept as they are.
+func JSON(value []byte) ([]byte, error) {
+	m := maskers.Get().(*masker)
+	m.source = *bytes.NewBuffer(value)
+	m.dec.Reset(&m.source, lenient...)
+	m.text, m.out = string(value), make([]byte, 0, len(value))
+	_, err := m.value(1, public)
+	if err == nil {
+		if _, end := m.dec.ReadToken(); !errors.Is(end, io.EOF) {
+			err = ErrNotJSON
+		}
+	}
+	out := m.out
+	m.text, m.out = "", nil
+	maskers.Put(m)
+	switch {
+	case errors.Is(err, ErrTooDeep):
+		return nil, err
+	case err != nil:
+		return nil, ErrNotJSON
+	}
+	return out, nil
+}
+
+type masker struct {
+	source bytes.Buffer
+	dec    jsontext.Decoder
+	text   string // what source holds, to take strings from without copying
+	out    []byte
+}
+
+var maskers = sync.Pool{New: func() any { return new(masker) }}
+
+// value copies the next value, masked if its name was of the given kind. If it
+// is a string, it is also returned.
+func (m *masker) value(depth int, kind secrecy) (text string, err error) {
+	start := len(m.out)
+	next := m.dec.PeekKind()
+	switch next {
+	case '{', '[':
+		err = m.container(depth, next)
+	case '"':
+		text, err = m.string()
+	default:
+		var raw jsontext.Value
+		raw, err = m.dec.ReadValue()
+		m.out = append(m.out, raw...)
+	}
+	switch {
+	case kind == public:
+	case next == '0' && kind != tokens, (next == '"' || next == '{' || next == '[') && len(m.out)-start > len(`""`):
+		m.out = append(m.out[:start], `"`+Mask+`"`...)
+	}
+	return text, err
+}
+
+func (m *masker) string() (string, error) {
+	raw, err := m.dec.ReadValue()
+	if err != nil {
+		return "", err
+	}
+	end := int(m.dec.InputOffset())
+	text := m.text[end-len(raw)+1 : end-1]
+	escaped := strings.IndexByte(text, '\\') >= 0
+	if escaped {
+		unquoted, _ := jsontext.AppendUnquote(nil, raw) // it mends broken Unicode, and reports that too
+		text = string(unquoted)
+	}
+	masked := Text(text)
+	if !escaped && masked == text {
+		m.out = append(m.out, raw...)
+		return masked, nil
+	}
+	m.out, err = jsontext.AppendQuote(m.out, masked)
+	return masked, err
+}
+
+func (m *masker) container(depth int, open jsontext.Kind) error {
+	if depth > audit.MaxDetailsDepth {
+		return ErrTooDeep
+	}
+	if _, err := m.dec.ReadToken(); err != nil {
+		return err
+	}
+	closing := open + 2 // true of both kinds of bracket
+	m.out = append(m.out, byte(open))
+	// A name may also stand beside its value: {"name":"password","value":"…"}
+	// or ["--password","…"].
+	beside := public
+	for n := 0; m.dec.PeekKind() != closing; n++ {
+		if n > 0 {
+			m.out = append(m.out, ',')
+		}
+		var err error
+		if open == '{' {
+			beside, err = m.member(depth, beside)
+		} else {
+			beside, err = m.element(depth, beside)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	m.out = append(m.out, byte(closing))
+	_, err := m.dec.ReadToken()
+	return err
+}
+
+func (m *masker) member(depth int, beside secrecy) (secrecy, error) {
+	name, err := m.string()
+	if err != nil {
+		return public, err
+	}
+	m.out = append(m.out, ':')
+	kind := secrecyOf(name)
+	if beside != public && (strings.EqualFold(name, "value") || strings.EqualFold(name, "values")) {
+		kind = beside
+	}
+	text, err := m.value(depth+1, kind)
+	if len(name) <= len("name") && (strings.EqualFold(name, "name") || strings.EqualFold(name, "key")) {
+		beside = secrecyOf(text)
+	}
+	return beside, err
+}
+
+func (m *masker) element(depth int, beside secrecy) (secrecy, error) {
+	text, err := m.value(depth+1, beside)
+	if strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "--no-") && nameChars.skip(text, 0) == len(text) {
+		return secrecyOf(text), err
+	}
+	return public, err
+}

@@ -1,0 +1,154 @@
+package redact
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// KeySize is the size of each key of a Keyring.
+const KeySize = 32
+
+// Each kind of thing that is hashed starts with its own prefix.
+const (
+	prefixAddress   = "exhibit.address.v1\n"
+	prefixUserAgent = "exhibit.user-agent.v1\n"
+	prefixIdentity  = "exhibit.identity.v1\n"
+	prefixCheck     = "exhibit.keyring.v1\n"
+)
+
+const (
+	fingerprintSize = 12
+	identitySize    = 16
+)
+
+// Keyring makes fingerprints and event identities. It is safe for concurrent use.
+type Keyring struct {
+	// identity is never rotated: a resend must be recognised for ever.
+	identity     *macKey
+	fingerprints []*macKey // oldest first
+}
+
+// NewKeyring returns the keyring of an identity key and one or more
+// fingerprint keys, oldest first. These are named k1, k2 and so on, and the
+// last is the current one.
+func NewKeyring(identity []byte, fingerprintKeys ...[]byte) (*Keyring, error) {
+	if len(fingerprintKeys) == 0 {
+		return nil, errors.New("a keyring needs a fingerprint key")
+	}
+	var keys []*macKey
+	for _, key := range slices.Concat([][]byte{identity}, fingerprintKeys) {
+		if len(key) != KeySize {
+			return nil, fmt.Errorf("a key of the keyring has %d bytes, not %d", len(key), KeySize)
+		}
+		keys = append(keys, newMACKey(key))
+	}
+	return &Keyring{identity: keys[0], fingerprints: keys[1:]}, nil
+}
+
+// Check returns a value that recognises the keyring, before and after any
+// rotation, and reveals nothing of it.
+func (k *Keyring) Check() []byte {
+	sum := k.identity.sum(prefixCheck, "")
+	return sum[:]
+}
+
+// Address returns the fingerprint of an address under the current key, or ""
+// for none. Text that is no IP address, such as a host name, has one too.
+func (k *Keyring) Address(tenant, address string) string {
+	return k.fingerprint(len(k.fingerprints), prefixAddress, tenant, CanonicalAddress(address))
+}
+
+// Addresses returns the fingerprint of an address under every key, newest first.
+func (k *Keyring) Addresses(tenant, address string) []string {
+	var all []string
+	address = CanonicalAddress(address)
+	for n := len(k.fingerprints); n > 0 && address != ""; n-- {
+		all = append(all, k.fingerprint(n, prefixAddress, tenant, address))
+	}
+	return all
+}
+
+// UserAgent returns the fingerprint of a user agent under the current key, or
+// "" for none.
+func (k *Keyring) UserAgent(tenant, userAgent string) string {
+	return k.fingerprint(len(k.fingerprints), prefixUserAgent, tenant, userAgent)
+}
+
+// Identity returns a keyed hash of an event's content that no rotation changes.
+func (k *Keyring) Identity(tenant string, content ...string) []byte {
+	sum := k.identity.sum(prefixIdentity, tenant, content...)
+	return slices.Clone(sum[:identitySize])
+}
+
+func (k *Keyring) fingerprint(n int, prefix, tenant, value string) string {
+	if value == "" {
+		return ""
+	}
+	sum := k.fingerprints[n-1].sum(prefix, tenant, value)
+	out := strconv.AppendInt(append(make([]byte, 0, 32), 'k'), int64(n), 10)
+	return string(hex.AppendEncode(append(out, ':'), sum[:fingerprintSize]))
+}
+
+// CanonicalAddress returns one spelling for all spellings of an address.
+func CanonicalAddress(s string) string {
+	s = strings.TrimSpace(s)
+	host := s
+	if inner, ok := strings.CutPrefix(s, "["); ok {
+		host, _, _ = strings.Cut(inner, "]")
+	} else if colons := strings.Count(s, ":"); colons == 0 {
+		return strings.ToLower(s) // IPv4 has one spelling
+	} else if colons == 1 {
+		host, _, _ = strings.Cut(s, ":")
+	}
+	address, err := netip.ParseAddr(host)
+	if err != nil {
+		// Some servers write ::ffff:192.0.2.7:443.
+		if port := strings.LastIndexByte(s, ':'); port > 0 && strings.Contains(s[:port], ".") {
+			address, err = netip.ParseAddr(s[:port])
+		}
+	}
+	if err != nil {
+		return strings.ToLower(s)
+	}
+	return address.Unmap().WithZone("").String()
+}
+
+// macKey computes HMAC-SHA256 under one key. It pools its states, since setting
+// one up costs more than using it.
+type macKey struct{ states sync.Pool }
+
+type macState struct {
+	mac hash.Hash
+	buf []byte
+}
+
+func newMACKey(key []byte) *macKey {
+	return &macKey{sync.Pool{New: func() any { return &macState{mac: hmac.New(sha256.New, key)} }}}
+}
+
+func (k *macKey) sum(prefix, tenant string, values ...string) [sha256.Size]byte {
+	state := k.states.Get().(*macState)
+	defer k.states.Put(state)
+	buf := appendSized(append(state.buf[:0], prefix...), tenant)
+	for _, v := range values {
+		buf = appendSized(buf, v)
+	}
+	state.mac.Reset()
+	state.mac.Write(buf)
+	state.buf = state.mac.Sum(buf[:0])
+	return [sha256.Size]byte(state.buf)
+}
+
+func appendSized(b []byte, s string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}

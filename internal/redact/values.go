@@ -1,0 +1,175 @@
+package redact
+
+import "strings"
+
+// This file finds secrets by the name that stands before them.
+
+var (
+	nameClosers = charsetOf(` "'\]`)
+	backslashes = charsetOf(`\`)
+)
+
+// namedValue finds the value after the ':' or '=' at i.
+func namedValue(s string, i int) span {
+	end := nameClosers.skipBack(s, i)
+	start := nameChars.skipBack(s, end)
+	kind := secrecyOf(s[start:end])
+	if kind == public && start > 0 && s[start-1] == ' ' && strings.EqualFold(s[start:end], "key") {
+		kind = secrecyOf(s[letters.skipBack(s, start-1):end])
+	}
+	if kind == public {
+		return span{}
+	}
+	value := i + 1
+	if strings.HasPrefix(s[i:], "=>") || strings.HasPrefix(s[i:], ":=") {
+		value++
+	}
+	tight := value < len(s) && !whiteSpace[s[value]]
+	switch before := s[max(start-1, 0)]; {
+	case s[i] == '=' && !tight && end == i && !strings.HasPrefix(s[i:], "=>") && assignment(s, blanks.skip(s, value)):
+		return span{} // empty, and the next pair follows
+	case s[i] == ':' && end == i && start > 0 && (before == ':' && tight || before == '/'):
+		return span{} // part of an ARN or of a path
+	case s[i] == ':' && strings.HasPrefix(s[value:], ":"):
+		return span{}
+	}
+	return valueAt(s, blanks.skip(s, value), kind, s[i] == ':', tight)
+}
+
+// flagValue finds the argument of the command-line flag that starts at i.
+func flagValue(s string, i int, curl bool) span {
+	end := nameChars.skip(s, i)
+	flag, value := s[i:end], blanks.skip(s, end)
+	if value == end || value == len(s) || s[value] == '-' {
+		return span{}
+	}
+	if curl && (flag == "-u" || flag == "--user") {
+		found := valueAt(s, value, password, false, false)
+		if colon := strings.IndexByte(s[found.start:found.end], ':'); colon >= 0 {
+			return span{found.start + colon + 1, found.end}
+		}
+		return span{}
+	}
+	kind := secrecyOf(flag)
+	if kind == public || strings.HasPrefix(flag, "--no-") || proseWords[s[value:bareEnd(s, value)]] {
+		return span{}
+	}
+	return valueAt(s, value, kind, false, false)
+}
+
+// valueAt returns the secret part of the value that starts at i. After a
+// colon, a sentence may go on instead; tight says that no space came between.
+func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
+	if i == len(s) {
+		return span{}
+	}
+	if quote := backslashes.skip(s, i); quote < len(s) && (s[quote] == '"' || s[quote] == '\'') {
+		return span{quote + 1, closingQuote(s, quote+1, s[i:quote+1])}
+	}
+	if s[i] == '{' || s[i] == '[' && !strings.HasPrefix(s[i:], Mask) {
+		return span{i, bareEnd(s, closingBracket(s, i))}
+	}
+	end := bareEnd(s, i)
+	word := s[i:end]
+	folded := strings.ToLower(word)
+	next := blanks.skip(s, end)
+	followed := next > end && next < len(s)
+	if parameters, ok := schemes[folded]; ok && followed {
+		if parameters {
+			line, _, _ := strings.Cut(s[next:], "\n")
+			return span{next, next + len(line)}
+		}
+		if credential := bareEnd(s, next); !proseWords[s[next:credential]] {
+			return span{next, credential}
+		}
+		return span{}
+	}
+	switch {
+	case folded == "true" || folded == "false" || folded == "null" || kind == tokens && digits.skip(word, 0) == len(word):
+		return span{}
+	case afterColon && plainWord(word):
+		if proseWords[strings.TrimRight(folded, ".:!?")] {
+			return span{}
+		}
+		if kind != password && followed {
+			// The word is prose, or the name of a scheme.
+			if after := bareEnd(s, next); after-next >= 16 && !plainWord(s[next:after]) && tokenChars.skip(s, next) >= after {
+				return span{next, after}
+			}
+			return span{}
+		}
+		if kind != password && tight {
+			return span{}
+		}
+	case kind == cookie:
+		for {
+			after := closers.skip(s, end)
+			pair := blanks.skip(s, after)
+			if after == end || s[after-1] != ';' || !assignment(s, pair) {
+				break
+			}
+			end = bareEnd(s, pair)
+		}
+	}
+	return span{i, end}
+}
+
+// assignment reports whether "name=" starts at i.
+func assignment(s string, i int) bool {
+	end := nameChars.skip(s, i)
+	return end > i && end+1 < len(s) && s[end] == '=' && s[end+1] != '='
+}
+
+var closers = charsetOf(`"'\)},;&`)
+
+// bareEnd returns the end of a value without quotes. Punctuation belongs to
+// the value unless white space, another pair or the end of the text follows.
+func bareEnd(s string, i int) int {
+	for i < len(s) && !whiteSpace[s[i]] {
+		if !closers[s[i]] {
+			i++
+			continue
+		}
+		after := closers.skip(s, i)
+		if after == len(s) || whiteSpace[s[after]] || strings.Contains(s[i:after], `,"`) ||
+			strings.IndexByte(",;&", s[after-1]) >= 0 && assignment(s, after) {
+			return i
+		}
+		i = after
+	}
+	return i
+}
+
+// closingQuote returns where the quote, with the backslashes that it was opened
+// with, comes again, or else the end of the text.
+func closingQuote(s string, i int, quote string) int {
+	escapes := len(quote) - 1
+	for start := i; i < len(s); i++ {
+		if s[i] != quote[escapes] {
+			continue
+		}
+		if run := i - max(backslashes.skipBack(s, i), start); run%(2*len(quote)) == escapes {
+			return i - escapes
+		}
+	}
+	return len(s)
+}
+
+// closingBracket returns the end of the object or list that starts at i.
+func closingBracket(s string, i int) int {
+	for depth := 0; i < len(s); i++ {
+		switch s[i] {
+		case '"':
+			i = closingQuote(s, i+1, `"`)
+		case '\\':
+			i++
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(s)
+}
