@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -99,17 +100,24 @@ func openBucket(ctx context.Context, u *url.URL) (audit.Archive, error) {
 		return nil, fmt.Errorf("%w\nhint: check the archive URL's endpoint and region, and the AWS credentials (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role)",
 			failure("open bucket "+l.bucket, "", err))
 	}
-	if !l.objectLock {
-		return b, nil
-	}
-	can, err := b.CanLock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !can {
-		return nil, fmt.Errorf("the bucket %s exists without Object Lock\nhint: name a new bucket, which is then made with it, or leave out object_lock=true", l.bucket)
+	if l.objectLock {
+		if err := b.requireLock(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return b, nil
+}
+
+// requireLock asks for two seconds: MinIO shows a bucket that another process
+// is making before it shows that bucket's settings.
+func (b *bucket) requireLock(ctx context.Context) error {
+	for range 20 {
+		if can, err := b.CanLock(ctx); can || err != nil {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return fmt.Errorf("the bucket %s exists without Object Lock\nhint: name a new bucket, which is then made with it, or leave out object_lock=true", b.name)
 }
 
 // ensure creates the bucket if it is missing. It asks by listing, which needs
