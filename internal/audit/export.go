@@ -1,6 +1,9 @@
 package audit
 
-import "errors"
+import (
+	"errors"
+	"regexp"
+)
 
 // ExportStatus is where an export stands.
 type ExportStatus string
@@ -132,6 +135,17 @@ func (l Lease) ObjectKey(preserved bool) string {
 		prefix = PreservedPrefix
 	}
 	return prefix + l.ExportID + "/attempts/" + l.Token + ".zip"
+}
+
+var objectKey = regexp.MustCompile(`^(` + PackagePrefix + `|` + PreservedPrefix + `)([\w-]+)/attempts/([\w-]+)\.zip$`)
+
+// ParseObjectKey reverses ObjectKey. ok is false for a key that no attempt has.
+func ParseObjectKey(key string) (l Lease, preserved, ok bool) {
+	parts := objectKey.FindStringSubmatch(key)
+	if parts == nil {
+		return Lease{}, false, false
+	}
+	return Lease{ExportID: parts[2], Token: parts[3]}, parts[1] == PreservedPrefix, true
 }
 
 // TooManyRecords refuses an export that has at least count records.

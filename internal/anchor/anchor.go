@@ -1,0 +1,163 @@
+// Package anchor keeps copies of signed heads in the archive, out of reach of
+// the database. They show when a database has been put back to an earlier state.
+package anchor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// A tenant's anchors lie in two folders: its last few heads, and one an hour.
+const (
+	recent = "recent"
+	hourly = "hourly"
+)
+
+const maxAnchorBytes = 16 << 10
+
+// Store reads and writes anchors.
+type Store struct{ Archive audit.Archive }
+
+func folder(tenant, kind string) string { return "anchors/" + tenant + "/" + kind + "/" }
+
+// name sorts by sequence.
+func name(h ledger.Head) string { return fmt.Sprintf("%019d", h.Sequence) }
+
+func (s Store) put(ctx context.Context, key string, content []byte) (audit.Object, error) {
+	return s.Archive.Put(ctx, key, bytes.NewReader(content), int64(len(content)))
+}
+
+// Write anchors a head. Writing it again is harmless.
+func (s Store) Write(ctx context.Context, h ledger.Head) error {
+	content, err := json.Marshal(h)
+	if err == nil {
+		_, err = s.put(ctx, folder(h.Tenant, recent)+name(h)+".json", content)
+	}
+	if err != nil {
+		return fmt.Errorf("anchor head %d of %s: %w", h.Sequence, h.Tenant, err)
+	}
+	return nil
+}
+
+// Keep stores a head for good. If stamp is not nil, its RFC 3161 response lies
+// beside the head; if lockUntil is not zero, both are locked where the archive can.
+func (s Store) Keep(ctx context.Context, h ledger.Head, stamp func(context.Context, []byte) ([]byte, error), lockUntil time.Time) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("keep head %d of %s: %w", h.Sequence, h.Tenant, err)
+		}
+	}()
+	files := map[string][]byte{}
+	if files[".json"], err = json.Marshal(h); err != nil {
+		return err
+	}
+	if stamp != nil {
+		if files[".tsr"], err = stamp(ctx, files[".json"]); err != nil {
+			return err
+		}
+	}
+	lock, err := s.Archive.CanLock(ctx)
+	if err != nil {
+		return err
+	}
+	for extension, content := range files {
+		object, err := s.put(ctx, folder(h.Tenant, hourly)+name(h)+extension, content)
+		if err == nil && lock && !lockUntil.IsZero() {
+			err = s.Archive.Lock(ctx, object, lockUntil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Recent returns the newest of the tenant's last few anchors, or nil if it has none.
+func (s Store) Recent(ctx context.Context, tenant string) (*ledger.Head, error) {
+	return s.newest(ctx, tenant, recent)
+}
+
+// Newest is Recent, but also looks through the hourly anchors, which are many
+// and which whoever deleted the recent ones may have been unable to touch.
+func (s Store) Newest(ctx context.Context, tenant string) (*ledger.Head, error) {
+	return s.newest(ctx, tenant, recent, hourly)
+}
+
+func (s Store) newest(ctx context.Context, tenant string, kinds ...string) (head *ledger.Head, err error) {
+	// Another sealer may prune an anchor between the listing and the read.
+	for range 3 {
+		var last audit.Object
+		for _, kind := range kinds {
+			objects, err := s.list(ctx, tenant, kind)
+			if err != nil {
+				return nil, err
+			}
+			if n := len(objects); n > 0 && (last.Key == "" || path.Base(objects[n-1].Key) > path.Base(last.Key)) {
+				last = objects[n-1]
+			}
+		}
+		if last.Key == "" {
+			return nil, nil
+		}
+		if head, err = s.read(ctx, last); !errors.Is(err, audit.ErrNoObject) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the newest anchor of %s: %w", tenant, err)
+	}
+	return head, nil
+}
+
+// list returns a folder's anchors by sequence.
+func (s Store) list(ctx context.Context, tenant, kind string) (objects []audit.Object, err error) {
+	for o, err := range s.Archive.List(ctx, folder(tenant, kind)) {
+		if err != nil {
+			return nil, fmt.Errorf("list the anchors of %s: %w", tenant, err)
+		}
+		if strings.HasSuffix(o.Key, ".json") {
+			objects = append(objects, o)
+		}
+	}
+	return objects, nil
+}
+
+func (s Store) read(ctx context.Context, o audit.Object) (*ledger.Head, error) {
+	body, _, err := s.Archive.Open(ctx, o.Key, o.Version, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	content, err := io.ReadAll(io.LimitReader(body, maxAnchorBytes))
+	if err != nil {
+		return nil, err
+	}
+	var head ledger.Head
+	return &head, json.Unmarshal(content, &head)
+}
+
+// Prune deletes all but the tenant's two newest recent anchors.
+func (s Store) Prune(ctx context.Context, tenant string) error {
+	objects, err := s.list(ctx, tenant, recent)
+	if err != nil {
+		return err
+	}
+	objects = slices.CompactFunc(objects, func(a, b audit.Object) bool { return a.Key == b.Key })
+	for _, o := range objects[:max(len(objects)-2, 0)] {
+		if err := s.Archive.Delete(ctx, o.Key); err != nil {
+			return fmt.Errorf("prune the anchors of %s: %w", tenant, err)
+		}
+	}
+	return nil
+}

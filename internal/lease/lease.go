@@ -1,0 +1,46 @@
+// Package lease keeps a lease alive for as long as work goes on under it.
+package lease
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// Keep calls renew every third of length, and at least every second, until
+// stop is called. The context that it returns ends with audit.ErrLeaseLost as
+// its cause once renew returns that error, or no renewal has succeeded for a
+// whole length.
+func Keep(ctx context.Context, length time.Duration, renew func(context.Context) error) (held context.Context, stop func()) {
+	held, cancel := context.WithCancelCause(ctx)
+	expiry := time.AfterFunc(length, func() { cancel(audit.ErrLeaseLost) })
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		tick := time.NewTicker(min(length/3, time.Second))
+		defer tick.Stop()
+		for {
+			select {
+			case <-held.Done():
+				return
+			case <-tick.C:
+			}
+			asked := time.Now()
+			try, giveUp := context.WithTimeout(held, length/2)
+			err := renew(try)
+			giveUp()
+			if err == nil {
+				expiry.Reset(length - time.Since(asked))
+			} else if errors.Is(err, audit.ErrLeaseLost) {
+				cancel(err)
+			}
+		}
+	}()
+	return held, func() {
+		cancel(nil)
+		<-stopped
+		expiry.Stop()
+	}
+}

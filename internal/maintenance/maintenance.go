@@ -1,0 +1,180 @@
+// Package maintenance expires packages, sweeps the archive, prunes old rows
+// and purges the days that retention no longer keeps. One pass runs at a time.
+package maintenance
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/lease"
+	"exhibit/internal/postgres"
+)
+
+// Config is what Maintenance needs.
+type Config struct {
+	Store   *postgres.Store
+	Events  audit.EventStore
+	Archive audit.Archive
+	// Interval is the time between passes.
+	Interval time.Duration
+	// StepTime is how long one step may run before the others get their turn.
+	StepTime time.Duration
+	Lease    time.Duration
+	// LifecycleDays is the age at which the archive itself removes a package.
+	LifecycleDays int
+	// KeepExports is how long an export's row outlives its package.
+	KeepExports time.Duration
+	// Upkeep, if set, is a last step on behalf of the event store.
+	Upkeep func(context.Context) error
+	Log    *slog.Logger
+}
+
+// Maintenance is the maintenance role.
+type Maintenance struct{ Config }
+
+// New returns the role.
+func New(c Config) *Maintenance { return &Maintenance{c} }
+
+// Run makes the passes that fall due, until ctx ends.
+func (m *Maintenance) Run(ctx context.Context) error {
+	poll := time.NewTicker(min(m.Interval, 10*time.Second))
+	defer poll.Stop()
+	for {
+		if _, _, err := m.tryPass(ctx, audit.System("maintenance"), false); err != nil && ctx.Err() == nil {
+			m.Log.Error("maintenance failed", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-poll.C:
+		}
+	}
+}
+
+// Pass makes a pass now, or as soon as the one under way has ended. A step that
+// fails is named in the report, and is no error.
+func (m *Maintenance) Pass(ctx context.Context, by audit.Caller) (audit.MaintenanceReport, error) {
+	for {
+		report, ran, err := m.tryPass(ctx, by, true)
+		if ran || err != nil {
+			return report, err
+		}
+		select {
+		case <-ctx.Done():
+			return report, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// DryRun reports what a pass would do, and changes nothing.
+func (m *Maintenance) DryRun(ctx context.Context) (audit.MaintenanceReport, error) {
+	p := &pass{Maintenance: m, report: audit.MaintenanceReport{DryRun: true}}
+	err := p.run(ctx, []step{
+		{"count old rows", func(ctx context.Context) error { return m.Store.CountHousekeeping(ctx, m.KeepExports, &p.report) }},
+		{"sweep the archive", p.sweepObjects},
+		{"abort unfinished uploads", p.sweepUploads},
+		{"purge events", p.listDue},
+	})
+	return p.report, err
+}
+
+func (m *Maintenance) tryPass(ctx context.Context, by audit.Caller, onDemand bool) (report audit.MaintenanceReport, ran bool, err error) {
+	token := rand.Text()
+	if ran, err = m.Store.BeginMaintenance(ctx, token, m.Lease, onDemand); err != nil || !ran {
+		return report, false, err
+	}
+	held, stop := lease.Keep(ctx, m.Lease, func(ctx context.Context) error { return m.Store.RenewMaintenance(ctx, token, m.Lease) })
+	p := &pass{Maintenance: m, by: by}
+	err = p.run(held, p.steps())
+	stop()
+
+	next := m.Interval
+	if err != nil || len(p.report.Errors) > 0 {
+		next = min(next, time.Minute)
+	}
+	m.Log.Info("maintenance has run", "packages_expired", p.report.PackagesExpired, "objects_deleted", p.report.ObjectsDeleted,
+		"days_purged", p.report.DaysPurged, "failed_steps", len(p.report.Errors))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return p.report, true, errors.Join(err, m.Store.EndMaintenance(ctx, token, p.report, next))
+}
+
+type pass struct {
+	*Maintenance
+	by     audit.Caller
+	report audit.MaintenanceReport
+}
+
+type step struct {
+	name string
+	run  func(context.Context) error
+}
+
+// steps may each stop anywhere: the next pass carries on from the stored state.
+func (p *pass) steps() []step {
+	r := &p.report
+	steps := []step{
+		{"expire packages", func(ctx context.Context) (err error) {
+			r.PackagesExpired, err = p.Store.ExpirePackages(ctx)
+			return err
+		}},
+		{"fail undeliverable exports", func(ctx context.Context) (err error) {
+			r.ExportsFailed, err = p.Store.FailUndeliverable(ctx)
+			return err
+		}},
+		{"sweep the archive", p.sweepObjects},
+		{"abort unfinished uploads", p.sweepUploads},
+		{"keep the lifecycle rule", func(ctx context.Context) error {
+			return p.Archive.ExpireAfter(ctx, audit.PackagePrefix, p.LifecycleDays)
+		}},
+		{"prune old rows", func(ctx context.Context) (err error) {
+			r.RowsPruned, err = p.Store.Prune(ctx, p.KeepExports)
+			return err
+		}},
+		{"purge events", p.purge},
+		{"drop spare partitions", p.Store.DropSparePartitions},
+	}
+	if p.Upkeep != nil {
+		steps = append(steps, step{"look after the event store", p.Upkeep})
+	}
+	return steps
+}
+
+func (p *pass) run(ctx context.Context, steps []step) (err error) {
+	r := &p.report
+	r.Purged, r.Errors = []audit.PurgedDay{}, []string{}
+	if r.StartedAt, err = p.Store.Now(ctx); err != nil {
+		return err
+	}
+	started := time.Now()
+	for _, s := range steps {
+		limited, cancel := context.WithTimeout(ctx, p.StepTime)
+		err := s.run(limited)
+		if err != nil {
+			p.Log.Error("a maintenance step failed", "step", s.name, "error", err)
+			r.Errors = append(r.Errors, fmt.Sprintf("%s: %s", s.name, explain(limited, err)))
+		}
+		cancel()
+	}
+	r.FinishedAt = r.StartedAt + audit.Micros(time.Since(started).Microseconds())
+	return context.Cause(ctx)
+}
+
+// explain keeps an internal error's text, which may name hosts, out of the report.
+func explain(ctx context.Context, err error) string {
+	switch refusal, ok := errors.AsType[*audit.Error](err); {
+	case ok:
+		return refusal.Message
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return "it ran out of time, and carries on in the next pass"
+	case ctx.Err() != nil:
+		return "it was interrupted, and carries on in the next pass"
+	}
+	return "it failed; the server's log has the cause"
+}

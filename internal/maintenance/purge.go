@@ -1,0 +1,122 @@
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// tombstoneWait is how long a pass waits for a sealer.
+const tombstoneWait = 30 * time.Second
+
+// due lists the open days before each tenant's watermark that no hold keeps.
+func (p *pass) due(ctx context.Context) (days []audit.PurgedDay, err error) {
+	tenants, err := p.Store.Tenants(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tenants {
+		r, err := p.Store.Retention(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range r.Due {
+			days = append(days, audit.PurgedDay{Tenant: t.Name, DayCount: d})
+		}
+	}
+	return days, nil
+}
+
+func (p *pass) listDue(ctx context.Context) error {
+	begun, err := p.Store.Purging(ctx)
+	if err != nil {
+		return err
+	}
+	for _, d := range begun {
+		p.count(d.PurgedDay)
+	}
+	due, err := p.due(ctx)
+	for _, d := range due {
+		p.count(d)
+	}
+	return err
+}
+
+func (p *pass) count(d audit.PurgedDay) {
+	p.report.DaysPurged++
+	p.report.EventsPurged += d.Events
+	p.report.Purged = append(p.report.Purged, d)
+}
+
+// purge closes the days that are due, has the sealer tombstone them, and only
+// then deletes their events.
+func (p *pass) purge(ctx context.Context) error {
+	return errors.Join(p.closeDue(ctx), p.deleteTombstoned(ctx))
+}
+
+func (p *pass) closeDue(ctx context.Context) error {
+	due, err := p.due(ctx)
+	for i := 0; err == nil && i < len(due); i++ {
+		_, err = p.Store.CloseDay(ctx, p.by, due[i].Tenant, due[i].Day)
+	}
+	return err
+}
+
+func (p *pass) deleteTombstoned(ctx context.Context) error {
+	var errs []error
+	tried := map[audit.PurgedDay]bool{}
+	for deadline := time.Now().Add(tombstoneWait); ; {
+		days, err := p.Store.Purging(ctx)
+		if err != nil {
+			return errors.Join(append(errs, err)...)
+		}
+		waiting := ""
+		for _, d := range days {
+			if !d.Tombstoned {
+				waiting = d.Tenant
+			} else if !tried[d.PurgedDay] && ctx.Err() == nil {
+				tried[d.PurgedDay] = true
+				errs = append(errs, p.deleteDay(ctx, d.PurgedDay))
+				deadline = time.Now().Add(tombstoneWait)
+			}
+		}
+		if waiting == "" {
+			return errors.Join(append(errs, ctx.Err())...)
+		}
+		if time.Now().After(deadline) {
+			return errors.Join(append(errs, audit.Errorf(audit.Unavailable, "no_tombstone",
+				"no sealer has signed the tombstones of %s; check that one runs and is not halted", waiting))...)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// deleteDay rests between batches for as long as each took, so that it leaves
+// the store at least half its time.
+func (p *pass) deleteDay(ctx context.Context, d audit.PurgedDay) error {
+	for {
+		started := time.Now()
+		done, err := p.Events.Purge(ctx, d.Tenant, d.Day)
+		if err != nil {
+			return err
+		}
+		if done {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Since(started)):
+		}
+	}
+	if err := p.Store.FinishPurge(ctx, d.Tenant, d.Day); err != nil {
+		return err
+	}
+	p.count(d)
+	return nil
+}

@@ -1,0 +1,110 @@
+package sealer
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"exhibit/internal/ledger"
+)
+
+// newestAnchor returns the newest anchor that the archive holds or this sealer
+// has seen, and whether the archive holds it.
+func (s *Sealer) newestAnchor(ctx context.Context, tenant string, keys ledger.KeyFile) (head *ledger.Head, stored bool, err error) {
+	s.mu.Lock()
+	seen, known := s.seen[tenant]
+	s.mu.Unlock()
+	if known {
+		head, err = s.anchors.Recent(ctx, tenant)
+	} else {
+		head, err = s.anchors.Newest(ctx, tenant)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	if seen != nil && (head == nil || head.Sequence < seen.Sequence) {
+		return seen, false, nil
+	}
+	if head == nil || head.Signed() && keys.Trusts(ledger.LedgerKey, head.PublicKey) {
+		s.remember(tenant, head)
+	}
+	return head, head != nil, nil
+}
+
+func (s *Sealer) remember(tenant string, head *ledger.Head) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seen[tenant] = head
+}
+
+// anchorHead writes a committed head to the archive, and only then lets exports use it.
+func (s *Sealer) anchorHead(ctx context.Context, head ledger.Head) error {
+	if err := s.anchors.Write(ctx, head); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.seen[head.Tenant], s.unpruned[head.Tenant] = &head, true
+	s.mu.Unlock()
+	// A crash here leaves the head unmarked, and the next round marks it.
+	return s.Store.MarkAnchored(ctx, head)
+}
+
+// keepAnchors runs beside the rounds, so that a slow timestamp authority delays no seal.
+func (s *Sealer) keepAnchors(ctx context.Context) {
+	tick := time.NewTicker(min(s.Interval, time.Minute))
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		if err := s.Keep(ctx); err != nil && ctx.Err() == nil {
+			s.Log.Error("keeping anchors failed", "error", err)
+		}
+	}
+}
+
+// Keep stores one head an hour for good, and prunes the other anchors.
+func (s *Sealer) Keep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	s.mu.Lock()
+	unpruned := slices.Collect(maps.Keys(s.unpruned))
+	clear(s.unpruned)
+	s.mu.Unlock()
+	var errs []error
+	for _, tenant := range unpruned {
+		errs = append(errs, s.anchors.Prune(ctx, tenant))
+	}
+	return errors.Join(append(errs, s.keepHourly(ctx))...)
+}
+
+func (s *Sealer) keepHourly(ctx context.Context) error {
+	keys, err := s.Keys.KeyFile()
+	if err != nil {
+		return err
+	}
+	heads, err := s.Store.HeadsToKeep(ctx, time.Hour)
+	if err != nil {
+		return err
+	}
+	var lockUntil time.Time
+	if s.AnchorLock > 0 {
+		lockUntil = time.Now().Add(s.AnchorLock)
+	}
+	for _, head := range heads {
+		if !head.Signed() || !keys.Trusts(ledger.LedgerKey, head.PublicKey) {
+			continue // the tenant's next round halts
+		}
+		if err := s.anchors.Keep(ctx, head, s.Stamp, lockUntil); err != nil {
+			return err
+		}
+		if err := s.Store.MarkKept(ctx, head); err != nil {
+			return err
+		}
+	}
+	return nil
+}

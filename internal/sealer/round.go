@@ -1,0 +1,179 @@
+package sealer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"exhibit/internal/anchor"
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/postgres"
+)
+
+// maxRoundLeaves bounds a round's memory and time.
+const maxRoundLeaves = 200_000
+
+// halt is a reason to sign nothing more for a tenant. Every round looks at it afresh.
+type halt struct{ error }
+
+func damaged(err error) halt {
+	return halt{fmt.Errorf("the ledger in the database is damaged: %w; restore the database from a backup", err)}
+}
+
+// seal runs one round for a tenant, and reports whether it took all its work.
+func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error) {
+	keys, err := s.Keys.KeyFile()
+	if err != nil {
+		return false, err
+	}
+	newest, stored, err := s.newestAnchor(ctx, tenant, keys)
+	if err != nil {
+		return false, err
+	}
+	l, err := s.Store.Ledger(ctx, tenant)
+	if err != nil {
+		return false, err
+	}
+	next, err := successor(tenant, l, newest, keys)
+	acknowledged := next.Rollbacks > l.Head.Rollbacks
+	if err == nil && !acknowledged && l.Sequence > 0 && (!l.Anchored || !stored || newest.Sequence < l.Sequence) {
+		err = s.anchorHead(ctx, l.Head)
+	}
+	if err == nil {
+		done, err = s.extend(ctx, l, next, acknowledged)
+	}
+	if reason, ok := errors.AsType[halt](err); ok {
+		s.Log.Error("SEALING IS HALTED: nothing is signed or exported for this tenant", "tenant", tenant, "reason", reason.Error())
+		return true, s.Store.SetHalted(ctx, tenant, l.Sequence, reason.Error())
+	}
+	if errors.Is(err, postgres.ErrOvertaken) {
+		return false, nil
+	}
+	return done, err
+}
+
+// successor returns the place of the next head, or why there may be none.
+func successor(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledger.KeyFile) (ledger.Head, error) {
+	if err := anchor.Sound(tenant, l.State, keys); err != nil {
+		return ledger.Head{}, damaged(err)
+	}
+	if l.Head.Sequence != l.Sequence {
+		return ledger.Head{}, damaged(fmt.Errorf("head %d is stored as number %d", l.Head.Sequence, l.Sequence))
+	}
+	next := ledger.Head{Tenant: tenant, Sequence: l.Sequence + 1, Rollbacks: l.Head.Rollbacks}
+	if l.Sequence > 0 {
+		next.Previous = l.Head.Hash()
+	}
+	if err := anchor.Descends(tenant, l.Head, newest, keys); err != nil {
+		if !anchor.Consents(l.Rollback, tenant, l.Head, *newest, keys) {
+			return ledger.Head{}, halt{fmt.Errorf("%w; if that was intended, run `exhibit ledger acknowledge --tenant %s`", err, tenant)}
+		}
+		next.Sequence, next.Rollbacks = max(l.Sequence, newest.Sequence)+1, max(l.Head.Rollbacks, newest.Rollbacks)+1
+	}
+	return next, nil
+}
+
+// extend signs next over the ledger and whatever is pending, if there is cause to.
+func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head, acknowledged bool) (done bool, err error) {
+	tenant := next.Tenant
+	// In this order: a batch that committed before the clock was read, or
+	// before its day was closed, is among those that are read next.
+	drainedAt, err := s.Store.Now(ctx)
+	if err != nil {
+		return false, err
+	}
+	closed, err := s.Store.ClosedDays(ctx, tenant)
+	if err != nil {
+		return false, err
+	}
+	batches, all, err := s.Store.PendingBatches(ctx, tenant, maxRoundLeaves)
+	if err != nil {
+		return false, err
+	}
+	if len(batches) == 0 && len(closed) == 0 && l.WantedAt <= l.DrainedAt && !acknowledged {
+		return true, s.resume(ctx, l, tenant)
+	}
+	if next.AsOf, err = s.Store.Now(ctx); err != nil {
+		return false, err
+	}
+
+	seal := postgres.Seal{Replaces: l.Sequence}
+	if all {
+		seal.DrainedAt, seal.Tombstoned = drainedAt, closed
+	}
+	days, err := s.fill(ctx, &seal, l.Days, batches, next)
+	if err != nil {
+		return false, err
+	}
+	key, err := s.Keys.LedgerKey()
+	if err != nil {
+		return false, err
+	}
+	next.Days, next.Root = int64(len(days)), ledger.RootOf(days)
+	seal.Head = next.Sign(key)
+	if err := s.resume(ctx, l, tenant); err != nil {
+		return false, err
+	}
+	if err := s.Store.CommitSeal(ctx, seal); err != nil {
+		return false, err
+	}
+	for _, g := range seal.Segments {
+		s.sealed.Add(float64(g.Count))
+	}
+	for _, b := range seal.Refused {
+		s.Log.Error("a batch is refused and stays unsealed", "tenant", tenant, "day", b.Day, "batch", b.ID, "reason", b.Refused)
+	}
+	// A crash here leaves a head that no export uses until the next round has anchored it.
+	return all, s.anchorHead(ctx, seal.Head)
+}
+
+func (s *Sealer) resume(ctx context.Context, l postgres.Ledger, tenant string) error {
+	if l.Halted == "" {
+		return nil
+	}
+	s.Log.Info("sealing resumes", "tenant", tenant)
+	return s.Store.SetHalted(ctx, tenant, l.Sequence, "")
+}
+
+// fill adds the batches and the tombstones to seal, and returns all day records after them.
+func (s *Sealer) fill(ctx context.Context, seal *postgres.Seal, before []ledger.Day, batches []postgres.Batch, next ledger.Head) ([]ledger.Day, error) {
+	secrets, err := s.Keys.IntakeSecrets()
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[audit.Day]ledger.Day, len(before))
+	for _, d := range before {
+		records[d.Day] = d
+	}
+	pending := map[audit.Day][]postgres.Batch{}
+	for _, b := range batches {
+		if b.Authentic(secrets) {
+			pending[b.Day] = append(pending[b.Day], b)
+		} else {
+			b.Refused = "intake did not make it"
+			seal.Refused = append(seal.Refused, b)
+		}
+	}
+	changed := map[audit.Day]ledger.Day{}
+	for day, batches := range pending {
+		g := growth{source: s.Store, tenant: next.Tenant, record: records[day], sealedAt: next.AsOf, seal: seal}
+		g.record.Day = day
+		if err := g.add(ctx, batches); err != nil {
+			return nil, err
+		}
+		if g.record.Segments > records[day].Segments {
+			records[day], changed[day] = g.record, g.record
+		}
+	}
+	for _, day := range seal.Tombstoned {
+		if d, sealed := records[day]; sealed && d.PurgedAt == 0 && next.Tenant != audit.TrailTenant {
+			d.PurgedAt = next.AsOf
+			records[day], changed[day] = d, d
+		}
+	}
+	seal.Days = slices.Collect(maps.Values(changed))
+	return slices.SortedFunc(maps.Values(records), func(a, b ledger.Day) int { return int(a.Day - b.Day) }), nil
+}

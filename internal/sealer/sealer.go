@@ -1,0 +1,161 @@
+// Package sealer turns the batches that intake has stored into signed heads.
+// It alone holds the ledger key. Any number of sealers may run.
+package sealer
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/anchor"
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/postgres"
+)
+
+// Keys gives the sealer its secrets, as they are after the latest rotation.
+type Keys interface {
+	LedgerKey() (ed25519.PrivateKey, error)
+	KeyFile() (ledger.KeyFile, error)
+	IntakeSecrets() ([][]byte, error)
+}
+
+// Config is what a Sealer needs.
+type Config struct {
+	Store   *postgres.Store
+	Archive audit.Archive
+	Keys    Keys
+	// Interval is how long events wait for a seal that nobody has asked for.
+	Interval time.Duration
+	// Stamp, if set, timestamps the hourly anchors.
+	Stamp func(ctx context.Context, data []byte) ([]byte, error)
+	// AnchorLock is how long they are locked in an archive that can; zero is not at all.
+	AnchorLock time.Duration
+	Log        *slog.Logger
+	Metrics    prometheus.Registerer
+}
+
+// Sealer is the sealer role.
+type Sealer struct {
+	Config
+	anchors anchor.Store
+	sealed  prometheus.Counter
+
+	// secretsSeen is how many intake secrets the last step knew.
+	secretsSeen int
+
+	mu sync.Mutex
+	// seen holds each tenant's newest anchor, so that emptying the archive
+	// does not hide a rollback from a running sealer. The entry is nil for a
+	// tenant found to have none.
+	seen     map[string]*ledger.Head
+	unpruned map[string]bool
+}
+
+// New returns a sealer.
+func New(c Config) *Sealer {
+	return &Sealer{
+		Config: c, anchors: anchor.Store{Archive: c.Archive}, seen: map[string]*ledger.Head{}, unpruned: map[string]bool{},
+		sealed: promauto.With(c.Metrics).NewCounter(prometheus.CounterOpts{
+			Name: "exhibit_events_sealed_total", Help: "Events that this process has sealed."}),
+	}
+}
+
+// roundTimeout frees a sealer from a connection that has gone silent.
+const roundTimeout = time.Minute
+
+// Run seals until ctx ends.
+func (s *Sealer) Run(ctx context.Context) error {
+	var keeping sync.WaitGroup
+	defer keeping.Wait()
+	keeping.Go(func() { s.keepAnchors(ctx) })
+
+	wake := s.Store.Listen(ctx, postgres.SealChannel)
+	poll := time.NewTicker(min(time.Second, s.Interval))
+	defer poll.Stop()
+	var routineAt time.Time
+	for {
+		routine := time.Since(routineAt) >= s.Interval
+		started := time.Now()
+		more, err := s.Step(ctx, routine)
+		if err != nil && ctx.Err() == nil {
+			s.Log.Error("sealing failed", "error", err)
+		}
+		if routine && !more {
+			routineAt = started
+		}
+		if more && ctx.Err() == nil {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-wake:
+		case <-poll.C:
+		}
+	}
+}
+
+// Step runs one round for each tenant whose head is awaited and, if routine is
+// true, for every other that has work. It reports whether work is left. One
+// tenant's failure does not hold up the others.
+func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	tenants, err := s.due(ctx, routine)
+	if err != nil {
+		return false, err
+	}
+	var left atomic.Bool
+	errs := make([]error, len(tenants))
+	var rounds errgroup.Group
+	rounds.SetLimit(3)
+	for i, tenant := range tenants {
+		rounds.Go(func() error {
+			done, err := s.seal(ctx, tenant)
+			if err != nil {
+				errs[i] = fmt.Errorf("seal %s: %w", tenant, err)
+			} else if !done {
+				left.Store(true)
+			}
+			return nil
+		})
+	}
+	_ = rounds.Wait() // each round's error is in errs
+	return left.Load(), errors.Join(append(errs, s.Store.RecordOutcomes(ctx))...)
+}
+
+// due lists the tenants for a step. At the start, and after a rotation of the
+// intake secret, that is all of them: a restored database is noticed at once,
+// and batches made with a secret that this sealer lacked are judged again.
+func (s *Sealer) due(ctx context.Context, routine bool) ([]string, error) {
+	secrets, err := s.Keys.IntakeSecrets()
+	if err != nil {
+		return nil, err
+	}
+	if len(secrets) == s.secretsSeen {
+		return s.Store.TenantsToSeal(ctx, routine)
+	}
+	if err := s.Store.ReopenBatches(ctx); err != nil {
+		return nil, err
+	}
+	tenants, err := s.Store.Tenants(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(tenants))
+	for i, t := range tenants {
+		names[i] = t.Name
+	}
+	s.secretsSeen = len(secrets)
+	return names, nil
+}

@@ -1,0 +1,205 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"exhibit/internal/anchor"
+	"exhibit/internal/audit"
+	"exhibit/internal/bundle"
+	"exhibit/internal/lease"
+	"exhibit/internal/ledger"
+	"exhibit/internal/postgres"
+)
+
+// sealWait is how long an attempt waits for a sealer.
+const sealWait = time.Minute
+
+// attempt is one try at one export, under one lease.
+type attempt struct {
+	*Worker
+	lease    audit.Lease
+	export   audit.Export
+	queuedAt audit.Micros
+	log      *slog.Logger
+
+	done, total atomic.Int64
+	watchdog    *time.Timer
+}
+
+// build puts the package into the archive, under the attempt's own key. It
+// stops the moment that the lease is lost or progress has stalled.
+func (a *attempt) build(ctx context.Context) (audit.Result, error) {
+	ctx, stop := lease.Keep(ctx, a.Lease, func(ctx context.Context) error {
+		done := a.done.Load()
+		return a.Store.Renew(ctx, a.lease, a.Lease, audit.Progress{Done: done, Total: max(done, a.total.Load())})
+	})
+	defer stop()
+	ctx, cutOff := context.WithCancelCause(ctx)
+	defer cutOff(nil)
+	a.watchdog = time.AfterFunc(a.Stall, func() {
+		cutOff(during(fmt.Sprintf("the attempt made no progress for %s", a.Stall), context.DeadlineExceeded))
+	})
+	defer a.watchdog.Stop()
+
+	result, err := a.assemble(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+func (a *attempt) progress(done int64) {
+	a.done.Store(done)
+	a.watchdog.Reset(a.Stall)
+}
+
+func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
+	spec := bundle.Spec{Export: a.export, Ledger: a.Store, MaxRecords: a.MaxRecords, LagWait: a.LagWait, Progress: a.progress}
+	var err error
+	if spec.Key, err = a.PackageKey(); err != nil {
+		return audit.Result{}, during("the worker cannot read its package key", err)
+	}
+	if a.Stamp != nil {
+		spec.Stamp = func(ctx context.Context, data []byte) ([]byte, error) {
+			token, err := a.Stamp(ctx, data)
+			return token, during("the timestamp authority gave no timestamp", err)
+		}
+	}
+	if spec.State, spec.Damage, err = a.awaitHead(ctx); err != nil {
+		return audit.Result{}, err
+	}
+	// Opened after the head was read, the snapshot holds every event under it.
+	events := a.Events
+	if a.export.Tenant == audit.TrailTenant {
+		events = a.Store.Events()
+	}
+	if spec.Events, err = events.Snapshot(ctx); err != nil {
+		return audit.Result{}, err
+	}
+	defer spec.Events.Close()
+	if spec.SnapshotAt, err = a.Store.Now(ctx); err != nil {
+		return audit.Result{}, err
+	}
+	if err := a.count(ctx, spec.Events, spec.State); err != nil {
+		return audit.Result{}, err
+	}
+	return a.upload(ctx, spec)
+}
+
+// awaitHead returns an anchored head under which lies every event that was
+// acknowledged before the request. The request itself has asked for one.
+func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []string, err error) {
+	deadline := time.Now().Add(sealWait)
+	for pause := 2 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 250*time.Millisecond) {
+		l, err := a.Store.Ledger(ctx, a.export.Tenant)
+		if err != nil {
+			return state, nil, during("reading the ledger failed", err)
+		}
+		if l.Halted != "" && a.export.AllowDamaged {
+			return l.State, []string{l.Halted}, nil
+		}
+		if l.Halted != "" {
+			return state, nil, audit.Errorf(audit.Conflict, audit.CodeLedgerHalted, "sealing is halted: %s", l.Halted)
+		}
+		if l.Anchored && l.DrainedAt >= a.queuedAt && l.Head.AsOf >= a.queuedAt {
+			damage, err = a.distrust(l)
+			return l.State, damage, err
+		}
+		select {
+		case <-ctx.Done():
+			return state, nil, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+	return state, nil, during("no sealer has signed a head; check that one runs and reaches the archive", context.DeadlineExceeded)
+}
+
+// distrust returns why recipients would refuse the head, if the worker can tell.
+func (a *attempt) distrust(l postgres.Ledger) ([]string, error) {
+	if a.KeyFile == nil {
+		return nil, nil
+	}
+	keys, err := a.KeyFile()
+	if err != nil {
+		return nil, during("the worker cannot read the key file", err)
+	}
+	if err := anchor.Sound(a.export.Tenant, l.State, keys); err != nil {
+		return []string{"the ledger is damaged: " + err.Error()}, nil
+	}
+	return nil, nil
+}
+
+// count sets the total for progress, and refuses an export that is too large
+// before any of it is written. The ledger knows the count of a whole day.
+func (a *attempt) count(ctx context.Context, events audit.Snapshot, state ledger.State) error {
+	x := a.export
+	ranges := []audit.Range{x.Range}
+	var total int64
+	whole := audit.Range{From: ((x.From - 1).Day() + 1).Start(), To: x.To.Day().Start()}
+	if x.Filter.Empty() && !whole.Empty() {
+		ranges = []audit.Range{{From: x.From, To: whole.From}, {From: whole.To, To: x.To}}
+		for _, d := range state.Days {
+			if whole.Contains(d.Day.Start()) {
+				total += d.Count
+			}
+		}
+	}
+	for _, r := range ranges {
+		if r.Empty() {
+			continue
+		}
+		n, err := events.Count(ctx, audit.Query{Tenant: x.Tenant, Range: r, Filter: x.Filter})
+		if err != nil {
+			return err
+		}
+		total += n
+	}
+	if total > a.MaxRecords {
+		return audit.TooManyRecords(total, a.MaxRecords)
+	}
+	a.total.Store(total)
+	a.progress(0)
+	return nil
+}
+
+var errUploadEnded = errors.New("the upload has ended")
+
+// upload streams the package into the archive. A crash leaves an object or an
+// unfinished upload that no export names, and the sweep removes it.
+func (a *attempt) upload(ctx context.Context, spec bundle.Spec) (audit.Result, error) {
+	const refused = "the archive did not take the package"
+	r, w := io.Pipe()
+	var result audit.Result
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = bundle.Write(ctx, w, spec)
+		w.CloseWithError(err)
+		written <- err
+	}()
+	preserved := a.export.PreserveUntil != 0
+	object, err := a.Archive.Put(ctx, a.lease.ObjectKey(preserved), r, -1)
+	r.CloseWithError(errUploadEnded)
+	if writeErr := <-written; writeErr != nil && (err == nil || !errors.Is(writeErr, errUploadEnded)) {
+		return result, writeErr
+	}
+	if err != nil {
+		return result, during(refused, err)
+	}
+	if object.Size != result.Size {
+		return result, during(refused, fmt.Errorf("it stored %d of %d bytes", object.Size, result.Size))
+	}
+	if preserved {
+		if err := a.Archive.Lock(ctx, object, a.export.PreserveUntil.UTC()); err != nil {
+			return result, during("the archive did not lock the package", err)
+		}
+	}
+	result.ObjectKey, result.ObjectVersion = object.Key, object.Version
+	return result, nil
+}

@@ -1,0 +1,204 @@
+// Package worker builds packages. Every write that it makes carries the token
+// of its lease, so a worker that has lost the lease changes nothing.
+package worker
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/postgres"
+)
+
+// Config is what a Worker needs.
+type Config struct {
+	Store   *postgres.Store
+	Events  audit.EventStore
+	Archive audit.Archive
+	Queue   audit.Queue
+	// PackageKey returns the current package key.
+	PackageKey func() (ed25519.PrivateKey, error)
+	// KeyFile, if set, lets the worker refuse a head that recipients would.
+	KeyFile func() (ledger.KeyFile, error)
+	// Stamp, if set, timestamps every package.
+	Stamp func(ctx context.Context, data []byte) ([]byte, error)
+
+	Concurrency int
+	Lease       time.Duration
+	// Stall is how long an attempt may go without progress.
+	Stall time.Duration
+	// LagWait is how long a lagging event store has to show a sealed event.
+	LagWait     time.Duration
+	DownloadTTL time.Duration
+	MaxAttempts int
+	MaxRecords  int64
+	// Backoff is the pause after a first failed attempt. It doubles up to two minutes.
+	Backoff time.Duration
+
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Worker is the worker role.
+type Worker struct {
+	Config
+	attempts               *prometheus.CounterVec
+	duration               prometheus.Histogram
+	leasesLost, mismatches prometheus.Counter
+}
+
+// New returns a worker.
+func New(c Config) *Worker {
+	metrics := promauto.With(c.Metrics)
+	return &Worker{
+		Config: c,
+		attempts: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "exhibit_export_attempts_total", Help: "Attempts to build a package, by how they ended."}, []string{"outcome"}),
+		duration: metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "exhibit_export_duration_seconds", Help: "Time that a successful attempt took.",
+			Buckets: prometheus.ExponentialBuckets(0.05, 3, 11)}),
+		leasesLost: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "exhibit_leases_lost_total", Help: "Attempts stopped because the export was cancelled or its lease ran out."}),
+		mismatches: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "exhibit_ledger_mismatches_total", Help: "Exports that found stored events differing from the ledger."}),
+	}
+}
+
+// Run works on tasks until ctx ends, and then hands its exports back.
+func (w *Worker) Run(ctx context.Context) error { return w.Queue.Consume(ctx, w.Concurrency, w.Handle) }
+
+// Handle makes one attempt at the task's export. It implements audit.TaskHandler.
+func (w *Worker) Handle(ctx context.Context, t audit.Task) (again time.Duration) {
+	log := w.Log.With("export", t.ExportID)
+	l := audit.Lease{ExportID: t.ExportID, Token: strings.ToLower(rand.Text())}
+	var claim postgres.Claim
+	err := w.persist(ctx, func(ctx context.Context) (err error) {
+		claim, err = w.Store.Claim(ctx, l, w.Lease, w.MaxAttempts)
+		return err
+	})
+	if err != nil {
+		log.Error("claiming an export failed", "error", err)
+		return time.Second
+	}
+	if claim.Export == nil {
+		return claim.Wait
+	}
+	a := &attempt{Worker: w, lease: l, export: *claim.Export, queuedAt: claim.QueuedAt, log: log.With("attempt", claim.Export.Attempts)}
+	started := time.Now()
+	result, err := a.build(ctx)
+	if err == nil {
+		err = a.publish(ctx, result)
+	}
+	if err != nil {
+		a.giveUp(ctx, err)
+		return 0
+	}
+	w.attempts.WithLabelValues("ready").Inc()
+	w.duration.Observe(time.Since(started).Seconds())
+	if result.Damaged {
+		w.mismatches.Inc()
+	}
+	a.log.Info("export is ready", "records", result.RecordCount, "bytes", result.Size, "took", time.Since(started))
+	return 0
+}
+
+// persist repeats a write that is safe to repeat until its outcome is clear,
+// for a few seconds at most. Shutting down does not interrupt it.
+func (w *Worker) persist(ctx context.Context, write func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		err := write(ctx)
+		if err == nil || errors.Is(err, audit.ErrLeaseLost) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (a *attempt) publish(ctx context.Context, r audit.Result) error {
+	err := a.persist(ctx, func(ctx context.Context) error { return a.Store.Publish(ctx, a.lease, r, a.DownloadTTL) })
+	if errors.Is(err, audit.ErrLeaseLost) {
+		// After any other error the package may be published, so it stays.
+		// The sweep removes what this leaves.
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		_ = a.Archive.Delete(ctx, r.ObjectKey)
+	}
+	return during("publishing the package failed", err)
+}
+
+// giveUp ends an attempt that made no package. If that cannot be written
+// either, the lease runs out and the dispatcher delivers the export again.
+func (a *attempt) giveUp(ctx context.Context, cause error) {
+	refusal, permanent := errors.AsType[*audit.Error](cause)
+	permanent = permanent && refusal.Kind != audit.Unavailable && refusal.Kind != audit.Throttled
+	var outcome string
+	var write func(context.Context) error
+	switch {
+	case errors.Is(cause, audit.ErrLeaseLost):
+		a.leasesLost.Inc()
+		a.attempts.WithLabelValues("lease_lost").Inc()
+		a.log.Warn("the export was cancelled or its lease has run out; stopping")
+		return
+	case ctx.Err() != nil:
+		outcome, write = "handed_back", func(ctx context.Context) error { return a.Store.HandBack(ctx, a.lease) }
+	case permanent:
+		if refusal.Code == audit.CodeLedgerMismatch {
+			a.mismatches.Inc()
+		}
+		message := strings.TrimSuffix(refusal.Message+"; "+refusal.Hint, "; ")
+		outcome, write = "failed", func(ctx context.Context) error { return a.Store.Fail(ctx, a.lease, refusal.Code, message) }
+	case a.export.Attempts >= a.MaxAttempts:
+		message := fmt.Sprintf("%d attempts failed; the last: %s", a.export.Attempts, describe(cause))
+		outcome, write = "failed", func(ctx context.Context) error {
+			return a.Store.Fail(ctx, a.lease, audit.CodeAttemptsExhausted, message)
+		}
+	default:
+		delay := min(a.Backoff<<min(a.export.Attempts-1, 16), 2*time.Minute)
+		outcome, write = "postponed", func(ctx context.Context) error { return a.Store.Postpone(ctx, a.lease, delay, describe(cause)) }
+	}
+	a.attempts.WithLabelValues(outcome).Inc()
+	a.log.Warn("the attempt made no package", "outcome", outcome, "error", cause)
+	if err := a.persist(ctx, write); err != nil && !errors.Is(err, audit.ErrLeaseLost) {
+		a.log.Error("recording the attempt's end failed", "error", err)
+	}
+}
+
+// setback gives an error words that the requester may see. Its cause, which
+// may name hosts, goes only to the log.
+type setback struct {
+	what  string
+	cause error
+}
+
+func (s setback) Error() string { return s.what + ": " + s.cause.Error() }
+func (s setback) Unwrap() error { return s.cause }
+
+func during(what string, err error) error {
+	if _, described := errors.AsType[setback](err); described || err == nil {
+		return err
+	}
+	return setback{what, err}
+}
+
+func describe(err error) string {
+	if s, ok := errors.AsType[setback](err); ok {
+		return s.what
+	}
+	return "reading the events failed"
+}
