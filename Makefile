@@ -17,8 +17,10 @@ lint:
 	@scripts/tools.sh lint
 	go vet -tags soak,bench ./...
 	PATH="$(CURDIR)/.tools/bin:$$PATH" golangci-lint run
+	PATH="$(CURDIR)/.tools/bin:$$PATH" docker-compose config --quiet
 
 demo: build
+	@scripts/tools.sh postgres
 	@scripts/demo.sh
 
 run: build

@@ -74,6 +74,7 @@ installed() {
 	golangci-lint) [[ $(PATH=$tools/bin:$PATH golangci-lint version 2>/dev/null) == *"version $lint_version "* ]] ;;
 	# A version manager's stand-in can be on PATH without the program behind it.
 	moto_server | cfn-lint) "$1" --help >/dev/null 2>&1 ;;
+	docker-compose) [[ $(PATH=$tools/bin:$PATH docker-compose version --short 2>/dev/null) =~ ^v?([2-9]|[1-9][0-9])\. ]] ;;
 	*) have "$1" ;;
 	esac
 }
@@ -132,7 +133,7 @@ for name in "$@"; do
 	case $name in
 	servers) wanted+=(postgres redis-server minio) containers=true ;;
 	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint promtool age zip unzip) containers=true ;;
-	lint) wanted+=(golangci-lint) ;;
+	lint) wanted+=(golangci-lint docker-compose) ;;
 	*)
 		origin "$name" >/dev/null || {
 			echo "tools.sh: unknown program $name" >&2

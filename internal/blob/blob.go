@@ -65,7 +65,7 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	n, err := s.r.Read(p)
 	s.read += int64(n)
-	ended := err == io.EOF //nolint:errorlint // a wrapped EOF is a failure
+	ended := err == io.EOF
 	switch {
 	case err != nil && !ended:
 		return n, fmt.Errorf("read content: %w", err)

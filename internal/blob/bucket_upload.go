@@ -93,7 +93,7 @@ func readPart(r io.Reader, buf []byte, size int64) ([]byte, error) {
 		buf = make([]byte, size)
 	}
 	n, err := io.ReadFull(r, buf[:size])
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // source wraps the content's own errors
+	if err == io.EOF || err == io.ErrUnexpectedEOF {
 		err = nil
 	}
 	return buf[:n], err

@@ -55,7 +55,7 @@ type body struct{ io.ReadCloser }
 
 func (b body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err == io.EOF {
 		return n, err
 	}
 	return n, failure("read object", "", err)

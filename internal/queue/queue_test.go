@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -192,6 +193,9 @@ func BenchmarkIdleLatency(b *testing.B) {
 	q := open(b, testenv.Redis(b))
 	tasks := collect(b, q)
 	for n := 0; b.Loop(); n++ {
+		b.StopTimer()
+		time.Sleep(2*pollInterval + rand.N(pollInterval)) // falls idle
+		b.StartTimer()
 		must(b, q.Enqueue(b.Context(), task(n)))
 		expect(b, tasks, task(n))
 	}

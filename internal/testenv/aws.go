@@ -70,7 +70,7 @@ func prepareMinIO(o Options) (*Server, error) {
 	args = append(args, filepath.Join(s.dir, "data"))
 	s.useProcess(syscall.SIGTERM, syscall.SIGKILL, func() *exec.Cmd {
 		cmd := exec.Command(program, args...)
-		cmd.Env = append(env, "HOME="+s.dir, "PATH="+os.Getenv("PATH"))
+		cmd.Env = append([]string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH")}, env...)
 		return cmd
 	})
 	return s, nil

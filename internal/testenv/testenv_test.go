@@ -39,6 +39,16 @@ func TestServersComeBackOnTheSamePort(t *testing.T) {
 	}
 }
 
+func TestStreamServersAnswer(t *testing.T) {
+	t.Parallel()
+	must(t, answersOK(StartInflux(t).URL+"/health")(t.Context()))
+	must(t, answersOK(DynamoDB(t)+"/moto-api/data.json")(t.Context()))
+	// Kinesis refuses a request that is not signed.
+	if err := answersOK(StartKinesis(t).URL)(t.Context()); err == nil || !strings.Contains(err.Error(), "403") {
+		t.Errorf("Kinesis: got %v", err)
+	}
+}
+
 func TestMissingToolSaysWhatToInstall(t *testing.T) {
 	_, err := findTool("no-such-program")
 	if err == nil || !strings.Contains(err.Error(), "no-such-program") || !strings.Contains(err.Error(), "make tools") {
