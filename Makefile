@@ -1,6 +1,6 @@
 # docs/development.md describes each target.
 
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 PKG ?= ./...
 TESTFLAGS ?=

@@ -7,7 +7,7 @@
 set -euo pipefail
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
-PATH=$PATH:$tools/bin
+PATH=$tools/bin:$PATH
 
 # Postgres goes outside the clone, where an installed exhibit finds it from any
 # folder (see internal/local/pgbin). Under root it runs as another user, who
@@ -71,10 +71,10 @@ have_postgres() {
 installed() {
 	case $1 in
 	postgres) have_postgres ;;
-	golangci-lint) [[ $(PATH=$tools/bin:$PATH golangci-lint version 2>/dev/null) == *"version $lint_version "* ]] ;;
+	golangci-lint) [[ $(golangci-lint version 2>/dev/null) == *"version $lint_version "* ]] ;;
 	# A version manager's stand-in can be on PATH without the program behind it.
 	moto_server | cfn-lint) "$1" --help >/dev/null 2>&1 ;;
-	docker-compose) [[ $(PATH=$tools/bin:$PATH docker-compose version --short 2>/dev/null) =~ ^v?([2-9]|[1-9][0-9])\. ]] ;;
+	docker-compose) [[ $(docker-compose version --short 2>/dev/null) =~ ^v?([2-9]|[1-9][0-9])\. ]] ;;
 	*) have "$1" ;;
 	esac
 }

@@ -32,7 +32,8 @@ func findRoot() string {
 // Root returns the repository's top folder.
 func Root() string { return root }
 
-// Tool returns the path of a program, from PATH or else from .tools/bin.
+// Tool returns the path of a program, from .tools/bin, which holds only what
+// was missing or unfit, or else from PATH.
 // Postgres's programs come from the same installation as the test server.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
@@ -49,7 +50,7 @@ func findTool(name string) (string, error) {
 			}
 		}
 	}
-	for _, candidate := range []string{name, filepath.Join(root, ".tools", "bin", name)} {
+	for _, candidate := range []string{filepath.Join(root, ".tools", "bin", name), name} {
 		if program, err := exec.LookPath(candidate); err == nil {
 			return program, nil
 		}
