@@ -2,27 +2,197 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
+
+	"exhibit/internal/client"
+	"exhibit/internal/importer"
 )
 
 type importCmd struct {
 	clientFlags
+
+	Paths []string `arg:"" name:"path" help:"Files or folders; - is standard input."`
+
+	Format       string   `env:"-" placeholder:"NAME" help:"cloudtrail, kubernetes, github, okta, teleport, m365, exhibit or generic. Default: told by the content."`
+	Map          []string `env:"-" placeholder:"FIELD=COLUMN" help:"Where fields come from, such as actor=User,time=Date+Time."`
+	TZ           string   `name:"tz" default:"UTC" placeholder:"ZONE" help:"The zone of times that name none. Default: UTC."`
+	DateOrder    string   `placeholder:"dmy|mdy|ymd" help:"How to read 03/04/2026 where the file does not settle it."`
+	RepeatedHour string   `placeholder:"earlier|later" help:"Which is meant by a time that came twice because the clocks went back."`
+	Encoding     string   `placeholder:"NAME" help:"The encoding, if it is not UTF-8, UTF-16 or Windows-1252."`
+	Rejects      string   `env:"-" placeholder:"FILE" help:"Write the rejected records to this file, as JSON lines."`
+	DryRun       bool     `env:"-" help:"Show how the files would be read, and send nothing."`
 }
 
-// Run sends the JSON lines on standard input as one batch.
+// Help is shown under the command's usage.
+func (*importCmd) Help() string {
+	return `Reads CloudTrail, Kubernetes, GitHub, Okta, Teleport, Microsoft 365 and Exhibit's own events, and any
+CSV, TSV or JSON with a time and an action, gzipped or not. Importing a file again adds nothing twice.
+Exits 1 if any record or file was left out.
+
+    exhibit import --dry-run export.csv
+    exhibit import AWSLogs/
+    exhibit import export.csv --map time=When,actor=User --tz Europe/Berlin`
+}
+
+// importRun is one call of the command.
+type importRun struct {
+	*importCmd
+	con     *console
+	options *importer.Options
+	bar     progress
+	rejects *rejectLog
+
+	// client and sender are nil in a dry run.
+	client *client.Client
+	sender *importer.Sender
+
+	previews    []*preview
+	failedFiles int
+}
+
+// Run imports every file, and goes on past those that it cannot read.
 func (cmd *importCmd) Run(ctx context.Context, con *console) error {
-	c, err := cmd.connect()
+	options, err := importer.Settings{
+		Format: cmd.Format, Map: cmd.Map, Zone: cmd.TZ, DateOrder: cmd.DateOrder, RepeatedHour: cmd.RepeatedHour, Encoding: cmd.Encoding,
+	}.Options()
+	if err != nil {
+		return usagef("%v", err)
+	}
+	inputs, size, err := listInputs(cmd.Paths, cmd.Rejects)
 	if err != nil {
 		return err
 	}
-	lines, err := io.ReadAll(con.stdin)
-	if err != nil {
-		return fmt.Errorf("read standard input: %w", err)
+	run := &importRun{importCmd: cmd, con: con, options: options}
+	if !cmd.DryRun {
+		if run.client, err = cmd.connect(); err != nil {
+			return err
+		}
 	}
-	receipt, err := c.SendEvents(ctx, cmd.Tenant, lines)
-	if err != nil {
+	run.bar = con.startProgress("importing", size, inBytes)
+	if run.rejects, err = openRejectLog(cmd.Rejects, con, run.bar); err != nil {
 		return err
 	}
-	return con.printJSON(receipt)
+	if !cmd.DryRun {
+		run.sender = &importer.Sender{Intake: run.client, Tenant: cmd.Tenant, OnReject: run.rejects.add, OnWait: run.waiting}
+	}
+	for _, path := range inputs {
+		if err = run.importPath(ctx, path); err != nil {
+			break
+		}
+	}
+	run.bar.finish()
+	if err = errors.Join(err, run.rejects.close(cmd.Tenant), run.summarise(len(inputs), err)); err != nil {
+		return err
+	}
+	if run.failedFiles > 0 || run.rejects.count > 0 {
+		return exitStatus(exitFailure)
+	}
+	return nil
+}
+
+func (r *importRun) waiting(cause error) {
+	r.bar.clear()
+	r.con.complain(fmt.Sprintf("%v; trying again", cause), "")
+}
+
+// importPath returns an error only if the other files need not be tried.
+func (r *importRun) importPath(ctx context.Context, path string) error {
+	source, closeSource, err := openInput(ctx, path, r.con.stdin)
+	if err == nil {
+		defer closeSource()
+		if r.DryRun {
+			err = r.preview(ctx, inputName(path), source)
+		} else {
+			err = r.send(ctx, inputName(path), source)
+		}
+	}
+	if _, ok := errors.AsType[*importer.FileError](err); !ok {
+		return err
+	}
+	r.failedFiles++
+	r.bar.clear()
+	r.con.report(fmt.Errorf("%s: %w", inputName(path), err))
+	return nil
+}
+
+// send imports one file, and puts it on the trail. A file that is damaged part of
+// the way is put there too, with its unread rest as one rejected record.
+func (r *importRun) send(ctx context.Context, name string, source importer.Source) error {
+	before := r.sender.Counts
+	report, readErr := importer.Read(ctx, source, r.options, r.sender, progressWriter{r.bar})
+	if _, ok := errors.AsType[*importer.FileError](readErr); readErr != nil && !ok {
+		return readErr
+	}
+	if err := r.sender.Flush(ctx); err != nil {
+		return err
+	}
+	if report.SHA256 == "" {
+		return readErr
+	}
+	if readErr != nil {
+		r.sender.Counts.Rejected++
+	}
+	after := r.sender.Counts
+	statement := client.Import{
+		Name: name, SHA256: report.SHA256, Format: report.Format, Size: report.Size,
+		Accepted: after.Accepted - before.Accepted, Duplicates: after.Duplicates - before.Duplicates, Rejected: after.Rejected - before.Rejected,
+	}
+	err := r.sender.Retry(ctx, func(ctx context.Context) error { return r.client.RecordImport(ctx, r.Tenant, statement) })
+	if err != nil {
+		return fmt.Errorf("put the import of %s on the trail: %w", name, err)
+	}
+	r.bar.clear()
+	if !r.JSON {
+		r.con.sayf("%s: %s, %s", name, report.Format,
+			describeCounts(importer.Counts{Accepted: statement.Accepted, Duplicates: statement.Duplicates, Rejected: statement.Rejected}))
+	}
+	if report.Records == 0 {
+		r.note(name + " holds no records")
+	}
+	for _, assumption := range report.Assumptions {
+		r.note(name + ": " + assumption)
+	}
+	return readErr
+}
+
+// note is part of the summary, except where that must be JSON.
+func (r *importRun) note(text string) {
+	if r.JSON {
+		fmt.Fprintln(r.con.stderr, "note:", printable(text))
+	} else {
+		r.con.sayf("note: %s", text)
+	}
+}
+
+// summarise prints the totals. After an error they say how far the import came.
+func (r *importRun) summarise(files int, stopped error) error {
+	if r.DryRun {
+		return r.printPreviews()
+	}
+	counts := r.sender.Counts
+	switch {
+	case stopped != nil && counts == importer.Counts{}:
+	case stopped != nil:
+		r.con.complain("stopped after "+describeCounts(counts), "run the same command again; it adds nothing twice")
+	case r.JSON:
+		return r.con.printJSON(counts)
+	case r.failedFiles > 0 && files > 1:
+		r.con.sayf("%d files, %d not read in full: %s", files, r.failedFiles, describeCounts(counts))
+	case files > 1:
+		r.con.sayf("%d files: %s", files, describeCounts(counts))
+	}
+	return nil
+}
+
+func describeCounts(c importer.Counts) string {
+	return fmt.Sprintf("%d accepted, %d duplicates, %d rejected", c.Accepted, c.Duplicates, c.Rejected)
+}
+
+// progressWriter moves a bar by the bytes written to it.
+type progressWriter struct{ bar progress }
+
+func (w progressWriter) Write(p []byte) (int, error) {
+	w.bar.add(int64(len(p)))
+	return len(p), nil
 }

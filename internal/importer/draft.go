@@ -39,8 +39,9 @@ var fieldNames = [fieldCount]string{
 // draft is a record on its way to being an event. The first to give a field a
 // value wins, so a format lists its sources from the best to the worst.
 type draft struct {
-	record *value
-	text   [fieldCount]string
+	record  *value
+	columns *columnFinder
+	text    [fieldCount]string
 	// from names the source of each field that is settled.
 	from [fieldCount]string
 	// utc says that a time without a zone is known to be in UTC.
@@ -146,10 +147,12 @@ func (d *draft) details() []byte {
 	return rest.appendJSON(make([]byte, 0, 512), !d.ordered)
 }
 
-func clip(s string) string {
+func clip(s string) string { return clipTo(s, audit.MaxFieldBytes) }
+
+func clipTo(s string, size int) string {
 	const mark = "…"
-	if len(s) <= audit.MaxFieldBytes {
+	if len(s) <= size {
 		return s
 	}
-	return strings.ToValidUTF8(s[:audit.MaxFieldBytes-len(mark)], "") + mark
+	return strings.ToValidUTF8(s[:size-len(mark)], "") + mark
 }

@@ -100,6 +100,12 @@ func (s *Sender) Add(ctx context.Context, event *audit.Submission, origin Origin
 	return nil
 }
 
+// CheckSize returns the error for which Add would reject the event.
+func CheckSize(event *audit.Submission) error {
+	_, err := encodeEvent(event)
+	return err
+}
+
 func encodeEvent(event *audit.Submission) ([]byte, error) {
 	var line bytes.Buffer
 	enc := json.NewEncoder(&line)

@@ -1,10 +1,21 @@
 package importer
 
 import (
+	"regexp"
 	"strings"
 
 	"exhibit/internal/audit"
 )
+
+var teleportFormat = &format{
+	name: "teleport",
+	recognises: func(v *value) bool {
+		return v.has("event", "time") && (teleportCode.MatchString(v.find("code").scalar()) || v.has("ei", "code"))
+	},
+	fill: mapTeleport,
+}
+
+var teleportCode = regexp.MustCompile(`^T[0-9A-Z]{3,6}[IWE]$`)
 
 // Teleport turns one Teleport audit record, a JSON object, into the event that
 // importing it from a file would give. A record without a uid gets a dedupe key

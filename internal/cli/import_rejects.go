@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/importer"
+)
+
+// maxShownRejects keeps a file of nothing but bad records from flooding the terminal.
+const maxShownRejects = 100
+
+// rejectLog reports rejected records, and writes them to the --rejects file.
+type rejectLog struct {
+	con  *console
+	bar  progress
+	file *os.File // nil without --rejects
+	out  *bufio.Writer
+
+	count, tooOld, purged int
+}
+
+// openRejectLog replaces no file but an earlier one of its own: `--rejects *.json`
+// would otherwise destroy the first log.
+func openRejectLog(path string, con *console, bar progress) (*rejectLog, error) {
+	l := &rejectLog{con: con, bar: bar}
+	if path == "" {
+		return l, nil
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !holdsRejects(path) {
+		return nil, usagef("--rejects would overwrite %s, which is not a file of rejects", path).WithHint("name a new file")
+	}
+	var err error
+	// The records are as they were read, with their addresses and secrets.
+	if l.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return nil, fmt.Errorf("--rejects: %w", err)
+	}
+	l.out = bufio.NewWriter(l.file)
+	return l, nil
+}
+
+func holdsRejects(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var first importer.Reject
+	dec := json.NewDecoder(io.LimitReader(f, 32<<20))
+	dec.DisallowUnknownFields()
+	return dec.Decode(&first) == nil && first.Name != "" && first.Cause != ""
+}
+
+func (l *rejectLog) add(r importer.Reject) error {
+	l.count++
+	switch {
+	case r.Code == audit.CodeBeyondRetention:
+		l.tooOld++
+	case r.Code == audit.CodeDayPurged:
+		l.purged++
+	case l.count-l.tooOld-l.purged <= maxShownRejects:
+		l.bar.clear()
+		where := r.Name
+		if r.Line > 0 {
+			where = fmt.Sprintf("%s:%d", r.Name, r.Line)
+		}
+		l.con.complain(where+": "+r.Cause, "")
+	}
+	if l.file == nil {
+		return nil
+	}
+	enc := json.NewEncoder(l.out)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(r); err != nil {
+		return fmt.Errorf("--rejects: %w", err)
+	}
+	return nil
+}
+
+// close reports the rejects that got no message of their own.
+func (l *rejectLog) close(tenant string) error {
+	if more := l.count - l.tooOld - l.purged - maxShownRejects; more > 0 {
+		hint := "list them all with --rejects FILE"
+		if l.file != nil {
+			hint = "all are in " + l.file.Name()
+		}
+		l.con.complain(fmt.Sprintf("%d more rejected", more), hint)
+	}
+	if l.tooOld > 0 {
+		l.con.complain(fmt.Sprintf("%d rejected as older than the retention of tenant %s", l.tooOld, tenant),
+			fmt.Sprintf("to keep events of any age, run `exhibit tenant set %s --retention-days 0`, then import again", tenant))
+	}
+	if l.purged > 0 {
+		l.con.complain(fmt.Sprintf("%d rejected as on days that retention has purged, which take no more events", l.purged),
+			"import them into a new tenant: `exhibit tenant set NAME --retention-days 0`, then --tenant NAME")
+	}
+	if l.file == nil {
+		return nil
+	}
+	if err := errors.Join(l.out.Flush(), l.file.Close()); err != nil {
+		return fmt.Errorf("--rejects: %w", err)
+	}
+	return nil
+}

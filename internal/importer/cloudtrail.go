@@ -1,0 +1,95 @@
+package importer
+
+import (
+	"cmp"
+	"strings"
+
+	"exhibit/internal/audit"
+)
+
+var cloudTrailFormat = &format{
+	name:       "cloudtrail",
+	recognises: func(v *value) bool { return v.has("eventTime", "eventVersion") || v.has("eventTime", "userIdentity") },
+	// As `aws cloudtrail lookup-events` prints it.
+	wrapper: "CloudTrailEvent",
+	repeats: []string{"eventid", "eventname", "readonly", "accesskeyid", "eventtime", "eventsource", "username", "resources"},
+	fill:    mapCloudTrail,
+}
+
+func mapCloudTrail(d *draft) {
+	d.utc = true
+	d.move(fieldTime, "eventTime")
+	d.move(fieldID, "eventID")
+	d.copy(fieldActor, "userIdentity.arn", "userIdentity.invokedBy", "userIdentity.userName", "userIdentity.principalId",
+		"userIdentity.onBehalfOf.userId", "userIdentity.accountId")
+	d.move(fieldRequestID, "requestID")
+	d.move(fieldErrorCode, "errorCode")
+	d.move(fieldErrorPreview, "errorMessage")
+	d.hide(fieldSourceIP, "sourceIPAddress")
+	d.hide(fieldUserAgent, "userAgent")
+
+	if insight := d.record.find("insightDetails"); insight != nil {
+		// An insight is CloudTrail's remark on calls, and must not pass for one of them.
+		d.set(fieldAction, "cloudtrail:"+cmp.Or(insight.find("insightType").scalar(), "Insight"), "insightDetails.insightType")
+		d.set(fieldTargetID, cloudTrailCall(insight), "insightDetails.eventName")
+		d.set(fieldTargetType, "api", "insightDetails.eventName")
+		return
+	}
+	d.set(fieldAction, cloudTrailCall(d.record), "eventSource + eventName")
+
+	if d.text[fieldErrorCode] != "" {
+		d.set(fieldStatus, audit.StatusFailure, "errorCode")
+	}
+	if name := d.record.find("eventName").scalar(); name != "" {
+		d.outcome("responseElements." + name) // ConsoleLogin, SwitchRole and other sign-ins
+	}
+	if d.text[fieldErrorPreview] != "" {
+		d.set(fieldStatus, audit.StatusFailure, "errorMessage")
+	}
+	d.set(fieldStatus, audit.StatusSuccess, "errorCode")
+
+	if d.copy(fieldTargetID, "resources.ARN") != nil {
+		d.copy(fieldTargetType, "resources.type")
+	}
+	cloudTrailTarget(d)
+}
+
+// cloudTrailCall names a call as IAM policies do: "s3:GetObject".
+func cloudTrailCall(v *value) string {
+	service, name := strings.TrimSuffix(v.find("eventSource").scalar(), ".amazonaws.com"), v.find("eventName").scalar()
+	if service == "" || name == "" {
+		return name
+	}
+	return service + ":" + name
+}
+
+var parameterEndings = []string{"Arn", "ARN", "Name", "Identifier", "Id"}
+
+// cloudTrailTarget picks the parameter that names what was acted on. Each of
+// AWS's services has its own, so beyond the common ones it goes by the name's end.
+func cloudTrailTarget(d *draft) {
+	const in = "requestParameters."
+	d.target("instance", in+"instancesSet.items.instanceId")
+	for _, name := range []string{"userName", "roleName", "roleArn", "groupName", "bucketName", "secretId", "keyId"} {
+		d.target(parameterNoun(name), in+name)
+	}
+	for _, ending := range parameterEndings {
+		best := ""
+		for _, m := range d.record.find("requestParameters").children() {
+			if m.kind == text && m.text != "" && strings.HasSuffix(m.name, ending) && (best == "" || m.name < best) {
+				best = m.name
+			}
+		}
+		if best != "" {
+			d.target(parameterNoun(best), in+best)
+		}
+	}
+	d.target("", in+"name")
+}
+
+func parameterNoun(name string) string {
+	for _, ending := range parameterEndings {
+		name = strings.TrimSuffix(name, ending)
+	}
+	return name
+}

@@ -1,0 +1,150 @@
+package importer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"exhibit/internal/audit"
+)
+
+// columnNames lists, for each field, the folded names that mean it, best first.
+var columnNames = [fieldCount]string{
+	fieldTime: "time timestamp eventtime eventtimestamp datetime eventdatetime dateandtime timeutc timestamputc datetimeutc " +
+		"eventtimeutc utctime occurredat activitydatetime timegenerated timecreated logtime ts when " +
+		"eventdate date dateutc createdat created creationtime creationdate",
+	fieldID:           "id eventid uuid recordid logid",
+	fieldActor:        "actor actoremail actorname actorid user username useremail userprincipalname userid performedby initiatedby principal who email",
+	fieldAction:       "action eventname eventaction actionname operation operationname activity activityname eventtype event actiontype verb",
+	fieldStatus:       "status outcome result resultstatus eventoutcome outcomeresult success succeeded statuscode",
+	fieldTargetType:   "targettype resourcetype objecttype entitytype",
+	fieldTargetID:     "targetid target targetname resourceid resource resourcename objectid object objectname entityid",
+	fieldSessionID:    "sessionid session",
+	fieldRequestID:    "requestid correlationid traceid",
+	fieldReason:       "reason justification",
+	fieldErrorCode:    "errorcode",
+	fieldErrorPreview: "errorpreview errormessage error",
+	fieldSourceIP: "sourceip sourceipaddress clientip clientipaddress ipaddress ip ipaddr srcip remoteip remoteaddr " +
+		"remoteaddress clientaddress sourceaddress actorip userip",
+	fieldUserAgent: "useragent httpuseragent clientuseragent ua",
+	fieldDedupeKey: "dedupekey",
+}
+
+type meaning struct {
+	field field
+	rank  int // from 1; 0 is no meaning
+}
+
+// columnFinder says which members of a record are which fields.
+type columnFinder struct {
+	meanings map[string]meaning
+}
+
+func newColumnFinder() *columnFinder {
+	c := &columnFinder{map[string]meaning{}}
+	for f, names := range columnNames {
+		for i, name := range strings.Fields(names) {
+			c.meanings[name] = meaning{field(f), i + 1}
+		}
+	}
+	return c
+}
+
+// find goes by which members there are, and not by which have a value: an empty
+// cell must not let some other column speak for its row. One level down, a member
+// goes by both names, so that {"user":{"name":…}} is a username.
+func (c *columnFinder) find(record *value) (found [fieldCount]*column) {
+	var ranks [fieldCount]int
+	consider := func(v *value, parent, folded string) {
+		if m := c.meanings[folded]; m.rank > 0 && v.first().kind != object && (ranks[m.field] == 0 || m.rank < ranks[m.field]) {
+			found[m.field], ranks[m.field] = &column{v, parent + v.name}, m.rank
+		}
+	}
+	for i := range record.members {
+		m := &record.members[i]
+		folded := foldName(m.name)
+		consider(m, "", folded)
+		if m.kind == object && folded != "" && folded != "details" {
+			for j := range m.members {
+				consider(&m.members[j], m.name+".", folded+foldName(m.members[j].name))
+			}
+		}
+	}
+	return found
+}
+
+type column struct {
+	*value
+	path string
+}
+
+var clockOnly = regexp.MustCompile(`(?i)^\s*\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?\s*[a-z. ]*(?:[+-][\d:]+)?$`)
+
+func mapGeneric(d *draft) {
+	found := d.columns.find(d.record)
+	if at := found[fieldTime]; at != nil && d.from[fieldTime] == "" {
+		d.utc = strings.Contains(foldName(at.name), "utc")
+		for _, name := range []string{"date", "event date", "date utc", "day"} {
+			if date := d.record.member(name); date != nil && date != at.value && clockOnly.MatchString(at.text) {
+				d.fill(fieldTime, date.name+" + "+at.path, date, at.value)
+			}
+		}
+	}
+	mapped := func(c *column) bool { return c.taken && c.text != "" }
+	for f, c := range found {
+		if c != nil && !mapped(c) {
+			d.fill(field(f), c.path, c.value)
+		}
+	}
+	// A second address, or the one that --map passed over, is as private as the first.
+	for i := range d.record.members {
+		m := &d.record.members[i]
+		if is := d.columns.meanings[foldName(m.name)]; is.rank > 0 && (is.field == fieldSourceIP || is.field == fieldUserAgent) {
+			d.private.take(is.field, m)
+		}
+	}
+}
+
+// fill settles a field as the given values joined by spaces, even if they are empty.
+func (d *draft) fill(f field, from string, values ...*value) {
+	if d.from[f] != "" {
+		return
+	}
+	var parts []string
+	for _, v := range values {
+		if s := v.first().scalar(); s != "" {
+			parts = append(parts, s)
+		}
+	}
+	s := strings.Join(parts, " ")
+	d.text[f], d.from[f] = s, from
+	whole := len(s) <= audit.MaxFieldBytes
+	if f == fieldStatus {
+		d.text[f] = statusOf(s)
+		if strings.HasPrefix(foldName(from), "succe") {
+			d.text[f] = statusOf(strings.NewReplacer("1", "true", "0", "false").Replace(s))
+		}
+		whole = s == "" || strings.EqualFold(s, d.text[f]) // "denied" says more than "failure"
+	}
+	for _, v := range values {
+		if f == fieldSourceIP || f == fieldUserAgent {
+			d.private.take(f, v)
+		} else if v != nil && v.members == nil && whole {
+			v.taken = true
+		}
+	}
+}
+
+// isExhibit reports whether a record has nothing but the fields of an event.
+func isExhibit(record *value) bool {
+	return !slices.ContainsFunc(record.members, func(m value) bool {
+		return m.name != "details" && !slices.Contains(fieldNames[:], m.name)
+	})
+}
+
+// mapExhibit leaves the details in their order, so that an event which has been
+// sent to the server as it is counts as a duplicate.
+func mapExhibit(d *draft) {
+	d.ordered = isExhibit(d.record)
+	mapGeneric(d)
+}

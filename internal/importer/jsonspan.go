@@ -1,0 +1,93 @@
+package importer
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+)
+
+// jsonSpan is the extent of an object, as far as its brackets and quotes show it.
+type jsonSpan struct {
+	// end is past the bracket that closes the object, or where the search stopped.
+	end int
+	// restart is where the next record seems to start, should the object prove
+	// broken; 0 if nowhere before end.
+	restart int
+
+	depth             int
+	inString, escaped bool
+	last              byte // outside strings, and no space
+}
+
+// check says what is wrong with the object's text, if anything.
+func (s *jsonSpan) check(raw string) error {
+	err := checkJSON(strings.TrimRight(raw, ", \t\r\n"))
+	if err == nil && len(raw) != s.end {
+		return errors.New("not valid JSON")
+	}
+	return err
+}
+
+// measure finds the extent of the object that the window starts with.
+func (r *jsonReader) measure() jsonSpan {
+	var span jsonSpan
+	r.extend(&span)
+	return span
+}
+
+// extend carries a span on until its object closes, cannot be JSON any more, or
+// has maxRecordBytes.
+func (r *jsonReader) extend(s *jsonSpan) {
+	opening := r.opening
+	if name := bytes.IndexByte(r.peek(100), ':'); opening == "" && name > 0 {
+		opening = string(r.buf[:name])
+	}
+	for ; s.end < maxRecordBytes && r.has(s.end); s.end++ {
+		c := r.buf[s.end]
+		switch {
+		case c == '\n' && r.opensLine(s.end+1):
+			if s.restart == 0 {
+				s.restart = s.end
+			}
+			if s.inString || (s.last != ':' && s.last != '[' && s.last != ',') {
+				return
+			}
+		case c == ',' && s.restart == 0 && r.depth > 0 && r.opensRecord(s.end, opening):
+			s.restart = s.end
+		}
+		switch {
+		case s.escaped:
+			s.escaped = false
+		case s.inString:
+			s.inString, s.escaped = c != '"', c == '\\'
+		case c > ' ':
+			s.last, s.inString = c, c == '"'
+			switch c {
+			case '{', '[':
+				s.depth++
+			case '}', ']':
+				if s.depth--; s.depth == 0 {
+					s.end++
+					return
+				}
+			}
+		}
+	}
+}
+
+// opensLine reports whether the line at i starts with a brace that is indented
+// no further than the current record.
+func (r *jsonReader) opensLine(i int) bool {
+	for limit := i + r.indent; i <= limit && r.has(i); i++ {
+		if c := r.buf[i]; c != ' ' && c != '\t' {
+			return c == '{'
+		}
+	}
+	return false
+}
+
+// opensRecord reports whether a comma at i is followed by the usual opening of a record.
+func (r *jsonReader) opensRecord(i int, opening string) bool {
+	return r.buf[i] == ',' && opening != "" &&
+		(r.startsWith(i+1, opening) || (r.startsWith(i+1, " ") && r.startsWith(i+2, opening)))
+}

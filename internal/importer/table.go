@@ -1,0 +1,189 @@
+package importer
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// tableReader reads CSV and its kin. It differs from encoding/csv where an
+// import needs it to: a stray quote costs one line and not all that follow, a
+// row's size is bounded, and a rejected row's text is kept.
+type tableReader struct {
+	*window
+	separator byte
+	header    []string // as the file spells it
+	names     []string
+}
+
+const (
+	separators = ",;\t|"
+	// maxTitleLines is how far down the header may stand.
+	maxTitleLines = 50
+)
+
+var (
+	errOpenQuote = errors.New("a quoted cell is not closed")
+	errBadQuote  = errors.New(`a quoted cell has text after its closing quote; a quote inside one is written ""`)
+)
+
+// findTable looks for a header whose columns isRecord accepts, and moves past it.
+// Failing that, it consumes nothing, and returns the row most like a header.
+func findTable(w *window, isRecord func(*value) bool) (table *tableReader, likeliest []string) {
+	head := &window{buf: w.peek(4 * headBytes), err: io.EOF}
+	size, tried := len(head.buf), []byte(separators)
+	for n := 0; n < maxTitleLines && len(head.buf) > 0; n++ {
+		line := head.buf[:head.lineEnd()]
+		if sep, ok := bytes.CutPrefix(bytes.ToLower(bytes.Trim(line, "\"\r\n")), []byte("sep=")); ok && len(sep) > 0 {
+			tried = sep[:1]
+		}
+		end := 0
+		for _, separator := range tried {
+			t := &tableReader{window: head, separator: separator}
+			cells, length, err := t.split()
+			if err != nil {
+				continue
+			}
+			if t.setHeader(cells); isRecord(t.row(make([]string, len(cells)))) && (table == nil || len(t.header) > len(table.header)) {
+				table, end = t, length
+			}
+			if len(t.header) > len(likeliest) {
+				likeliest = t.header
+			}
+		}
+		if table != nil {
+			w.skip(size - len(head.buf) + end)
+			w.legacy, table.window = head.legacy, w
+			return table, nil
+		}
+		head.skip(len(line))
+	}
+	return nil, likeliest
+}
+
+// setHeader names the columns in lower case, so that the details do not depend on how a header was typed.
+func (t *tableReader) setHeader(cells []string) {
+	t.header = trimEmpty(cells)
+	used := map[string]bool{}
+	for i, cell := range cells {
+		name := strings.ToLower(strings.Join(strings.Fields(cell), " "))
+		if name == "" || used[name] {
+			name = strings.TrimSpace(name + " (column " + strconv.Itoa(i+1) + ")")
+		}
+		used[name] = true
+		t.names = append(t.names, name)
+	}
+}
+
+func trimEmpty(cells []string) []string {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+// row names the cells. An empty one is there to be found, but is no detail.
+func (t *tableReader) row(cells []string) *value {
+	row := &value{kind: object, members: make([]value, min(len(cells), len(t.names)))}
+	for i := range row.members {
+		row.members[i] = value{name: t.names[i], kind: text, text: cells[i], taken: cells[i] == ""}
+	}
+	return row
+}
+
+func (t *tableReader) next() (record, error) {
+	for t.has(0) {
+		cells, end, err := t.split()
+		if err != nil {
+			end = t.lineEnd()
+		}
+		rec := record{line: t.line, raw: strings.TrimRight(t.text(t.buf[:end]), "\r\n"), err: err}
+		for end == maxRecordBytes && t.buf[end-1] != '\n' {
+			t.skip(end)
+			end = t.lineEnd()
+		}
+		whole := end > 0 && t.buf[end-1] == '\n'
+		t.skip(end)
+		filled := trimEmpty(cells)
+		switch {
+		case !whole && t.damaged():
+			return record{}, t.end() // the last cell may have lost its end
+		case err != nil:
+		case len(filled) == 0, slices.Equal(filled, t.header): // joined files repeat the header
+			continue
+		case len(cells) < len(t.header), len(filled) > len(t.names):
+			rec.err = fmt.Errorf("the row has %d cells, but the header has %d", len(cells), len(t.header))
+		default:
+			rec.value = t.row(cells)
+		}
+		return rec, nil
+	}
+	return record{}, t.end()
+}
+
+// split returns the trimmed cells of the row that the window starts with, and its length.
+func (t *tableReader) split() (cells []string, end int, err error) {
+	for {
+		start := t.pastSpaces(end)
+		var cell []byte
+		quoted := t.startsWith(start, `"`)
+		if quoted {
+			cell, end, err = t.quotedCell(start + 1)
+		}
+		// Most writers of tab-separated text do not quote, so there a quote may be just a quote.
+		if !quoted || (err != nil && t.separator == '\t') {
+			for end = start; end < maxRecordBytes && !t.endsCell(end); {
+				end++
+			}
+			cell, err = t.buf[start:end], nil
+		}
+		if end >= maxRecordBytes {
+			err = errTooLong
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		cells = append(cells, strings.TrimSpace(strings.TrimPrefix(t.text(cell), bom)))
+		if !t.has(end) {
+			return cells, end, nil
+		}
+		if end++; t.buf[end-1] == '\n' {
+			return cells, end, nil
+		}
+	}
+}
+
+// quotedCell reads from just past an opening quote to the end of the cell.
+func (t *tableReader) quotedCell(i int) (cell []byte, end int, err error) {
+	for ; i < maxRecordBytes && t.has(i); i++ {
+		switch c := t.buf[i]; {
+		case c == '\r' && t.startsWith(i+1, "\n"):
+		case c != '"':
+			cell = append(cell, c)
+		case t.startsWith(i+1, `"`):
+			cell = append(cell, c)
+			i++
+		default:
+			if end = t.pastSpaces(i + 1); !t.endsCell(end) {
+				return nil, 0, errBadQuote
+			}
+			return cell, end, nil
+		}
+	}
+	return nil, 0, errOpenQuote
+}
+
+func (t *tableReader) pastSpaces(i int) int {
+	for i < maxRecordBytes && t.has(i) && t.buf[i] != t.separator && (t.buf[i] == ' ' || t.buf[i] == '\r') {
+		i++
+	}
+	return i
+}
+
+func (t *tableReader) endsCell(i int) bool {
+	return !t.has(i) || t.buf[i] == t.separator || t.buf[i] == '\n'
+}

@@ -1,0 +1,155 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"exhibit/internal/audit"
+)
+
+const (
+	// maxRecordBytes leaves room for the indentation of an event of the largest size.
+	maxRecordBytes = 4 * audit.MaxEventBytes
+	// headBytes is how much of a file is looked at to tell what it is.
+	headBytes = 64 << 10
+	bom       = "\uFEFF"
+)
+
+var errTooLong = errors.New("the record is longer than 4 MiB")
+
+// window is the unread part of a text, as far as it has been loaded. A reader
+// looks ahead in it, and consumes only once it knows where a record ends.
+type window struct {
+	source io.Reader
+	buf    []byte
+	line   int   // of buf[0]
+	err    error // why the source ended; io.EOF if it simply did
+	// legacy is set once a byte has been read as Windows-1252.
+	legacy bool
+}
+
+// openText unpacks and decodes a file. A nil enc means UTF-8 or UTF-16.
+func openText(r io.Reader, enc encoding.Encoding) (*window, error) {
+	in := bufio.NewReader(r)
+	for range 2 { // a browser may pack a download that was packed already
+		if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
+			unpacked, err := gzip.NewReader(in)
+			if err != nil {
+				return nil, fmt.Errorf("the gzip data is damaged: %w", err)
+			}
+			in = bufio.NewReader(unpacked)
+		}
+	}
+	magic, _ := in.Peek(4)
+	switch {
+	case string(magic) == "PK\x03\x04":
+		return nil, unreadable("it is a ZIP archive or an Excel workbook").WithHint("unpack it, or save the sheet as CSV")
+	case bytes.HasPrefix(magic, []byte(bom)):
+		enc = encoding.Nop
+	case enc == nil && len(magic) == 4 && magic[1]|magic[3] == 0:
+		enc = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case enc == nil && len(magic) == 4 && magic[0]|magic[2] == 0:
+		enc = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case enc == nil:
+		enc = encoding.Nop
+	}
+	w := &window{source: transform.NewReader(in, unicode.BOMOverride(enc.NewDecoder())), line: 1}
+	if head := w.peek(headBytes); !bytes.Contains(head, []byte("\n")) && bytes.Contains(head, []byte("\r")) {
+		w.source = oldMacLines{w.source}
+		endLines(w.buf)
+	}
+	return w, nil
+}
+
+// oldMacLines reads a text whose lines end in a bare carriage return.
+type oldMacLines struct{ io.Reader }
+
+func (r oldMacLines) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	endLines(p[:n])
+	return n, err
+}
+
+func endLines(b []byte) {
+	for i := range b {
+		if b[i] == '\r' {
+			b[i] = '\n'
+		}
+	}
+}
+
+// peek returns the next n bytes, or all that there are.
+func (w *window) peek(n int) []byte {
+	for len(w.buf) < n && w.err == nil {
+		if len(w.buf) == cap(w.buf) {
+			w.buf = append(make([]byte, 0, 2*len(w.buf)+headBytes), w.buf...)
+		}
+		var read int
+		read, w.err = w.source.Read(w.buf[len(w.buf):cap(w.buf)])
+		w.buf = w.buf[:len(w.buf)+read]
+	}
+	return w.buf[:min(n, len(w.buf))]
+}
+
+// has reports whether there is a byte at offset i, and loads it.
+func (w *window) has(i int) bool { return i < len(w.buf) || len(w.peek(i+1)) > i }
+
+func (w *window) startsWith(i int, s string) bool {
+	return w.has(i+len(s)-1) && string(w.buf[i:i+len(s)]) == s
+}
+
+func (w *window) skip(n int) {
+	w.line += bytes.Count(w.buf[:n], []byte("\n"))
+	w.buf = w.buf[n:]
+}
+
+// lineEnd returns the offset just past the first line, at most maxRecordBytes.
+func (w *window) lineEnd() int {
+	i := 0
+	for i < maxRecordBytes && w.has(i) {
+		if i++; w.buf[i-1] == '\n' {
+			break
+		}
+	}
+	return i
+}
+
+// text returns b as a string in which every byte that is not UTF-8 is read as Windows-1252.
+func (w *window) text(b []byte) string {
+	if utf8.Valid(b) {
+		return string(b)
+	}
+	w.legacy = true
+	var s strings.Builder
+	for len(b) > 0 {
+		r, size := utf8.DecodeRune(b)
+		if r == utf8.RuneError && size == 1 {
+			r = charmap.Windows1252.DecodeByte(b[0])
+		}
+		s.WriteRune(r)
+		b = b[size:]
+	}
+	return s.String()
+}
+
+// damaged reports whether the source has failed rather than ended.
+func (w *window) damaged() bool { return w.err != nil && !errors.Is(w.err, io.EOF) }
+
+// end returns io.EOF, or the error that cut the text short.
+func (w *window) end() error {
+	if !w.damaged() {
+		return io.EOF
+	}
+	return fmt.Errorf("cannot read on from line %d, as the file is damaged or cut short: %w", w.line, w.err)
+}
