@@ -95,29 +95,17 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 // awaitHead returns an anchored head under which lies every event that was
 // acknowledged before the request. The request itself has asked for one.
 func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []string, err error) {
-	deadline := time.Now().Add(sealWait)
-	for pause := 2 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 250*time.Millisecond) {
-		l, err := a.Store.Ledger(ctx, a.export.Tenant)
-		if err != nil {
-			return state, nil, during("reading the ledger failed", err)
-		}
-		if l.Halted != "" && a.export.AllowDamaged {
-			return l.State, []string{l.Halted}, nil
-		}
-		if l.Halted != "" {
-			return state, nil, audit.Errorf(audit.Conflict, audit.CodeLedgerHalted, "sealing is halted: %s", l.Halted)
-		}
-		if l.Anchored && l.DrainedAt >= a.queuedAt && l.Head.AsOf >= a.queuedAt {
-			damage, err = a.distrust(l)
-			return l.State, damage, err
-		}
-		select {
-		case <-ctx.Done():
-			return state, nil, ctx.Err()
-		case <-time.After(pause):
-		}
+	l, err := a.Store.AwaitSeal(ctx, a.export.Tenant, a.queuedAt, sealWait)
+	switch {
+	case err != nil:
+		return state, nil, during("reading the ledger failed", err)
+	case l.Halted == "":
+		damage, err = a.distrust(l)
+		return l.State, damage, err
+	case a.export.AllowDamaged:
+		return l.State, []string{l.Halted}, nil
 	}
-	return state, nil, during("no sealer has signed a head; check that one runs and reaches the archive", context.DeadlineExceeded)
+	return state, nil, audit.LedgerHalted(l.Halted)
 }
 
 // distrust returns why recipients would refuse the head, if the worker can tell.
@@ -141,9 +129,9 @@ func (a *attempt) count(ctx context.Context, events audit.Snapshot, state ledger
 	x := a.export
 	ranges := []audit.Range{x.Range}
 	var total int64
-	whole := audit.Range{From: ((x.From - 1).Day() + 1).Start(), To: x.To.Day().Start()}
-	if x.Filter.Empty() && !whole.Empty() {
-		ranges = []audit.Range{{From: x.From, To: whole.From}, {From: whole.To, To: x.To}}
+	if x.Filter.Empty() {
+		var whole audit.Range
+		whole, ranges = x.Range.SplitDays()
 		for _, d := range state.Days {
 			if whole.Contains(d.Day.Start()) {
 				total += d.Count
@@ -151,9 +139,6 @@ func (a *attempt) count(ctx context.Context, events audit.Snapshot, state ledger
 		}
 	}
 	for _, r := range ranges {
-		if r.Empty() {
-			continue
-		}
 		n, err := events.Count(ctx, audit.Query{Tenant: x.Tenant, Range: r, Filter: x.Filter})
 		if err != nil {
 			return err

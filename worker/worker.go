@@ -197,6 +197,9 @@ func during(what string, err error) error {
 }
 
 func describe(err error) string {
+	if refusal, ok := errors.AsType[*audit.Error](err); ok {
+		return refusal.Message
+	}
 	if s, ok := errors.AsType[setback](err); ok {
 		return s.what
 	}

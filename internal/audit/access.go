@@ -38,6 +38,9 @@ type Caller struct {
 // System returns the caller under which one of Exhibit's own roles acts.
 func System(role string) Caller { return Caller{Name: "exhibit:" + role, Role: Operator} }
 
+// TokenPrefix starts every token's secret, so that masking and scanners know one.
+const TokenPrefix = "exh_"
+
 // Token describes an API token. Its secret is not kept.
 type Token struct {
 	ID        string `json:"id"`

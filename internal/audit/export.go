@@ -154,6 +154,11 @@ func TooManyRecords(count, limit int64) *Error {
 		WithHint("split the range, add a filter, or raise --max-export-records")
 }
 
+// LedgerHalted refuses what needs a new head from a sealer that signs none.
+func LedgerHalted(reason string) *Error {
+	return Errorf(Conflict, CodeLedgerHalted, "sealing is halted: %s", reason)
+}
+
 // DetailsNotAllowed refuses to show the details of a tenant's events.
 func DetailsNotAllowed(tenant string) *Error {
 	return Errorf(Forbidden, "details_not_allowed", "include_details is not allowed for tenant %s", tenant).

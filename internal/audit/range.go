@@ -32,6 +32,29 @@ func (r Range) FirstDay() Day { return r.From.Day() }
 // LastDay returns the last UTC day that the range touches.
 func (r Range) LastDay() Day { return (r.To - 1).Day() }
 
+// SplitDays returns the whole UTC days of the range, and what lies beside them.
+func (r Range) SplitDays() (whole Range, rest []Range) {
+	whole = Range{From: ((r.From - 1).Day() + 1).Start(), To: r.To.Day().Start()}
+	if whole.Empty() {
+		return Range{}, []Range{r}
+	}
+	for _, part := range [...]Range{{From: r.From, To: whole.From}, {From: whole.To, To: r.To}} {
+		if !part.Empty() {
+			rest = append(rest, part)
+		}
+	}
+	return whole, rest
+}
+
+// ParseEnd resolves the value of a field as ParseRange resolves to.
+func ParseEnd(field, value, tz string) (Micros, error) {
+	zone, err := LoadZone(tz)
+	if err != nil {
+		return 0, err
+	}
+	return parseBound(field, value, zone, 1)
+}
+
 // ParseRange resolves bounds as people give them. A bare date is a whole day
 // in the zone tz (default UTC), as is a time without an offset; a missing
 // bound is open.

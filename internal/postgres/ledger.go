@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -73,6 +74,24 @@ func (s *Store) AskForSeal(ctx context.Context, tenant string) (at audit.Micros,
 		return notify(ctx, tx, SealChannel)
 	})
 	return at, wrap("ask for a seal", err)
+}
+
+// AwaitSeal returns the ledger once it is halted, or has an anchored head that
+// is drained up to an instant for which a seal was asked. It gives up after wait.
+func (s *Store) AwaitSeal(ctx context.Context, tenant string, at audit.Micros, wait time.Duration) (Ledger, error) {
+	deadline := time.Now().Add(wait)
+	for pause := 2 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 250*time.Millisecond) {
+		l, err := s.Ledger(ctx, tenant)
+		if err != nil || l.Halted != "" || l.Anchored && l.DrainedAt >= at && l.Head.AsOf >= at {
+			return l, err
+		}
+		select {
+		case <-ctx.Done():
+			return l, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+	return Ledger{}, audit.Errorf(audit.Unavailable, "no_sealer", "no sealer has signed a head; check that one runs and reaches the archive")
 }
 
 // AcknowledgeRollback hands an operator's signed consent to the sealer.

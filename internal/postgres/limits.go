@@ -54,7 +54,8 @@ func admit(ctx context.Context, q querier, x *audit.Export, limits Limits) (audi
 	if err := refusePurged(ctx, q, x.Tenant, x.Range); err != nil || !x.Filter.Empty() {
 		return at, err
 	}
-	known, err := countDays(ctx, q, x.Tenant, (x.From-1).Day()+1, x.To.Day()-1)
+	whole, _ := x.SplitDays()
+	known, err := countDays(ctx, q, x.Tenant, whole)
 	if err == nil && known > limits.MaxRecords {
 		err = audit.TooManyRecords(known, limits.MaxRecords)
 	}

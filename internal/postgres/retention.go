@@ -20,15 +20,17 @@ var dayCounts = fmt.Sprintf(`
 // eventsOfDay counts the events of the row d of tenant_days.
 var eventsOfDay = `(SELECT coalesce(sum(events), 0)::bigint FROM (` + dayCounts + `) c WHERE c.tenant = d.tenant AND c.day = d.day)`
 
-// CountDays returns how many events the tenant has on the days from first to
-// last, without reading them.
-func (s *Store) CountDays(ctx context.Context, tenant string, first, last audit.Day) (int64, error) {
-	return countDays(ctx, s.pool, tenant, first, last)
+// CountDays returns how many events the tenant keeps in a range of whole days,
+// without reading them.
+func (s *Store) CountDays(ctx context.Context, tenant string, whole audit.Range) (int64, error) {
+	return countDays(ctx, s.pool, tenant, whole)
 }
 
-func countDays(ctx context.Context, q querier, tenant string, first, last audit.Day) (int64, error) {
+func countDays(ctx context.Context, q querier, tenant string, whole audit.Range) (int64, error) {
 	n, err := scanOne[int64](q.QueryRow(ctx, `
-		SELECT coalesce(sum(events), 0)::bigint FROM (`+dayCounts+`) c WHERE tenant = $1 AND day BETWEEN $2 AND $3`, tenant, first, last))
+		SELECT coalesce(sum(events), 0)::bigint FROM (`+dayCounts+`) c WHERE tenant = $1 AND day >= $2 AND day < $3
+			AND NOT EXISTS (SELECT FROM tenant_days d WHERE d.tenant = c.tenant AND d.day = c.day AND state <> 'open')`,
+		tenant, whole.From.Day(), whole.To.Day()))
 	return n, wrap("count days", err)
 }
 

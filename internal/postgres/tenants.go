@@ -41,7 +41,7 @@ func (s *Store) Tenants(ctx context.Context) ([]audit.Tenant, error) {
 
 // SetTenant creates the tenant if need be, and stores what change makes of it.
 // No day is closed under a retention that this call has replaced.
-func (s *Store) SetTenant(ctx context.Context, by audit.Caller, name string, change func(*audit.Tenant) error) (t audit.Tenant, err error) {
+func (s *Store) SetTenant(ctx context.Context, by audit.Caller, name string, change func(t *audit.Tenant, created bool) error) (t audit.Tenant, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN EXCLUSIVE MODE`); err != nil {
 			return err
@@ -59,7 +59,7 @@ func (s *Store) SetTenant(ctx context.Context, by audit.Caller, name string, cha
 		if created.RowsAffected() == 0 {
 			entry.Action, entry.Details = "tenant.update", map[string]string{"before": describeTenant(t)}
 		}
-		if err := change(&t); err != nil {
+		if err := change(&t, created.RowsAffected() > 0); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, `

@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"sync"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// Authenticate returns the caller whose token this is.
+func (s *Service) Authenticate(ctx context.Context, secret string) (audit.Caller, error) {
+	t, found, err := s.Store.LiveToken(ctx, hashToken(secret))
+	if err == nil && !found {
+		err = audit.Errorf(audit.Unauthenticated, "unauthenticated", "the token is missing, unknown, revoked or expired").
+			WithHint("send Authorization: Bearer TOKEN; an operator makes tokens with `exhibit token create`")
+	}
+	return audit.Caller{ID: t.ID, Name: t.Name, Role: t.Role, Tenant: t.Tenant}, err
+}
+
+// AuthenticateSender is Authenticate for sending events, where a query per
+// request would cost more than the event. A token that has expired, or that
+// another process has revoked, works here for up to a second more.
+func (s *Service) AuthenticateSender(ctx context.Context, secret string) (audit.Caller, error) {
+	return s.senders.get(string(hashToken(secret)), func() (audit.Caller, error) { return s.Authenticate(ctx, secret) })
+}
+
+func hashToken(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+// Authorize refuses a caller who lacks the role for the tenant. Another
+// tenant's name is answered like one that does not exist.
+func Authorize(by audit.Caller, tenant string, role audit.Role) error {
+	if by.Role != audit.Operator && by.Tenant != tenant {
+		return audit.NoSuchTenant(tenant)
+	}
+	if !by.Role.Includes(role) {
+		return audit.Errorf(audit.Forbidden, "forbidden", "this needs the role %s, and you have %s", role, by.Role).
+			WithHint("ask an operator for a token with that role")
+	}
+	return nil
+}
+
+// AuthorizeOperator refuses every caller but an operator.
+func AuthorizeOperator(by audit.Caller) error { return Authorize(by, by.Tenant, audit.Operator) }
+
+// open authorises the caller and returns the tenant.
+func (s *Service) open(ctx context.Context, by audit.Caller, tenant string, role audit.Role) (audit.Tenant, error) {
+	if err := Authorize(by, tenant, role); err != nil {
+		return audit.Tenant{}, err
+	}
+	return s.Store.Tenant(ctx, tenant)
+}
+
+// memo remembers successful lookups for a second.
+type memo[T any] struct {
+	mu     sync.Mutex
+	values map[string]T
+	since  time.Time
+}
+
+func (m *memo[T]) get(key string, load func() (T, error)) (T, error) {
+	m.mu.Lock()
+	if time.Since(m.since) > time.Second {
+		m.values, m.since = map[string]T{}, time.Now()
+	}
+	// What is loaded goes into the map of this moment, which forget abandons.
+	values := m.values
+	v, ok := values[key]
+	m.mu.Unlock()
+	if ok {
+		return v, nil
+	}
+	v, err := load()
+	if err == nil {
+		m.mu.Lock()
+		values[key] = v
+		m.mu.Unlock()
+	}
+	return v, err
+}
+
+func (m *memo[T]) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.since = time.Time{}
+}

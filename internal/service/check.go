@@ -1,0 +1,161 @@
+package service
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"slices"
+
+	"exhibit/internal/anchor"
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/sealed"
+)
+
+// CheckLedger goes over a tenant's stored events in a range, whose bounds may
+// be missing, and names what differs from the ledger and from its anchors.
+func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from, to, tz string) (sealed.Report, error) {
+	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+		return sealed.Report{}, err
+	}
+	r, err := audit.ParseRange(from, to, tz)
+	if err != nil {
+		return sealed.Report{}, err
+	}
+	for {
+		report, state, err := s.check(ctx, tenant, r)
+		if err != nil {
+			return report, err
+		}
+		// Rows that retention took during the check look removed, so check again.
+		if !report.OK {
+			after, err := s.Store.Ledger(ctx, tenant)
+			if err != nil {
+				return report, err
+			}
+			if tombstones(after.State) > tombstones(state) {
+				continue
+			}
+		}
+		entry := audit.Entry{By: by, Action: "ledger.check", Target: tenant, Tenant: tenant,
+			Reason: fmt.Sprintf("%d rows against head %d", report.Rows, report.Sequence)}
+		if !report.OK {
+			entry.Failure = &audit.Error{Code: audit.CodeLedgerMismatch, Message: report.Findings[0].Message}
+		}
+		s.tryRecord(ctx, entry)
+		return report, nil
+	}
+}
+
+func tombstones(state ledger.State) (n int) {
+	for _, d := range state.Days {
+		if d.PurgedAt != 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (sealed.Report, ledger.State, error) {
+	st, err := s.standing(ctx, tenant)
+	if err != nil {
+		return sealed.Report{}, st.State, err
+	}
+	events, err := s.eventsOf(tenant).Snapshot(ctx)
+	if err != nil {
+		return sealed.Report{}, st.State, err
+	}
+	defer events.Close()
+
+	if err := anchor.Sound(tenant, st.State, st.keys); err != nil {
+		report := sealed.Report{Tenant: tenant}
+		report.Add(sealed.Finding{Kind: sealed.LedgerDamaged, Message: "the ledger is damaged, so no row can be judged: " + err.Error()})
+		return report, st.State, nil
+	}
+	state := st.State
+	if state.Head.Sequence == 0 {
+		state = emptyState(tenant)
+	}
+	report, err := sealed.Check(ctx, sealed.CheckSpec{
+		State: state, Ledger: s.Store, Events: events, Range: r, LagWait: s.LagWait,
+		Later: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
+	})
+	if err != nil {
+		return report, st.State, err
+	}
+	if err := anchor.Descends(tenant, st.Head, st.anchor, st.keys); err != nil {
+		report.Add(sealed.Finding{Kind: sealed.LedgerDamaged, Message: err.Error()})
+	}
+	refused, err := s.Store.RefusedBatches(ctx, tenant, r, sealed.MaxFindings)
+	for _, b := range refused {
+		report.Add(sealed.Finding{Kind: sealed.LedgerDamaged, Day: &b.Day,
+			Message: fmt.Sprintf("the sealer refused a batch of %s, received %s: %.80q", b.Day, b.ReceivedAt, b.Refused)})
+	}
+	return report, st.State, err
+}
+
+// laterLeaves returns the authentic leaves of a day that came after state. It
+// reads the batches before the ledger, since leaves move from one to the other.
+func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit.Day) (leaves []ledger.Leaf, err error) {
+	tenant := state.Head.Tenant
+	secrets, err := s.Keys.IntakeSecrets()
+	if err != nil {
+		return nil, err
+	}
+	batches, err := s.Store.DayBatches(ctx, tenant, day)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range batches {
+		if pending, err := ledger.DecodeLeaves(b.Leaves); err == nil && b.Authentic(secrets) {
+			leaves = append(leaves, pending...)
+		}
+	}
+	now, err := s.Store.Ledger(ctx, tenant)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.Keys.KeyFile()
+	if err != nil {
+		return nil, err
+	}
+	if err := anchor.Sound(tenant, now.State, keys); err != nil {
+		return nil, errors.Join(errors.New("the ledger changed during the check"), err)
+	}
+	since, err := s.sealedSince(ctx, tenant, recordOf(now.State, day), recordOf(state, day).Segments)
+	return append(leaves, since...), err
+}
+
+// emptyState stands in for the ledger of a tenant that has no head yet. It
+// vouches for nothing, so any key may sign it.
+func emptyState(tenant string) ledger.State {
+	head := ledger.Head{Tenant: tenant, Root: ledger.NewTree(0).Root()}
+	return ledger.State{Head: head.Sign(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))}
+}
+
+func recordOf(state ledger.State, day audit.Day) ledger.Day {
+	if i := slices.IndexFunc(state.Days, func(d ledger.Day) bool { return d.Day == day }); i >= 0 {
+		return state.Days[i]
+	}
+	return ledger.Day{Day: day}
+}
+
+// sealedSince returns the leaves of the day's segments from index on, as far as
+// they are those that were signed.
+func (s *Service) sealedSince(ctx context.Context, tenant string, day ledger.Day, index int64) (leaves []ledger.Leaf, err error) {
+	segments, err := s.Store.Segments(ctx, tenant, day.Day, day.Segments)
+	if err != nil || ledger.RootOf(segments) != day.Root {
+		return nil, err
+	}
+	for ; index < day.Segments; index++ {
+		read, err := s.Store.Leaves(ctx, tenant, day.Day, []ledger.Span{{Segment: index, Count: segments[index].Count}})
+		if err != nil {
+			return nil, err
+		}
+		if ledger.RootOf(read[0]) == segments[index].Root {
+			leaves = append(leaves, read[0]...)
+		}
+	}
+	return leaves, nil
+}

@@ -1,0 +1,127 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/time/rate"
+
+	"exhibit/internal/audit"
+)
+
+// Download is a package on its way out. The trail has it already.
+type Download struct {
+	audit.Download
+	Export audit.Export
+	// Body runs from Offset to the end of the package. The caller closes it.
+	Body io.ReadCloser
+}
+
+// FileName returns the name under which a package is offered. It holds none of
+// the requester's text.
+func FileName(x audit.Export) string {
+	name := fmt.Sprintf("exhibit-%s-%s.zip", x.Tenant, x.ID)
+	if len(x.Recipients) > 0 {
+		name += ".age"
+	}
+	return name
+}
+
+// Download opens a package at offset, or at that many bytes before its end if
+// offset is negative. A refusal goes on the trail too.
+func (s *Service) Download(ctx context.Context, by audit.Caller, tenant, id string, offset int64) (_ Download, err error) {
+	defer func() {
+		s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.download", Target: id, Tenant: tenant}, err)
+	}()
+	x, err := s.readyExport(ctx, by, tenant, id)
+	if err != nil {
+		return Download{}, err
+	}
+	if offset < 0 {
+		offset = max(x.Size+offset, 0)
+	}
+	if offset >= x.Size {
+		return Download{}, audit.Errorf(audit.Unsatisfiable, "invalid_byte_range", "Range starts at byte %d, and the package has %d", offset, x.Size)
+	}
+	body, err := s.openPackage(ctx, x, offset)
+	if err != nil {
+		return Download{}, err
+	}
+	record, err := s.Store.RecordDownload(ctx, by, x, offset)
+	if err != nil {
+		body.Close()
+		return Download{}, err
+	}
+	if s.DownloadRate > 0 {
+		burst := int(min(max(s.DownloadRate/10, 1), 64<<10))
+		body = throttled{ReadCloser: body, ctx: ctx, limiter: rate.NewLimiter(rate.Limit(s.DownloadRate), burst)}
+	}
+	return Download{Download: record, Export: x, Body: body}, nil
+}
+
+func (s *Service) readyExport(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
+	x, err := s.Export(ctx, by, tenant, id)
+	switch {
+	case err != nil:
+		return x, err
+	case s.Off.Exports:
+		return x, switchedOff("exports", "disable-exports")
+	case x.Status == audit.ExportExpired:
+		return x, audit.PackageExpired(x)
+	case x.Status.Active():
+		return x, audit.Errorf(audit.Conflict, "not_ready", "the export is %s", x.Status).WithHint("wait until it is ready")
+	case x.Status != audit.ExportReady:
+		return x, audit.Errorf(audit.Conflict, "not_ready", "the export is %s, and has no package", x.Status).WithHint("retry it")
+	}
+	return x, nil
+}
+
+func (s *Service) openPackage(ctx context.Context, x audit.Export, offset int64) (io.ReadCloser, error) {
+	const mend = "request the export again, and have an operator find out who changed the archive"
+	body, size, err := s.Archive.Open(ctx, x.ObjectKey, x.ObjectVersion, offset)
+	switch {
+	case errors.Is(err, audit.ErrNoObject):
+		return nil, audit.Errorf(audit.BadArchive, "package_missing", "the package is missing from the archive").WithHint(mend)
+	case err != nil:
+		s.Log.Error("opening a package failed", "export", x.ID, "error", err)
+		return nil, audit.Errorf(audit.BadArchive, "archive_unavailable", "the archive did not hand out the package").WithHint("try again shortly")
+	case size != x.Size:
+		body.Close()
+		return nil, audit.Errorf(audit.BadArchive, "package_damaged", "the package in the archive has %d bytes, and had %d when it was made", size, x.Size).
+			WithHint(mend)
+	}
+	return body, nil
+}
+
+type throttled struct {
+	io.ReadCloser
+	ctx     context.Context
+	limiter *rate.Limiter
+}
+
+func (t throttled) Read(p []byte) (int, error) {
+	n, err := t.ReadCloser.Read(p[:min(len(p), t.limiter.Burst())])
+	if waitErr := t.limiter.WaitN(t.ctx, n); waitErr != nil {
+		return 0, waitErr
+	}
+	return n, err
+}
+
+// ConfirmDownload records the caller's word that one of their downloads
+// arrived whole, with this SHA-256.
+func (s *Service) ConfirmDownload(ctx context.Context, by audit.Caller, tenant, exportID, downloadID, sha256 string) error {
+	x, err := s.Export(ctx, by, tenant, exportID)
+	if err != nil {
+		return err
+	}
+	if err := checkID("download of yours", downloadID); err != nil {
+		return err
+	}
+	if x.SHA256 == "" || !strings.EqualFold(sha256, x.SHA256) {
+		return invalid("sha256 is not that of the package").WithHint("download it again")
+	}
+	return s.Store.ConfirmDownload(ctx, by, x, downloadID)
+}

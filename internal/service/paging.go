@@ -1,0 +1,112 @@
+package service
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+
+	"github.com/google/uuid"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/postgres"
+)
+
+// The size of a page.
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+)
+
+// Paging asks for one page of a list. Its zero value is the first.
+type Paging struct {
+	Limit  int
+	Cursor string
+}
+
+// Page is part of a list. NextCursor is empty on the last page.
+type Page[T any] struct {
+	Items      []T
+	NextCursor string
+}
+
+func (p Paging) limit() (int, error) {
+	if p.Limit < 0 || p.Limit > MaxLimit {
+		return 0, invalid("limit is %d, and must be from 1 to %d", p.Limit, MaxLimit).WithHint("follow next_cursor for more")
+	}
+	if p.Limit == 0 {
+		return DefaultLimit, nil
+	}
+	return p.Limit, nil
+}
+
+func badCursor(why string) error {
+	return audit.Errorf(audit.Invalid, "invalid_cursor", "cursor %s", why).
+		WithHint("pass next_cursor unchanged, with the same query, or start again without one")
+}
+
+// listByID returns a page of things that are listed by id, newest first.
+func listByID[T any](p Paging, idOf func(T) string, read func(postgres.Page) ([]T, error)) (Page[T], error) {
+	limit, err := p.limit()
+	if err != nil {
+		return Page[T]{}, err
+	}
+	if p.Cursor != "" && uuid.Validate(p.Cursor) != nil {
+		return Page[T]{}, badCursor("is not one that this server gave")
+	}
+	items, err := read(postgres.Page{Before: p.Cursor, Limit: limit + 1})
+	if len(items) > limit {
+		return Page[T]{Items: items[:limit], NextCursor: idOf(items[limit-1])}, err
+	}
+	return Page[T]{Items: items}, err
+}
+
+// A search cursor is a version, a hash of its query, and the last key shown.
+const (
+	cursorVersion = 1
+	cursorPrefix  = 1 + 8
+	cursorSize    = cursorPrefix + 8 + 8 + 4
+)
+
+// cursorBinding returns the start of every cursor of a search.
+func cursorBinding(q audit.Query) []byte {
+	f := q.Filter
+	if n := len(f.IPFingerprints); n > 1 {
+		f.IPFingerprints = f.IPFingerprints[n-1:] // the oldest, which a rotation leaves alone
+	}
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(struct { // strings and numbers always encode
+		Tenant     string
+		From, To   int64
+		Filter     audit.Filter
+		Descending bool
+	}{q.Tenant, int64(q.Range.From), int64(q.Range.To), f, q.Descending})
+	return sum.Sum([]byte{cursorVersion})[:cursorPrefix:cursorPrefix]
+}
+
+func encodeCursor(binding []byte, k audit.Key) string {
+	b := binary.BigEndian.AppendUint64(binding, uint64(k.Time))
+	b = binary.BigEndian.AppendUint64(b, uint64(k.ReceivedAt))
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, k.Position))
+}
+
+func decodeCursor(binding []byte, cursor string) (*audit.Key, error) {
+	b, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(b) != cursorSize || b[0] != cursorVersion {
+		return nil, badCursor("is not one that this server gave")
+	}
+	if !bytes.HasPrefix(b, binding) {
+		return nil, badCursor("belongs to another query")
+	}
+	b = b[cursorPrefix:]
+	k := audit.Key{
+		Time:       audit.Micros(binary.BigEndian.Uint64(b)),
+		ReceivedAt: audit.Micros(binary.BigEndian.Uint64(b[8:])),
+		Position:   binary.BigEndian.Uint32(b[16:]),
+	}
+	if !audit.AllTime().Contains(k.Time) || !audit.AllTime().Contains(k.ReceivedAt) {
+		return nil, badCursor("is not one that this server gave")
+	}
+	return &k, nil
+}

@@ -1,0 +1,159 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/bundle"
+	"exhibit/internal/postgres"
+)
+
+// maxPreserveYears guards against a slip of the pen: a lock cannot be lifted.
+const maxPreserveYears = 30
+
+// ExportRequest asks for a package.
+type ExportRequest struct {
+	From   string `json:"from"`
+	To     string `json:"to"`
+	TZ     string `json:"tz,omitempty"`
+	Reason string `json:"reason"`
+	Filter Filter `json:"filter,omitzero"`
+
+	Format         string   `json:"format,omitempty"`
+	IncludeDetails bool     `json:"include_details,omitempty"`
+	AllowDamaged   bool     `json:"allow_damaged,omitempty"`
+	Recipients     []string `json:"recipients,omitempty"`
+	// PreserveUntil is a time, or a date through which the package is kept.
+	PreserveUntil string `json:"preserve_until,omitempty"`
+}
+
+// Preview is what a request would export if it were made now.
+type Preview struct {
+	audit.Range
+	Records int64 `json:"records"`
+}
+
+// PreviewExport resolves and checks a request, which needs no reason yet, and
+// counts its records.
+func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant string, r ExportRequest) (Preview, error) {
+	x, err := s.resolve(ctx, by, tenant, r)
+	if err != nil {
+		return Preview{}, err
+	}
+	if err := s.Store.AdmitExport(ctx, &x, s.Limits); err != nil {
+		return Preview{}, err
+	}
+	counts, err := s.count(ctx, tenant, x.Filter, []audit.Range{x.Range})
+	if err != nil {
+		return Preview{}, err
+	}
+	if counts[0] > s.Limits.MaxRecords {
+		return Preview{}, audit.TooManyRecords(counts[0], s.Limits.MaxRecords)
+	}
+	return Preview{Range: x.Range, Records: counts[0]}, nil
+}
+
+// RequestExport accepts a request, or returns the export that it has already
+// made under the same idempotency key. A refusal goes on the trail.
+func (s *Service) RequestExport(ctx context.Context, by audit.Caller, tenant string, r ExportRequest, idempotencyKey string) (_ audit.Export, err error) {
+	defer func() {
+		s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.request", Tenant: tenant, Reason: r.Reason}, err)
+	}()
+	x, err := s.resolve(ctx, by, tenant, r)
+	if err != nil {
+		return x, err
+	}
+	if x.Reason, err = required("reason", r.Reason, audit.MaxFieldBytes); err != nil {
+		return x, err
+	}
+	request := postgres.Request{Export: x}
+	if request.Hash, err = s.hashRequest(tenant, r); err != nil {
+		return x, err
+	}
+	if idempotencyKey != "" {
+		sum := sha256.Sum256([]byte(idempotencyKey))
+		request.IdempotencyKey = sum[:]
+	}
+	return s.Store.RequestExport(ctx, by, request, s.Limits)
+}
+
+// hashRequest is keyed, since a plain hash would give away a filter's address.
+func (s *Service) hashRequest(tenant string, r ExportRequest) ([]byte, error) {
+	keyring, err := s.Keys.Keyring()
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(r)
+	return keyring.Identity(tenant, "export request", string(encoded)), err
+}
+
+// resolve authorises the caller, and turns all of r but its reason into an export.
+func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r ExportRequest) (x audit.Export, err error) {
+	if err := s.openExports(ctx, by, tenant); err != nil {
+		return x, err
+	}
+	x.Tenant, x.TZ = tenant, cmp.Or(r.TZ, "UTC")
+	if r.From == "" || r.To == "" {
+		return x, audit.Errorf(audit.Invalid, "invalid_range", "from and to are both required").
+			WithHint("write 2026-03-31 or 2026-03-31T09:30:00Z; a to in the future means up to now")
+	}
+	if x.Range, err = audit.ParseRange(r.From, r.To, r.TZ); err != nil {
+		return x, err
+	}
+	if x.Filter, err = s.resolveFilter(tenant, r.Filter); err != nil {
+		return x, err
+	}
+	x.Options = audit.Options{
+		Format: cmp.Or(r.Format, audit.FormatCSV), IncludeDetails: r.IncludeDetails, AllowDamaged: r.AllowDamaged, Recipients: r.Recipients,
+	}
+	if x.Format != audit.FormatCSV && x.Format != audit.FormatJSONL {
+		return x, invalid("format is %.20q, and must be csv or jsonl", r.Format)
+	}
+	if err := bundle.CheckRecipients(r.Recipients); err != nil {
+		return x, err
+	}
+	if r.PreserveUntil != "" {
+		x.PreserveUntil, err = s.preserveUntil(ctx, r)
+	}
+	return x, err
+}
+
+func (s *Service) preserveUntil(ctx context.Context, r ExportRequest) (audit.Micros, error) {
+	until, err := audit.ParseEnd("preserve_until", r.PreserveUntil, r.TZ)
+	if err != nil {
+		return 0, err
+	}
+	if until.UTC().After(time.Now().AddDate(maxPreserveYears, 0, 0)) {
+		return 0, invalid("preserve_until (%s) is more than %d years away", until, maxPreserveYears).
+			WithHint("nobody can delete the package before that date, so choose an earlier one")
+	}
+	can, err := s.Archive.CanLock(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", archiveDown(), err)
+	}
+	if !can {
+		return 0, audit.Errorf(audit.Invalid, "object_lock_unavailable", "preserve_until needs a bucket with S3 Object Lock, and this archive has none").
+			WithHint("leave it out, or have an operator use a new bucket with object_lock=true in --archive-url")
+	}
+	// The archive's locks go by the second.
+	return max(audit.MicrosOf(until.UTC().Add(time.Second-time.Microsecond).Truncate(time.Second)), 1), nil
+}
+
+func archiveDown() *audit.Error {
+	e := audit.Errorf(audit.Unavailable, "archive_unavailable", "the archive does not answer").WithHint("try again shortly")
+	e.RetryAfter = time.Second
+	return e
+}
+
+// openExports authorises what the switch for exports covers.
+func (s *Service) openExports(ctx context.Context, by audit.Caller, tenant string) error {
+	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil || !s.Off.Exports {
+		return err
+	}
+	return switchedOff("exports", "disable-exports")
+}

@@ -1,0 +1,71 @@
+package service
+
+import (
+	"context"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/postgres"
+)
+
+// Retention says what the tenant's retention does now or, if days is not nil,
+// what a retention of that many days would do.
+func (s *Service) Retention(ctx context.Context, by audit.Caller, tenant string, days *int) (audit.Retention, error) {
+	t, err := s.open(ctx, by, tenant, audit.Admin)
+	if err != nil {
+		return audit.Retention{}, err
+	}
+	if days != nil {
+		if err := checkRetentionDays(*days); err != nil {
+			return audit.Retention{}, err
+		}
+		t.RetentionDays = *days
+	}
+	return s.Store.Retention(ctx, t)
+}
+
+// HoldRequest asks for a legal hold. Without To it also covers all later events.
+type HoldRequest struct {
+	From   string `json:"from"`
+	To     string `json:"to,omitempty"`
+	TZ     string `json:"tz,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// PlaceHold keeps a range from retention until the hold is released.
+func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string, h HoldRequest) (audit.Hold, error) {
+	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+		return audit.Hold{}, err
+	}
+	if h.From == "" {
+		return audit.Hold{}, audit.Errorf(audit.Invalid, "invalid_range", "from is required").WithHint("give the first day to keep, such as 2026-03-01")
+	}
+	r, err := audit.ParseRange(h.From, h.To, h.TZ)
+	if err != nil {
+		return audit.Hold{}, err
+	}
+	reason, err := required("reason", h.Reason, audit.MaxFieldBytes)
+	if err != nil {
+		return audit.Hold{}, err
+	}
+	return s.Store.PlaceHold(ctx, by, tenant, r, reason)
+}
+
+// Holds lists the tenant's holds, newest first, and the released ones if asked.
+func (s *Service) Holds(ctx context.Context, by audit.Caller, tenant string, released bool, p Paging) (Page[audit.Hold], error) {
+	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+		return Page[audit.Hold]{}, err
+	}
+	return listByID(p, func(h audit.Hold) string { return h.ID },
+		func(p postgres.Page) ([]audit.Hold, error) { return s.Store.Holds(ctx, tenant, released, p) })
+}
+
+// ReleaseHold ends a hold.
+func (s *Service) ReleaseHold(ctx context.Context, by audit.Caller, tenant, id string) error {
+	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+		return err
+	}
+	if err := checkID("hold", id); err != nil {
+		return err
+	}
+	return s.Store.ReleaseHold(ctx, by, tenant, id)
+}

@@ -1,0 +1,128 @@
+// Package service holds the operations that the API and the console offer.
+// Each one authorises its caller and writes the trail itself, so both are thin.
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/intake"
+	"exhibit/internal/keys"
+	"exhibit/internal/maintenance"
+	"exhibit/internal/postgres"
+	"exhibit/internal/redact"
+)
+
+// Config is what a Service needs.
+type Config struct {
+	Store       *postgres.Store
+	Events      audit.EventStore
+	Archive     audit.Archive
+	Keys        *keys.Keys
+	Intake      *intake.Intake
+	Maintenance *maintenance.Maintenance
+	Limits      postgres.Limits
+	// DownloadRate caps each download, in bytes a second; 0 is no cap.
+	DownloadRate int64
+	// LagWait is how long a lagging event store has to show a sealed event.
+	LagWait time.Duration
+	Off     Switches
+	Log     *slog.Logger
+}
+
+// Switches names what has been turned off.
+type Switches struct {
+	// Exports covers requests, retries and downloads.
+	Exports     bool
+	Maintenance bool
+	// Outbox covers listing and requeueing; dispatching goes on.
+	Outbox bool
+}
+
+// Service is safe for concurrent use. Its errors are *audit.Error refusals, or
+// else internal; Explain tells them apart.
+type Service struct {
+	Config
+	senders memo[audit.Caller]
+	tenants memo[audit.Tenant]
+}
+
+// New returns the service.
+func New(c Config) *Service { return &Service{Config: c} }
+
+// Explain returns what the caller may be told of err. It returns nil for an
+// error that is a fault of the server.
+func Explain(err error) *audit.Error {
+	var outage *audit.Error
+	switch refusal, ok := errors.AsType[*audit.Error](err); {
+	case errors.Is(err, postgres.ErrTrail):
+		outage = audit.Errorf(audit.Unavailable, "trail_unavailable", "the trail cannot record this, so it was not done")
+	case ok:
+		return refusal
+	case postgres.Transient(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
+		outage = audit.Errorf(audit.Unavailable, "unavailable", "the storage did not answer in time")
+	default:
+		return nil
+	}
+	outage.RetryAfter = time.Second
+	return outage.WithHint("try again shortly")
+}
+
+func switchedOff(what, flag string) error {
+	return audit.Errorf(audit.Unavailable, "switched_off", "%s are switched off on this server", what).
+		WithHint("an operator turns them on by starting it without --%s", flag)
+}
+
+func invalid(format string, args ...any) *audit.Error {
+	return audit.Errorf(audit.Invalid, "invalid_request", format, args...)
+}
+
+// required returns a caller's text as it may be stored, or why it may not.
+func required(field, text string, maxBytes int) (string, error) {
+	if len(text) > maxBytes {
+		return "", invalid("%s has %d bytes, and may have %d", field, len(text), maxBytes).WithHint("shorten it")
+	}
+	if text = strings.TrimSpace(text); text == "" {
+		return "", invalid("%s is required", field).WithHint("give a %s; it goes on the trail", field)
+	}
+	return redact.Text(text), nil
+}
+
+// checkID keeps what is no id, and so names nothing, from reaching a query.
+func checkID(noun, id string) error {
+	if uuid.Validate(id) != nil {
+		return postgres.NotFound(noun, id)
+	}
+	return nil
+}
+
+// eventsOf returns the store that holds a tenant's events.
+func (s *Service) eventsOf(tenant string) audit.EventStore {
+	if tenant == audit.TrailTenant {
+		return s.Store.Events()
+	}
+	return s.Events
+}
+
+// tryRecord writes an entry whose loss must not change the caller's answer.
+func (s *Service) tryRecord(ctx context.Context, e audit.Entry) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if err := s.Store.Record(ctx, e); err != nil {
+		s.Log.Warn("an entry is missing from the trail", "action", e.Action, "request_id", e.By.RequestID, "error", err)
+	}
+}
+
+// recordRefusal puts err on the trail if it is a refusal.
+func (s *Service) recordRefusal(ctx context.Context, e audit.Entry, err error) {
+	if audit.CodeOf(err) != "" {
+		e.Failure = err
+		s.tryRecord(ctx, e)
+	}
+}

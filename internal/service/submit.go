@@ -1,0 +1,69 @@
+package service
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"exhibit/internal/audit"
+)
+
+// Submit stores the events in body, which is JSON in any form that intake takes.
+func (s *Service) Submit(ctx context.Context, by audit.Caller, tenant string, body []byte) (audit.Receipt, error) {
+	t, err := s.openForWriting(ctx, by, tenant)
+	if err != nil {
+		return audit.Receipt{}, err
+	}
+	return s.Intake.SubmitJSON(ctx, t, body)
+}
+
+func (s *Service) openForWriting(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
+	if err := Authorize(by, tenant, audit.Writer); err != nil {
+		return audit.Tenant{}, err
+	}
+	if tenant == audit.TrailTenant {
+		return audit.Tenant{}, audit.Errorf(audit.Forbidden, "forbidden", "%s is the trail, and no client can write to it", tenant)
+	}
+	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.Store.Tenant(ctx, tenant) })
+}
+
+// Import is a sender's statement of a file that it has imported. The server
+// has not seen the file.
+type Import struct {
+	Name       string `json:"name"`
+	SHA256     string `json:"sha256,omitempty"`
+	Format     string `json:"format,omitempty"`
+	Size       int64  `json:"size,omitempty"`
+	Accepted   int64  `json:"accepted,omitempty"`
+	Duplicates int64  `json:"duplicates,omitempty"`
+	Rejected   int64  `json:"rejected,omitempty"`
+}
+
+// RecordImport puts the statement on the trail.
+func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant string, i Import) (err error) {
+	if _, err := s.openForWriting(ctx, by, tenant); err != nil {
+		return err
+	}
+	if i.Name, err = required("name", i.Name, audit.MaxFieldBytes); err != nil {
+		return err
+	}
+	sum, err := hex.DecodeString(i.SHA256)
+	switch {
+	case err != nil || len(sum) != 0 && len(sum) != 32:
+		return invalid("sha256 is not 64 hex digits")
+	case len(i.Format) > 100:
+		return invalid("format is longer than 100 bytes")
+	case min(i.Size, i.Accepted, i.Duplicates, i.Rejected) < 0:
+		return invalid("size, accepted, duplicates and rejected cannot be negative")
+	}
+	summary := fmt.Sprintf("%d accepted, %d duplicates, %d rejected", i.Accepted, i.Duplicates, i.Rejected)
+	if len(sum) > 0 {
+		summary += ", sha256 " + strings.ToLower(i.SHA256)
+	}
+	return s.Store.Record(ctx, audit.Entry{
+		By: by, Action: "file.import", Target: i.Name, Tenant: tenant, Reason: summary,
+		Details: map[string]string{"format": i.Format, "size": strconv.FormatInt(i.Size, 10)},
+	})
+}

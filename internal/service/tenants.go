@@ -1,0 +1,87 @@
+package service
+
+import (
+	"context"
+
+	"exhibit/internal/audit"
+)
+
+// Bounds of a tenant's settings.
+const (
+	maxRetentionDays = 100 * 366
+	maxShards        = 256
+	maxRateLimit     = 1_000_000_000
+)
+
+// TenantSettings changes a tenant. What is nil stays as it is.
+type TenantSettings struct {
+	RetentionDays *int  `json:"retention_days,omitempty"`
+	AllowDetails  *bool `json:"allow_details,omitempty"`
+	Shards        *int  `json:"shards,omitempty"`
+	RateLimit     *int  `json:"rate_limit,omitempty"`
+}
+
+// Tenants lists the tenants that the caller may see.
+func (s *Service) Tenants(ctx context.Context, by audit.Caller) ([]audit.Tenant, error) {
+	if by.Role == audit.Operator {
+		return s.Store.Tenants(ctx)
+	}
+	t, err := s.Tenant(ctx, by, by.Tenant)
+	return []audit.Tenant{t}, err
+}
+
+// Tenant returns a tenant's settings to anyone who has a role in it.
+func (s *Service) Tenant(ctx context.Context, by audit.Caller, name string) (audit.Tenant, error) {
+	return s.open(ctx, by, name, by.Role)
+}
+
+// SetTenant creates or changes a tenant.
+func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, settings TenantSettings) (audit.Tenant, error) {
+	if err := Authorize(by, name, audit.Operator); err != nil {
+		return audit.Tenant{}, err
+	}
+	if name == audit.TrailTenant {
+		return audit.Tenant{}, invalid("%s is the trail, which is kept for ever and has no settings", name)
+	}
+	if !audit.ValidTenantName(name) {
+		return audit.Tenant{}, invalid("the tenant name %.80q is not valid", name).WithHint("use 1 to 63 of a-z, 0-9 and -")
+	}
+	defer s.tenants.forget()
+	return s.Store.SetTenant(ctx, by, name, settings.apply)
+}
+
+func (c TenantSettings) apply(t *audit.Tenant, created bool) error {
+	if c.RetentionDays != nil {
+		if err := checkRetentionDays(*c.RetentionDays); err != nil {
+			return err
+		}
+		t.RetentionDays = *c.RetentionDays
+	}
+	if c.AllowDetails != nil {
+		t.AllowDetails = *c.AllowDetails
+	}
+	if c.Shards != nil {
+		if *c.Shards < 1 || *c.Shards > maxShards {
+			return invalid("shards is %d, and must be from 1 to %d", *c.Shards, maxShards)
+		}
+		if *c.Shards < t.Shards && !created {
+			return invalid("shards is %d, and cannot be lowered from %d: events already lie in those shards", *c.Shards, t.Shards)
+		}
+		t.Shards = *c.Shards
+	}
+	if c.RateLimit != nil {
+		if *c.RateLimit < 0 || *c.RateLimit > maxRateLimit {
+			return invalid("rate_limit is %d, and must be from 0 to %d", *c.RateLimit, maxRateLimit).
+				WithHint("give events a second, or 0 for no limit")
+		}
+		t.RateLimit = *c.RateLimit
+	}
+	return nil
+}
+
+func checkRetentionDays(days int) error {
+	if days < 0 || days > maxRetentionDays {
+		return invalid("retention_days is %d, and must be from 0 to %d", days, maxRetentionDays).WithHint("0 keeps events for ever")
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/postgres"
+)
+
+// TokenRequest asks for a token.
+type TokenRequest struct {
+	Name string     `json:"name"`
+	Role audit.Role `json:"role"`
+	// Tenant is empty for an operator, and required for every other role.
+	Tenant string `json:"tenant,omitempty"`
+	// ExpiresAt is a time, or a date through which the token works.
+	ExpiresAt string `json:"expires_at,omitempty"`
+}
+
+// NewToken is a token with its secret, which is shown this once.
+type NewToken struct {
+	audit.Token
+	Secret string `json:"token"`
+}
+
+// CreateToken makes a token.
+func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r TokenRequest) (NewToken, error) {
+	if err := AuthorizeOperator(by); err != nil {
+		return NewToken{}, err
+	}
+	t, err := s.describeToken(ctx, r)
+	if err != nil {
+		return NewToken{}, err
+	}
+	secret := audit.TokenPrefix + rand.Text() + rand.Text()
+	if t, err = s.Store.CreateToken(ctx, by, t, hashToken(secret)); err != nil {
+		return NewToken{}, err
+	}
+	return NewToken{Token: t, Secret: secret}, nil
+}
+
+func (s *Service) describeToken(ctx context.Context, r TokenRequest) (t audit.Token, err error) {
+	t = audit.Token{Role: r.Role, Tenant: r.Tenant}
+	if t.Name, err = required("name", r.Name, 200); err != nil {
+		return t, err
+	}
+	switch {
+	case !r.Role.Valid():
+		return t, invalid("role is %.40q, and must be writer, reader, admin or operator", r.Role)
+	case r.Role == audit.Operator:
+		if r.Tenant != "" {
+			return t, invalid("tenant is given, but an operator acts for all tenants").WithHint("leave tenant out, or use the role admin")
+		}
+	case r.Tenant == "":
+		return t, invalid("tenant is required for the role %s", r.Role)
+	case r.Tenant == audit.TrailTenant && r.Role == audit.Writer:
+		return t, invalid("tenant %s is the trail, and no client can write to it", r.Tenant)
+	default:
+		if _, err := s.Store.Tenant(ctx, r.Tenant); err != nil {
+			return t, err
+		}
+	}
+	if r.ExpiresAt == "" {
+		return t, nil
+	}
+	if t.ExpiresAt, err = audit.ParseEnd("expires_at", r.ExpiresAt, ""); err != nil {
+		return t, err
+	}
+	now, err := s.Store.Now(ctx)
+	if err == nil && t.ExpiresAt <= now {
+		err = invalid("expires_at (%s) has passed", t.ExpiresAt).WithHint("choose a time in the future, or leave it out")
+	}
+	return t, err
+}
+
+// Tokens lists tokens, revoked and expired ones too.
+func (s *Service) Tokens(ctx context.Context, by audit.Caller, p Paging) (Page[audit.Token], error) {
+	if err := AuthorizeOperator(by); err != nil {
+		return Page[audit.Token]{}, err
+	}
+	return listByID(p, func(t audit.Token) string { return t.ID },
+		func(p postgres.Page) ([]audit.Token, error) { return s.Store.Tokens(ctx, p) })
+}
+
+// RevokeToken ends a token.
+func (s *Service) RevokeToken(ctx context.Context, by audit.Caller, id string) error {
+	if err := AuthorizeOperator(by); err != nil {
+		return err
+	}
+	if err := checkID("token", id); err != nil {
+		return err
+	}
+	defer s.senders.forget()
+	return s.Store.RevokeToken(ctx, by, id)
+}
