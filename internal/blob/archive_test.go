@@ -87,12 +87,6 @@ func noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byt
 
 func zeros(size int) io.Reader { return bytes.NewReader(make([]byte, size)) }
 
-// uploadsOf leaves out those of other tests: MinIO lists every bucket's.
-func uploadsOf(t *testing.T, a audit.Archive, key string) []audit.Upload {
-	t.Helper()
-	return slices.DeleteFunc(all(t, a.Uploads(t.Context(), "exports/")), func(u audit.Upload) bool { return u.Key != key })
-}
-
 func TestContentOfUnknownSizeComesBackWhole(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		for _, size := range []int64{0, 1, part, 2*part + 1} {
@@ -146,7 +140,7 @@ func TestFailedPutLeavesWhatWasThere(t *testing.T) {
 		if content, _ := read(t, a, key, "", 0); content != "old" || len(keys(t, a, "")) != 1 {
 			t.Errorf("the archive has %q, and the object %d bytes", keys(t, a, ""), len(content))
 		}
-		if left := uploadsOf(t, a, key); len(left) > 0 {
+		if left := all(t, a.Uploads(t.Context(), "exports/")); len(left) > 0 {
 			t.Errorf("uploads are left: %v", left)
 		}
 	})
@@ -238,7 +232,7 @@ func TestDeleteTakesEveryVersionOfJustThatKey(t *testing.T) {
 func TestUnfinishedUploadCanBeFoundAndAborted(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		_, err := a.Put(t.Context(), key, io.MultiReader(zeros(part+1), onRead(func() {
-			found := uploadsOf(t, a, key)
+			found := all(t, a.Uploads(t.Context(), "exports/"))
 			if len(found) != 1 || time.Since(found[0].Started).Abs() > time.Hour {
 				t.Fatalf("uploads: %+v", found)
 			}
@@ -251,7 +245,7 @@ func TestUnfinishedUploadCanBeFoundAndAborted(t *testing.T) {
 		if err == nil || strings.Contains(err.Error(), "secret-token") {
 			t.Errorf("the aborted Put gave %v", err)
 		}
-		if objects, uploads := keys(t, a, ""), uploadsOf(t, a, key); len(objects)+len(uploads) > 0 {
+		if objects, uploads := keys(t, a, ""), all(t, a.Uploads(t.Context(), "exports/")); len(objects)+len(uploads) > 0 {
 			t.Errorf("left: %q and %v", objects, uploads)
 		}
 	})

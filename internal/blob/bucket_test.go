@@ -41,6 +41,15 @@ func TestPrefixesShareABucketUnseen(t *testing.T) {
 	}
 }
 
+func TestUploadsOfOtherBucketsAreNotListed(t *testing.T) {
+	one, other := open(t, testenv.Bucket(t)).(*bucket), open(t, testenv.Bucket(t))
+	_, err := one.core.NewMultipartUpload(t.Context(), one.name, key, minio.PutObjectOptions{})
+	must(t, err)
+	if own, foreign := all(t, one.Uploads(t.Context(), "")), all(t, other.Uploads(t.Context(), "")); len(own) != 1 || len(foreign) != 0 {
+		t.Errorf("its bucket lists %v, and the other %v", own, foreign)
+	}
+}
+
 func TestLockedVersionOutlastsOverwriteAndDelete(t *testing.T) {
 	a := open(t, testenv.Bucket(t)+"&object_lock=true")
 	o := put(t, a, key, "evidence")

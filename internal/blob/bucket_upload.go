@@ -116,12 +116,18 @@ func (b *bucket) Uploads(ctx context.Context, prefix string) iter.Seq2[audit.Upl
 			}
 			for _, u := range page.Uploads {
 				upload := audit.Upload{Key: strings.TrimPrefix(u.Key, b.prefix), ID: u.UploadID, Started: u.Initiated}
-				if strings.HasPrefix(u.Key, b.prefix+prefix) && !yield(upload, nil) {
+				if strings.HasPrefix(u.Key, b.prefix+prefix) && b.hasUpload(ctx, u.Key, u.UploadID) && !yield(upload, nil) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// hasUpload is needed because MinIO lists the uploads of its other buckets too.
+func (b *bucket) hasUpload(ctx context.Context, name, id string) bool {
+	_, err := b.core.ListObjectParts(ctx, b.name, name, id, 0, 1)
+	return errorCode(err) != minio.NoSuchUpload
 }
 
 func (b *bucket) Abort(ctx context.Context, u audit.Upload) error {

@@ -135,24 +135,37 @@ func TestTLSChecksTheCertificate(t *testing.T) {
 	deliver(t, q, collect(t, q), 1)
 }
 
-func TestSentinelLeadsToTheMaster(t *testing.T) {
+func TestSentinelLeadsToTheMasterThroughAFailover(t *testing.T) {
 	t.Parallel()
-	master := testenv.StartRedis(t, testenv.Options{Args: []string{"--requirepass", "of-master"}})
+	args := strings.Fields("--requirepass of-master --masterauth of-master --repl-diskless-sync-delay 0")
+	master := testenv.StartRedis(t, testenv.Options{Args: args})
+	hostAndPort := strings.Replace(master.Addr, ":", " ", 1)
+	replica := open(t, "redis://:of-master@"+testenv.StartRedis(t, testenv.Options{Args: append(args, strings.Fields("--replicaof "+hostAndPort)...)}).Addr)
+	must(t, open(t, "redis://:of-master@"+master.Addr).Enqueue(t.Context(), task(1)))
+	testenv.Eventually(t, "the replica follows", func() bool { is, _ := replica.Waiting(t.Context(), task(1)); return is })
+
 	program := testenv.Tool(t, "redis-server")
 	sentinel := testenv.StartProgram(t, "sentinel", func(addr, dir string) *exec.Cmd {
 		host, port, _ := net.SplitHostPort(addr)
 		config := filepath.Join(dir, "sentinel.conf")
-		must(t, os.WriteFile(config, fmt.Appendf(nil, "bind %s\nport %s\nrequirepass of-sentinel\nsentinel monitor main %s 1\nsentinel auth-pass main of-master\n",
-			host, port, strings.Replace(master.Addr, ":", " ", 1)), 0o600))
+		must(t, os.WriteFile(config, fmt.Appendf(nil, `bind %s
+			port %s
+			requirepass of-sentinel
+			sentinel monitor main %s 1
+			sentinel auth-pass main of-master
+			sentinel down-after-milliseconds main 1000
+			sentinel failover-timeout main 5000`, host, port, hostAndPort), 0o600))
 		return exec.Command(program, config, "--sentinel")
 	})
 	// The first sentinel is down.
 	q := open(t, "redis://:of-sentinel@"+testenv.FreeAddr(t)+"/0?master_name=main&password=of-master&addr="+sentinel.Addr)
-	must(t, q.Enqueue(t.Context(), task(1)))
-	if !waiting(t, open(t, "redis://:of-master@"+master.Addr), task(1)) {
-		t.Fatal("the master does not have the task")
-	}
-	expect(t, collect(t, q), task(1))
+	tasks := collect(t, q)
+	expect(t, tasks, task(1))
+	testenv.Eventually(t, "the sentinel knows the replica, which is up to date", func() bool {
+		return strings.Contains(sentinel.Log(), "+slave") && !waiting(t, replica, task(1))
+	})
+	master.Kill()
+	deliver(t, q, tasks, 2)
 }
 
 func TestBadURLSaysWhyAndRepeatsNoPassword(t *testing.T) {
