@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -30,7 +31,7 @@ func JSON(value []byte) ([]byte, error) {
 	m.source = *bytes.NewBuffer(value)
 	m.dec.Reset(&m.source, lenient...)
 	m.text, m.out = string(value), make([]byte, 0, len(value))
-	_, err := m.value(1, public)
+	_, err := m.value(1)
 	if err == nil {
 		if _, end := m.dec.ReadToken(); !errors.Is(end, io.EOF) {
 			err = ErrNotJSON
@@ -57,27 +58,17 @@ type masker struct {
 
 var maskers = sync.Pool{New: func() any { return new(masker) }}
 
-// value copies the next value, masked if its name was of the given kind. If it
-// is a string, it is also returned.
-func (m *masker) value(depth int, kind secrecy) (text string, err error) {
-	start := len(m.out)
-	next := m.dec.PeekKind()
-	switch next {
+// value copies the next value. If it is a string, it is also returned.
+func (m *masker) value(depth int) (string, error) {
+	switch next := m.dec.PeekKind(); next {
 	case '{', '[':
-		err = m.container(depth, next)
+		return "", m.container(depth, next)
 	case '"':
-		text, err = m.string()
-	default:
-		var raw jsontext.Value
-		raw, err = m.dec.ReadValue()
-		m.out = append(m.out, raw...)
+		return m.string()
 	}
-	switch {
-	case kind == public:
-	case next == '0' && kind != tokens, (next == '"' || next == '{' || next == '[') && len(m.out)-start > len(`""`):
-		m.out = append(m.out[:start], `"`+Mask+`"`...)
-	}
-	return text, err
+	raw, err := m.dec.ReadValue()
+	m.out = append(m.out, raw...)
+	return "", err
 }
 
 func (m *masker) string() (string, error) {
@@ -110,18 +101,16 @@ func (m *masker) container(depth int, open jsontext.Kind) error {
 	}
 	closing := open + 2 // true of both kinds of bracket
 	m.out = append(m.out, byte(open))
-	// A name may also stand beside its value: {"name":"password","value":"…"}
-	// or ["--password","…"].
-	beside := public
+	var beside neighbours
 	for n := 0; m.dec.PeekKind() != closing; n++ {
 		if n > 0 {
 			m.out = append(m.out, ',')
 		}
 		var err error
 		if open == '{' {
-			beside, err = m.member(depth, beside)
+			err = m.member(depth, &beside)
 		} else {
-			beside, err = m.element(depth, beside)
+			err = m.element(depth, &beside)
 		}
 		if err != nil {
 			return err
@@ -132,27 +121,63 @@ func (m *masker) container(depth int, open jsontext.Kind) error {
 	return err
 }
 
-func (m *masker) member(depth int, beside secrecy) (secrecy, error) {
-	name, err := m.string()
-	if err != nil {
-		return public, err
-	}
-	m.out = append(m.out, ':')
-	kind := secrecyOf(name)
-	if beside != public && (strings.EqualFold(name, "value") || strings.EqualFold(name, "values")) {
-		kind = beside
-	}
-	text, err := m.value(depth+1, kind)
-	if len(name) <= len("name") && (strings.EqualFold(name, "name") || strings.EqualFold(name, "key")) {
-		beside = secrecyOf(text)
-	}
-	return beside, err
+// neighbours follows a name that stands beside its value and not above it:
+// {"name":"password","value":"…"}, in either order, or ["--password","…"].
+type neighbours struct {
+	name  secrecy
+	value span // in the output
 }
 
-func (m *masker) element(depth int, beside secrecy) (secrecy, error) {
-	text, err := m.value(depth+1, beside)
-	if strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "--no-") && nameChars.skip(text, 0) == len(text) {
-		return secrecyOf(text), err
+func (m *masker) member(depth int, beside *neighbours) error {
+	name, err := m.string()
+	if err != nil {
+		return err
 	}
-	return public, err
+	m.out = append(m.out, ':')
+	start := len(m.out)
+	text, err := m.value(depth + 1)
+	if err != nil {
+		return err
+	}
+	m.hide(span{start, len(m.out)}, secrecyOf(name))
+	switch name {
+	case "name", "Name", "key", "Key":
+		beside.name = secrecyOf(text)
+	case "value", "Value", "values", "Values":
+		beside.value = span{start, len(m.out)}
+	}
+	if beside.name != public && beside.value.end > 0 {
+		m.hide(beside.value, beside.name)
+		beside.value = span{}
+	}
+	return nil
+}
+
+func (m *masker) element(depth int, beside *neighbours) error {
+	start := len(m.out)
+	text, err := m.value(depth + 1)
+	if err != nil {
+		return err
+	}
+	m.hide(span{start, len(m.out)}, beside.name)
+	beside.name = public
+	if strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "--no-") && nameChars.skip(text, 0) == len(text) {
+		beside.name = secrecyOf(text)
+	}
+	return nil
+}
+
+// hide masks a value of the output whose name is of the given kind, unless the
+// value is one that cannot hold a secret.
+func (m *masker) hide(value span, kind secrecy) {
+	if kind == public {
+		return
+	}
+	switch text := m.out[value.start:value.end]; string(text) {
+	case "null", "true", "false", `""`, "{}", "[]":
+	default:
+		if kind != tokens || !digits[text[0]] {
+			m.out = slices.Replace(m.out, value.start, value.end, []byte(`"`+Mask+`"`)...)
+		}
+	}
 }

@@ -85,6 +85,9 @@ func findSecrets(s string) []span {
 			found = flagValue(s, i, curl)
 		case c == '%' && i+2 < len(s) && hexDigits[s[i+1]] && hexDigits[s[i+2]]:
 			next = i + 3 // an escape parts words as its character would
+			if s[i+1] == '3' && s[i+2]|0x20 == 'd' {
+				found = valueAt(s, next, secrecyOf(s[nameChars.skipBack(s, i):i]), false, true)
+			}
 		case c == '\\' && i+1 < len(s) && strings.IndexByte("nrt", s[i+1]) >= 0:
 			next = i + 2
 		}

@@ -21,7 +21,11 @@ func credentialAfter(s string, i int) span {
 	if start < len(s) && (s[start] == '"' || s[start] == '\'') {
 		start++
 	}
-	return span{start, start + len(strings.TrimRight(s[start:tokenChars.skip(s, start)], ".:"))}
+	end := start
+	for end < len(s) && tokenChars[s[end]] && !strings.HasPrefix(s[end:], "%20") {
+		end++
+	}
+	return span{start, start + len(strings.TrimRight(s[start:end], ".:"))}
 }
 
 func bearerCredential(s string, i int) span {
@@ -52,11 +56,14 @@ func basicCredential(s string, i int) span {
 // jwt also returns the end of the first part, before which no other can start.
 func jwt(s string, i int) (span, int) {
 	header := urlSafe.skip(s, i)
+	if header-i < 10 {
+		return span{}, header
+	}
 	end := header
 	for end+1 < len(s) && s[end] == '.' && (urlSafe[s[end+1]] || s[end+1] == '.' && end == header) {
 		end = urlSafe.skip(s, end+1)
 	}
-	if header-i < 10 || end-header < 3 {
+	if end-header < 3 {
 		return span{}, header
 	}
 	return span{i, end}, header

@@ -44,7 +44,7 @@ func flagValue(s string, i int, curl bool) span {
 		return span{}
 	}
 	if curl && (flag == "-u" || flag == "--user") {
-		found := valueAt(s, value, password, false, false)
+		found := valueAt(s[:min(value+512, len(s))], value, password, false, false)
 		if colon := strings.IndexByte(s[found.start:found.end], ':'); colon >= 0 {
 			return span{found.start + colon + 1, found.end}
 		}
@@ -60,7 +60,7 @@ func flagValue(s string, i int, curl bool) span {
 // valueAt returns the secret part of the value that starts at i. After a
 // colon, a sentence may go on instead; tight says that no space came between.
 func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
-	if i == len(s) {
+	if i == len(s) || kind == public {
 		return span{}
 	}
 	if quote := backslashes.skip(s, i); quote < len(s) && (s[quote] == '"' || s[quote] == '\'') {
