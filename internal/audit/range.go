@@ -106,11 +106,14 @@ func parseBound(field, s string, zone *time.Location, daysLater int) (Micros, er
 }
 
 // startOfDate returns the first instant of a calendar date in zone, also where
-// a clock change skips midnight.
+// a clock change skips midnight or repeats it.
 func startOfDate(date time.Time, zone *time.Location) time.Time {
 	t := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
 	if t.Day() != date.Day() {
 		_, t = t.ZoneBounds()
+	} else if before := t.Add(-time.Second); before.Day() == t.Day() {
+		hour, minute, second := before.Clock()
+		t = before.Add(-time.Duration(hour*3600+minute*60+second) * time.Second)
 	}
 	return t
 }

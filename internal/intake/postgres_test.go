@@ -50,7 +50,7 @@ func install(t testing.TB, url string) installation {
 
 func (in installation) tenant(t testing.TB, name string, retentionDays int) audit.Tenant {
 	t.Helper()
-	tenant, err := in.store.SetTenant(t.Context(), audit.System("test"), name, func(t *audit.Tenant) error {
+	tenant, err := in.store.SetTenant(t.Context(), audit.System("test"), name, func(t *audit.Tenant, _ bool) error {
 		t.RetentionDays = retentionDays
 		return nil
 	})
