@@ -26,8 +26,8 @@ type keyer struct {
 	place  int
 }
 
-func (k *keyer) assign(e *audit.Submission) {
-	if e.ID != "" || e.DedupeKey != "" {
+func (k *keyer) assign(e *audit.Submission, weakID bool) {
+	if (e.ID != "" && !weakID) || e.DedupeKey != "" {
 		return
 	}
 	k.place++
@@ -66,7 +66,7 @@ func digest(e *audit.Submission) [sha256.Size]byte {
 	b := make([]byte, 0, 2048)
 	b = binary.AppendVarint(binary.AppendVarint(b, e.Time.Unix()), int64(e.Time.Nanosecond()))
 	for _, s := range []string{
-		e.Actor, e.Action, e.Status, e.TargetType, e.TargetID, e.SessionID, e.RequestID,
+		e.ID, e.Actor, e.Action, e.Status, e.TargetType, e.TargetID, e.SessionID, e.RequestID,
 		e.Reason, e.ErrorCode, e.ErrorPreview, e.SourceIP, e.UserAgent,
 	} {
 		b = append(binary.AppendUvarint(b, uint64(len(s))), s...)

@@ -39,15 +39,17 @@ var fieldNames = [fieldCount]string{
 // draft is a record on its way to being an event. The first to give a field a
 // value wins, so a format lists its sources from the best to the worst.
 type draft struct {
-	record  *value
-	columns *columnFinder
-	text    [fieldCount]string
+	record *value
+	text   [fieldCount]string
 	// from names the source of each field that is settled.
 	from [fieldCount]string
 	// utc says that a time without a zone is known to be in UTC.
 	utc bool
 	// ordered keeps the details' members in the record's order.
 	ordered bool
+	// weakID says that the id may be that of a kind of event, as in Windows' logs,
+	// so that identical records must be counted as if they had none.
+	weakID  bool
 	private privateText
 }
 
@@ -114,6 +116,14 @@ func (d *draft) event(times *timeReader) (*audit.Submission, error) {
 	}
 	if strings.TrimSpace(d.text[fieldAction]) == "" {
 		return nil, errors.New("the record has no action")
+	}
+	// At the top of a record even a bare "ip" is the caller's.
+	for i := range d.record.members {
+		m := &d.record.members[i]
+		if f := meanings[foldName(m.name)].field; f == fieldSourceIP || f == fieldUserAgent {
+			d.set(f, m.first().text, m.name)
+			d.private.take(f, m)
+		}
 	}
 	d.private.add(fieldSourceIP, d.text[fieldSourceIP])
 	d.private.add(fieldUserAgent, d.text[fieldUserAgent])

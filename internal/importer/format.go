@@ -38,19 +38,19 @@ func Formats() []string {
 
 // detect returns the format of a record, or nil. A format that was asked for
 // needs to find only a time and an action.
-func (o *Options) detect(record *value, columns *columnFinder) *format {
+func (o *Options) detect(record *value) *format {
 	for _, f := range formats {
 		if f.recognises != nil && (o.format == nil || o.format == f) && (f.wraps(record) || f.recognises(record)) {
 			return f
 		}
 	}
 	if o.format != nil && o.format.recognises != nil {
-		if d, err := o.draft(o.format, record.filled(), columns); err == nil && d.text[fieldTime] != "" && d.text[fieldAction] != "" {
+		if d, err := o.draft(o.format, record.filled()); err == nil && d.text[fieldTime] != "" && d.text[fieldAction] != "" {
 			return o.format
 		}
 		return nil
 	}
-	found := columns.find(record)
+	found := findColumns(record)
 	for _, f := range []field{fieldTime, fieldAction} {
 		if paths := o.mapped[f]; !record.has(paths...) || (paths == nil && found[f] == nil) {
 			return nil
@@ -104,12 +104,12 @@ func (f *format) unwrap(record *value) (*value, error) {
 
 // draft fills an event's fields from a record: first as the user mapped them,
 // then as the format does.
-func (o *Options) draft(f *format, record *value, columns *columnFinder) (*draft, error) {
+func (o *Options) draft(f *format, record *value) (*draft, error) {
 	inner, err := f.unwrap(record)
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{record: inner, columns: columns}
+	d := &draft{record: inner}
 	for i, paths := range o.mapped {
 		if paths == nil {
 			continue

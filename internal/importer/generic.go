@@ -10,7 +10,7 @@ import (
 
 // columnNames lists, for each field, the folded names that mean it, best first.
 var columnNames = [fieldCount]string{
-	fieldTime: "time timestamp eventtime eventtimestamp datetime eventdatetime dateandtime timeutc timestamputc datetimeutc " +
+	fieldTime: "timestamp time eventtime eventtimestamp datetime eventdatetime dateandtime timeutc timestamputc datetimeutc " +
 		"eventtimeutc utctime occurredat activitydatetime timegenerated timecreated logtime ts when " +
 		"eventdate date dateutc createdat created creationtime creationdate",
 	fieldID:           "id eventid uuid recordid logid",
@@ -25,7 +25,7 @@ var columnNames = [fieldCount]string{
 	fieldErrorCode:    "errorcode",
 	fieldErrorPreview: "errorpreview errormessage error",
 	fieldSourceIP: "sourceip sourceipaddress clientip clientipaddress ipaddress ip ipaddr srcip remoteip remoteaddr " +
-		"remoteaddress clientaddress sourceaddress actorip userip",
+		"remoteaddress clientaddress sourceaddress actorip userip requestip contextip contextipaddress metadataip",
 	fieldUserAgent: "useragent httpuseragent clientuseragent ua",
 	fieldDedupeKey: "dedupekey",
 }
@@ -35,28 +35,23 @@ type meaning struct {
 	rank  int // from 1; 0 is no meaning
 }
 
-// columnFinder says which members of a record are which fields.
-type columnFinder struct {
-	meanings map[string]meaning
-}
-
-func newColumnFinder() *columnFinder {
-	c := &columnFinder{map[string]meaning{}}
+var meanings = func() map[string]meaning {
+	byName := map[string]meaning{}
 	for f, names := range columnNames {
 		for i, name := range strings.Fields(names) {
-			c.meanings[name] = meaning{field(f), i + 1}
+			byName[name] = meaning{field(f), i + 1}
 		}
 	}
-	return c
-}
+	return byName
+}()
 
-// find goes by which members there are, and not by which have a value: an empty
-// cell must not let some other column speak for its row. One level down, a member
-// goes by both names, so that {"user":{"name":…}} is a username.
-func (c *columnFinder) find(record *value) (found [fieldCount]*column) {
+// findColumns goes by which members there are, and not by which have a value: an
+// empty cell must not let some other column speak for its row. One level down, a
+// member goes by both names, so that {"user":{"name":…}} is a username.
+func findColumns(record *value) (found [fieldCount]*column) {
 	var ranks [fieldCount]int
 	consider := func(v *value, parent, folded string) {
-		if m := c.meanings[folded]; m.rank > 0 && v.first().kind != object && (ranks[m.field] == 0 || m.rank < ranks[m.field]) {
+		if m := meanings[folded]; m.rank > 0 && v.first().kind != object && (ranks[m.field] == 0 || m.rank < ranks[m.field]) {
 			found[m.field], ranks[m.field] = &column{v, parent + v.name}, m.rank
 		}
 	}
@@ -81,7 +76,7 @@ type column struct {
 var clockOnly = regexp.MustCompile(`(?i)^\s*\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?\s*[a-z. ]*(?:[+-][\d:]+)?$`)
 
 func mapGeneric(d *draft) {
-	found := d.columns.find(d.record)
+	found := findColumns(d.record)
 	if at := found[fieldTime]; at != nil && d.from[fieldTime] == "" {
 		d.utc = strings.Contains(foldName(at.name), "utc")
 		for _, name := range []string{"date", "event date", "date utc", "day"} {
@@ -96,12 +91,8 @@ func mapGeneric(d *draft) {
 			d.fill(field(f), c.path, c.value)
 		}
 	}
-	// A second address, or the one that --map passed over, is as private as the first.
-	for i := range d.record.members {
-		m := &d.record.members[i]
-		if is := d.columns.meanings[foldName(m.name)]; is.rank > 0 && (is.field == fieldSourceIP || is.field == fieldUserAgent) {
-			d.private.take(is.field, m)
-		}
+	if id := found[fieldID]; id != nil && sameName(id.name, "event id") {
+		d.weakID = len(id.text) <= 5
 	}
 }
 

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"strings"
 
 	"exhibit/internal/audit"
@@ -9,8 +10,12 @@ import (
 var gitHubFormat = &format{
 	name: "github",
 	recognises: func(v *value) bool {
-		return v.has("action") && (v.has("_document_id") ||
-			(v.has("actor") && (v.has("org") || v.has("business")) && (v.has("@timestamp") || v.has("created_at"))))
+		if v.has("action", "_document_id") {
+			return true
+		}
+		// Exports from the web pages have no id, and give the time in milliseconds.
+		at := cmp.Or(v.find("@timestamp"), v.find("created_at"))
+		return v.has("action", "actor") && (v.has("org") || v.has("business")) && len(at.scalar()) == 13
 	},
 	fill: mapGitHub,
 }

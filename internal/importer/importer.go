@@ -31,7 +31,6 @@ func (e *FileError) Unwrap() error { return e.Err }
 type file struct {
 	source  Source
 	options *Options
-	columns *columnFinder
 	format  *format
 	times   timeReader
 	keys    keyer
@@ -42,7 +41,7 @@ type file struct {
 // writes the file's bytes to progress as it goes. It returns the sink's error, the
 // context's, or a *FileError. The report covers what was read before any of them.
 func Read(ctx context.Context, source Source, options *Options, sink Sink, progress io.Writer) (*Report, error) {
-	f := &file{source: source, options: options, columns: newColumnFinder(), times: options.times}
+	f := &file{source: source, options: options, times: options.times}
 	if err := f.findFormat(ctx); err != nil {
 		return &f.report, fileError(ctx, err)
 	}
@@ -111,7 +110,7 @@ func (f *file) convert(ctx context.Context, rec record) (*audit.Submission, erro
 	if rec.err != nil {
 		return nil, rec.err
 	}
-	d, err := f.options.draft(f.format, rec.value, f.columns)
+	d, err := f.options.draft(f.format, rec.value)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +124,7 @@ func (f *file) convert(ctx context.Context, rec record) (*audit.Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	f.keys.assign(event)
+	f.keys.assign(event, d.weakID)
 	f.report.noteEvent(d, event.Time)
 	return event, nil
 }

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ func (r *jsonReader) next() (record, error) {
 		switch c := r.buf[0]; {
 		case c == ',':
 			r.skip(1)
-		case c == '[':
+		case c == '[' && (!r.bare || startsAsJSON.Match(r.peek(100))): // not "[INFO] …" among lines of JSON
 			r.depth++
 			r.skip(1)
 		case c == ']' && r.depth > 0:
@@ -89,7 +90,7 @@ func (r *jsonReader) object() (record, bool) {
 	raw := r.text(r.buf[:span.end])
 	err := errTooLong
 	if span.end < maxRecordBytes {
-		err = span.check(raw)
+		err = checkJSON(raw)
 	}
 	switch {
 	case err == nil:
@@ -101,7 +102,7 @@ func (r *jsonReader) object() (record, bool) {
 		r.skip(span.end)
 		return rec, true
 	case span.restart > 0:
-		return r.reject(span.restart, span.check(r.text(r.buf[:span.restart]))), true
+		return r.reject(span.restart, cmp.Or(checkJSON(r.text(r.buf[:span.restart])), err)), true
 	}
 	rec := r.reject(span.end, err)
 	for span.end == maxRecordBytes && span.depth > 0 {
@@ -129,11 +130,8 @@ func (r *jsonReader) strayEnd() int {
 			break
 		}
 	}
-	if r.depth > 0 && !bytes.ContainsAny(r.buf[:i], "{") {
-		if end := bytes.IndexByte(r.buf[:i], ']'); end > 0 {
-			return end
-		}
-	} else if end := bytes.Index(r.buf[:i], []byte(",{")); r.depth > 0 && r.opening == "" && end > 0 {
+	// In an array, a number or a null ends at the next object or with the array.
+	if end := bytes.IndexAny(r.buf[:i], `{]"`); r.depth > 0 && end > 0 && r.buf[end] != '"' {
 		return end
 	}
 	return i
@@ -143,10 +141,10 @@ func (r *jsonReader) strayEnd() int {
 // it is no record itself. The object may be incomplete.
 func (r *jsonReader) enterEnvelope(end int) bool {
 	outer := value{kind: object}
-	start := 0
+	start, empty := 0, false
 	gjson.ParseBytes(r.buf[:end]).ForEach(func(name, member gjson.Result) bool {
 		if start == 0 && member.IsArray() && r.holdsRecords(name.Str, member) {
-			start = member.Index + 1
+			start, empty = member.Index+1, !member.Get("0").Exists()
 		} else if v, err := build(member, 0); err == nil {
 			v.name = name.Str
 			outer.members = append(outer.members, v)
@@ -154,6 +152,10 @@ func (r *jsonReader) enterEnvelope(end int) bool {
 		return true
 	})
 	if start == 0 || r.isRecord(&outer) {
+		return false
+	}
+	// Entering an empty array would make a faulty record vanish unreported.
+	if found := findColumns(&outer); empty && (found[fieldTime] != nil || found[fieldAction] != nil || len(outer.members) > 3) {
 		return false
 	}
 	r.skip(start)

@@ -1,10 +1,6 @@
 package importer
 
-import (
-	"bytes"
-	"errors"
-	"strings"
-)
+import "bytes"
 
 // jsonSpan is the extent of an object, as far as its brackets and quotes show it.
 type jsonSpan struct {
@@ -17,15 +13,6 @@ type jsonSpan struct {
 	depth             int
 	inString, escaped bool
 	last              byte // outside strings, and no space
-}
-
-// check says what is wrong with the object's text, if anything.
-func (s *jsonSpan) check(raw string) error {
-	err := checkJSON(strings.TrimRight(raw, ", \t\r\n"))
-	if err == nil && len(raw) != s.end {
-		return errors.New("not valid JSON")
-	}
-	return err
 }
 
 // measure finds the extent of the object that the window starts with.

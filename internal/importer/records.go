@@ -72,7 +72,7 @@ func unrecognised(names []string, opt *Options) error {
 		return unreadable("it does not look like %s: %s", opt.format.name, found).WithHint("leave out --format")
 	}
 	var missing, mends []string
-	columns := newColumnFinder().find(sample)
+	columns := findColumns(sample)
 	for _, f := range []field{fieldTime, fieldAction} {
 		if columns[f] == nil && len(opt.mapped[f]) == 0 {
 			missing, mends = append(missing, fieldNames[f]), append(mends, fieldNames[f]+"=COLUMN")

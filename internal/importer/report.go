@@ -62,6 +62,7 @@ func (r *Report) noteAssumptions(times *timeReader, legacy bool) {
 		}
 	}
 	note(times.zoneless > 0, "times without a zone were read in %s (--tz)", cmp.Or(times.zone, time.UTC))
+	note(times.clockless > 0, "dates without a time of day were read as midnight (--map time=DATE+TIME)")
 	note(times.ordered > 0, "dates were read as %s (--date-order)", times.order)
 	note(times.serials > 0, "five-digit times were read as a spreadsheet's days since 1900")
 	note(legacy, "text that is not UTF-8 was read as Windows-1252 (--encoding)")

@@ -38,6 +38,7 @@ type stamp struct {
 	// order is 0 where the spelling leaves it open.
 	order          dateOrder
 	dotted, serial bool
+	hasClock       bool
 	clock, offset  time.Duration
 	hasOffset      bool
 	zoneName       string
@@ -76,7 +77,7 @@ func splitStamp(s string) (stamp, error) {
 		if !st.readClock(m) {
 			return st, errNotATime
 		}
-		s = s[:len(s)-len(m[0])] + m[11]
+		s, st.hasClock = s[:len(s)-len(m[0])]+m[11], true
 	}
 	if !st.readDate(s) {
 		return st, errNotATime
@@ -90,7 +91,7 @@ func serialDate(s string) stamp {
 	whole, part := math.Modf(days)
 	day := time.Date(1899, 12, 30+int(whole), 0, 0, 0, 0, time.UTC)
 	return stamp{
-		numbers: [3]string{day.Format("2006"), day.Format("1"), day.Format("2")}, order: yearFirst, serial: true,
+		numbers: [3]string{day.Format("2006"), day.Format("1"), day.Format("2")}, order: yearFirst, serial: true, hasClock: part > 0,
 		clock: time.Duration(part * float64(24*time.Hour)).Round(time.Second),
 	}
 }

@@ -30,7 +30,7 @@ func (f *file) survey(ctx context.Context, visit func(record) bool) error {
 	return err
 }
 
-func (f *file) isRecord(v *value) bool { return f.options.detect(v, f.columns) != nil }
+func (f *file) isRecord(v *value) bool { return f.options.detect(v) != nil }
 
 // findFormat takes the format from the first record that has one, and checks
 // that the file has every column that --map names.
@@ -52,7 +52,7 @@ func (f *file) findFormat(ctx context.Context) error {
 			}
 		}
 		if f.format == nil {
-			f.format = f.options.detect(rec.value, f.columns)
+			f.format = f.options.detect(rec.value)
 		}
 		inner := rec.value
 		if f.format != nil {
@@ -124,7 +124,7 @@ func (f *file) openDate(rec record) (st stamp, where func() string, ok bool) {
 	if rec.err != nil {
 		return st, nil, false
 	}
-	d, err := f.options.draft(f.format, rec.value, f.columns)
+	d, err := f.options.draft(f.format, rec.value)
 	if err != nil {
 		return st, nil, false
 	}

@@ -2,12 +2,15 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
+
+	"exhibit/internal/redact"
 )
 
 // tableReader reads CSV and its kin. It differs from encoding/csv where an
@@ -18,6 +21,8 @@ type tableReader struct {
 	separator byte
 	header    []string // as the file spells it
 	names     []string
+	// guarded is set for a package's records.csv, whose cells have the formula guard.
+	guarded bool
 }
 
 const (
@@ -65,18 +70,27 @@ func findTable(w *window, isRecord func(*value) bool) (table *tableReader, likel
 	return nil, likeliest
 }
 
-// setHeader names the columns in lower case, so that the details do not depend on how a header was typed.
 func (t *tableReader) setHeader(cells []string) {
 	t.header = trimEmpty(cells)
-	used := map[string]bool{}
 	for i, cell := range cells {
-		name := strings.ToLower(strings.Join(strings.Fields(cell), " "))
-		if name == "" || used[name] {
-			name = strings.TrimSpace(name + " (column " + strconv.Itoa(i+1) + ")")
-		}
-		used[name] = true
-		t.names = append(t.names, name)
+		t.names = append(t.names, cmp.Or(columnName(cell), "column "+strconv.Itoa(i+1)))
 	}
+	t.guarded = slices.Contains(t.names, "ip_fingerprint") && slices.Contains(t.names, "received_at")
+}
+
+// columnName is in lower case, so that events do not depend on how a header was
+// typed, unless it takes the capitals to see that a name like AdminPwd is a secret's.
+func columnName(cell string) string {
+	name := strings.Join(strings.Fields(cell), " ")
+	masked := func(name string) bool {
+		probe := append(appendString([]byte("{"), name), `:"x7Kq2mVz9"}`...)
+		out, err := redact.JSON(probe)
+		return err == nil && !bytes.Equal(out, probe)
+	}
+	if lower := strings.ToLower(name); lower == name || masked(lower) || !masked(name) {
+		return lower
+	}
+	return name
 }
 
 func trimEmpty(cells []string) []string {
@@ -90,7 +104,11 @@ func trimEmpty(cells []string) []string {
 func (t *tableReader) row(cells []string) *value {
 	row := &value{kind: object, members: make([]value, min(len(cells), len(t.names)))}
 	for i := range row.members {
-		row.members[i] = value{name: t.names[i], kind: text, text: cells[i], taken: cells[i] == ""}
+		cell := cells[i]
+		if t.guarded {
+			cell = strings.ReplaceAll(strings.TrimPrefix(cell, "'"), ";'", ";")
+		}
+		row.members[i] = value{name: t.names[i], kind: text, text: cell, taken: cell == ""}
 	}
 	return row
 }

@@ -31,7 +31,7 @@ func Teleport(record []byte) (*audit.Submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	new(keyer).assign(event)
+	new(keyer).assign(event, false)
 	return event, nil
 }
 

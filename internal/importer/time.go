@@ -25,7 +25,7 @@ type timeReader struct {
 	// give errNeedOrder.
 	order dateOrder
 
-	zoneless, serials, ordered int
+	zoneless, clockless, serials, ordered int
 }
 
 var errNeedOrder = errors.New("does not say which number is the day; give --date-order dmy, mdy or ymd")
@@ -53,6 +53,9 @@ func (r *timeReader) readOther(s string, utc bool) (time.Time, error) {
 	}
 	if st.serial {
 		r.serials++
+	}
+	if !st.hasClock {
+		r.clockless++
 	}
 	order := st.order
 	if order == 0 {

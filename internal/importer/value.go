@@ -47,13 +47,14 @@ func parseObject(raw string) (*value, error) {
 }
 
 func checkJSON(raw string) error {
-	if gjson.Valid(raw) {
+	// gjson is the faster, but neither says what is wrong nor limits its recursion.
+	if len(raw) <= headBytes && gjson.Valid(raw) {
 		return nil
 	}
 	if err := json.Unmarshal([]byte(raw), new(json.RawMessage)); err != nil {
 		return fmt.Errorf("not valid JSON: %w", err)
 	}
-	return errors.New("not valid JSON")
+	return nil
 }
 
 // buildObject is parseObject for JSON that is known to be valid.

@@ -1,0 +1,64 @@
+package importer
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"exhibit/internal/audit"
+)
+
+func keysOf(t *testing.T, file string) (keys []string) {
+	for _, e := range readClean(t, file, Settings{}).events {
+		keys = append(keys, e.DedupeKey)
+	}
+	return keys
+}
+
+func distinct(keys []string) int { return len(slices.Compact(slices.Sorted(slices.Values(keys)))) }
+
+func TestIdenticalRecordsStayApartAndOverlappingFilesDoNot(t *testing.T) {
+	const header, a, b = "time,action\n", "2026-03-02,a\n", "2026-03-02,b\n"
+	keys := keysOf(t, header+a+b+a)
+	if distinct(keys) != 3 || slices.Contains(keys, "") {
+		t.Errorf("three records got the keys %q", keys)
+	}
+	if overlap := keysOf(t, header+b+a+a); distinct(append(overlap, keys...)) != 3 {
+		t.Errorf("the same records got %q in one file and %q in another", keys, overlap)
+	}
+}
+
+func TestRecordsThatTheServerCannotTellApartGetDifferentKeys(t *testing.T) {
+	keys := append(keysOf(t, "time,action,ip\n2026-03-02,a,192.0.2.7:1\n"), keysOf(t, "time,action,ip\n2026-03-02,a,192.0.2.7:2\n")...)
+	if distinct(keys) != 2 {
+		t.Errorf("got %q", keys)
+	}
+}
+
+func TestWindowsEventIDDoesNotMergeIdenticalRows(t *testing.T) {
+	if keys := keysOf(t, "time,action,Event ID\n"+strings.Repeat("2026-03-02,logon,4625\n", 2)); distinct(keys) != 2 {
+		t.Errorf("got %q", keys)
+	}
+}
+
+func TestIdenticalRecordsStayApartBeyondTheExactCount(t *testing.T) {
+	run := func() (keys []string) {
+		k := keyer{copies: make(map[uint64]int, exactRecords)}
+		for i := range exactRecords {
+			k.copies[uint64(i)] = 1
+		}
+		for i := range 30 {
+			e := audit.Submission{Action: strconv.Itoa(i % 10)}
+			k.assign(&e, false)
+			keys = append(keys, e.DedupeKey)
+		}
+		if len(k.copies) != exactRecords {
+			t.Errorf("the table grew to %d", len(k.copies))
+		}
+		return keys
+	}
+	if keys := run(); distinct(keys) != 30 || !slices.Equal(keys, run()) {
+		t.Errorf("the keys are not distinct and repeatable: %q", keys)
+	}
+}
