@@ -235,9 +235,5 @@ func (x *writer) writeSigned(ctx context.Context, manifest []byte) error {
 			return err
 		}
 	}
-	var sums []byte
-	for _, f := range p.files {
-		sums = fmt.Appendf(sums, "%s  %s\n", f.SHA256, f.Name)
-	}
-	return p.addBytes(SumsName, sums)
+	return p.addBytes(SumsName, Sums(p.files))
 }

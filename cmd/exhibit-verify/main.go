@@ -1,0 +1,22 @@
+// Command exhibit-verify checks an evidence package offline.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"exhibit/internal/bundle"
+	"exhibit/internal/verifycmd"
+)
+
+func main() {
+	var cmd verifycmd.Cmd
+	parser := kong.Must(&cmd, kong.Name("exhibit-verify"), kong.Description("Check an evidence package."))
+	if _, err := parser.Parse(os.Args[1:]); err != nil {
+		fmt.Fprintf(os.Stderr, "exhibit-verify: %s\nhint: run `exhibit-verify PACKAGE.zip --key KEYS.pem`, or see --help\n", bundle.Printable(err.Error()))
+		os.Exit(verifycmd.ExitUsage)
+	}
+	os.Exit(cmd.Execute(os.Stdout, os.Stderr))
+}

@@ -1,0 +1,85 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+)
+
+// maxRowSize has room for the largest event, quoted and guarded.
+const maxRowSize = 8 << 20
+
+var errLongRow = errors.New("it is longer than any event can be")
+
+// rowReader cuts the records into rows. A second goroutine inflates and hashes
+// the file meanwhile.
+type rowReader struct {
+	format codec
+	data   string
+	blocks chan string
+	stop   context.CancelFunc
+	// These are the goroutine's until blocks is closed.
+	tally *tally
+	err   error
+}
+
+func startRows(ctx context.Context, r io.Reader, format codec) *rowReader {
+	ctx, stop := context.WithCancel(ctx)
+	rows := &rowReader{format: format, blocks: make(chan string, 2*blocksInFlight), stop: stop, tally: newTally(io.Discard)}
+	go func() {
+		defer close(rows.blocks)
+		buf := make([]byte, 32<<10)
+		for n := int64(blockSize); n == blockSize && rows.err == nil; {
+			var block strings.Builder
+			block.Grow(blockSize)
+			n, rows.err = io.CopyBuffer(io.MultiWriter(&block, rows.tally), io.LimitReader(r, blockSize), buf)
+			rows.blocks <- block.String()
+			if ctx.Err() != nil {
+				rows.err = context.Cause(ctx)
+			}
+		}
+	}()
+	return rows
+}
+
+// skip passes the header, and reports whether it was there.
+func (r *rowReader) skip(header string) (ok bool) {
+	r.data, ok = strings.CutPrefix(<-r.blocks, header)
+	return ok
+}
+
+// next returns a row with its line end, or what is left of the file if that has
+// none. After the last row it returns io.EOF.
+func (r *rowReader) next() (string, error) {
+	for {
+		if n := r.format.end(r.data); n > 0 {
+			row := r.data[:n]
+			r.data = r.data[n:]
+			return row, nil
+		}
+		if len(r.data) > maxRowSize {
+			return "", errLongRow
+		}
+		block, ok := <-r.blocks
+		switch {
+		case ok:
+			r.data += block
+		case r.err != nil:
+			return "", r.err
+		case r.data == "":
+			return "", io.EOF
+		default:
+			row := r.data
+			r.data = ""
+			return row, nil
+		}
+	}
+}
+
+// close returns once the goroutine has ended.
+func (r *rowReader) close() {
+	r.stop()
+	for range r.blocks { //nolint:revive // draining is all there is to do
+	}
+}

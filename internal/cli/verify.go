@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"context"
+
+	"exhibit/internal/verifycmd"
+)
+
+type verifyCmd struct {
+	verifycmd.Cmd
+}
+
+// Run does what exhibit-verify does.
+func (cmd *verifyCmd) Run(ctx context.Context, con *console) error {
+	status := cmd.ExecuteContext(ctx, con.stdout, con.stderr)
+	if status == verifycmd.ExitVerified {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return exitStatus(status)
+}

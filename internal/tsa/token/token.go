@@ -1,0 +1,83 @@
+// Package token checks RFC 3161 responses offline. It is apart from package tsa
+// so that the verifier links no HTTP client.
+package token
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/digitorus/pkcs7"
+	"github.com/digitorus/timestamp"
+
+	"exhibit/internal/audit"
+)
+
+// MaxSize bounds a response, which holds a few certificates.
+const MaxSize = 32 << 10
+
+// Token is an authority's statement that some data existed at a time.
+type Token struct {
+	Time audit.Micros `json:"time"`
+	// Authority is the subject of the signing certificate.
+	Authority string `json:"authority"`
+	// Trusted is false if there were no roots: anyone could then have made it.
+	Trusted bool     `json:"trusted"`
+	Nonce   *big.Int `json:"-"`
+}
+
+// Check reads a response, and makes sure that it is signed and is about data.
+// If roots is not nil, the signer must lead to one of them at the stamped time,
+// so a token outlives its certificate. Revocation is not checked.
+func Check(response, data []byte, roots *x509.CertPool) (Token, error) {
+	stamp, signed, err := parse(response)
+	if err != nil {
+		return Token{}, fmt.Errorf("it is not a granted, signed timestamp: %w", err)
+	}
+	signer := signed.GetOnlySigner()
+	sum := sha256.Sum256(data)
+	switch {
+	case signer == nil:
+		return Token{}, errors.New("it does not carry the certificate of exactly one signer")
+	case !slices.Contains(signer.ExtKeyUsage, x509.ExtKeyUsageTimeStamping):
+		return Token{}, errors.New("its signer's certificate is not one for timestamps")
+	case stamp.HashAlgorithm != crypto.SHA256 || !bytes.Equal(stamp.HashedMessage, sum[:]):
+		return Token{}, errors.New("it is the timestamp of something else")
+	}
+	if roots != nil {
+		intermediates := x509.NewCertPool()
+		for _, certificate := range signed.Certificates {
+			intermediates.AddCert(certificate)
+		}
+		if _, err := signer.Verify(x509.VerifyOptions{
+			Roots: roots, Intermediates: intermediates, CurrentTime: stamp.Time,
+			KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping},
+		}); err != nil {
+			return Token{}, fmt.Errorf("its authority does not lead to a trusted root: %w", err)
+		}
+	}
+	return Token{Time: audit.MicrosOf(stamp.Time), Authority: signer.Subject.String(), Trusted: roots != nil, Nonce: stamp.Nonce}, nil
+}
+
+// parse also checks the signature, if the response carries certificates.
+func parse(response []byte) (stamp *timestamp.Timestamp, signed *pkcs7.PKCS7, err error) {
+	if len(response) > MaxSize {
+		return nil, nil, fmt.Errorf("it is larger than %d bytes", MaxSize)
+	}
+	defer func() {
+		// The library's BER reader can index past the end of malformed input.
+		if recover() != nil {
+			err = errors.New("its encoding is malformed")
+		}
+	}()
+	if stamp, err = timestamp.ParseResponse(response); err != nil {
+		return nil, nil, err
+	}
+	signed, err = pkcs7.Parse(stamp.RawToken)
+	return stamp, signed, err
+}
