@@ -23,6 +23,7 @@ const (
 type commands struct {
 	Import importCmd `cmd:"" help:"Import audit logs from files, folders or standard input."`
 	Sample sampleCmd `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
+	Verify verifyCmd `cmd:"" help:"Check an evidence package, with no server and no network."`
 }
 
 // Main runs the command that args name, and returns its exit status.
