@@ -62,3 +62,25 @@ CREATE TABLE segments (
 -- Hashes do not compress, and uncompressed values can be read in slices.
 ALTER TABLE batches ALTER leaves SET STORAGE EXTERNAL;
 ALTER TABLE segments ALTER leaves SET STORAGE EXTERNAL;
+
+-- How many of a segment's n leaves lie before an instant. Leaves are sorted, and
+-- each starts with its time in microseconds, so this reads a few slices only.
+-- +goose StatementBegin
+CREATE FUNCTION leaves_before(leaves bytea, n bigint, instant timestamptz) RETURNS bigint LANGUAGE plpgsql STABLE STRICT AS $$
+DECLARE
+    micros bigint := extract(epoch FROM instant) * 1000000;
+    size   bigint := length(leaves) / greatest(n, 1);
+    low    bigint := 0;
+    middle bigint;
+BEGIN
+    WHILE low < n LOOP
+        middle := (low + n) / 2;
+        IF ('x' || encode(substring(leaves FROM (middle * size + 1)::int FOR 8), 'hex'))::bit(64)::bigint < micros THEN
+            low := middle + 1;
+        ELSE
+            n := middle;
+        END IF;
+    END LOOP;
+    RETURN low;
+END $$;
+-- +goose StatementEnd

@@ -34,20 +34,33 @@ func (e *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.
 	return found, nil
 }
 
-// Count implements audit.EventStore.
+// Count implements audit.EventStore. It makes one pass over the span of the ranges.
 func (e *Events) Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error) {
 	counts := make([]int64, len(ranges))
-	for i, r := range ranges {
-		windows, err := e.windows(ctx, tenant, r)
-		if err != nil {
-			return nil, err
+	if len(ranges) == 0 {
+		return counts, nil
+	}
+	var cuts []audit.Micros
+	for _, r := range ranges {
+		cuts = append(cuts, r.From, r.To)
+	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+	windows, err := e.windows(ctx, tenant, audit.Range{From: cuts[0], To: cuts[len(cuts)-1]})
+	if err != nil {
+		return nil, err
+	}
+	slots := make([]int64, len(cuts)+1)
+	for _, window := range windows {
+		condition, args := where(audit.Query{Tenant: tenant, Range: window, Filter: f}, cuts)
+		if err := addSlots(ctx, e.s.events, slots,
+			`SELECT width_bucket(time, $1::timestamptz[]), count(*) FROM `+tableOf(tenant)+condition+` GROUP BY 1`, args...); err != nil {
+			return nil, wrap("count events", err)
 		}
-		for _, window := range windows {
-			n, err := countEvents(ctx, e.s.events, tableOf(tenant), audit.Query{Tenant: tenant, Range: window, Filter: f})
-			if err != nil {
-				return nil, err
-			}
-			counts[i] += n
+	}
+	for i, r := range ranges {
+		for slot, _ := slices.BinarySearch(cuts, r.From); cuts[slot] < r.To; slot++ {
+			counts[i] += slots[slot+1]
 		}
 	}
 	return counts, nil
@@ -87,11 +100,13 @@ func remaining(q audit.Query) audit.Range {
 // their indexes hold.
 const indexedPrefix = 200
 
-// where returns the condition that selects q's events, and its arguments. Each
-// statement is planned with its values, so that it locks only its partitions.
-func where(q audit.Query) (string, []any) {
+// where returns the condition that selects q's events, and its arguments, which
+// follow the leading ones. Each statement is planned with its values, so that
+// it locks only its partitions.
+func where(q audit.Query, leading ...any) (string, []any) {
 	args := []any{pgx.QueryExecModeCacheDescribe, pgx.QueryResultFormats{pgx.BinaryFormatCode}}
 	options := len(args)
+	args = append(args, leading...)
 	param := func(v any) string {
 		args = append(args, v)
 		return fmt.Sprintf("$%d", len(args)-options)

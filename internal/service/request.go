@@ -48,7 +48,7 @@ func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant str
 	if err := s.Store.AdmitExport(ctx, &x, s.Limits); err != nil {
 		return Preview{}, err
 	}
-	counts, err := s.count(ctx, tenant, x.Filter, []audit.Range{x.Range})
+	counts, err := s.count(ctx, tenant, x.Filter, []audit.Micros{x.From, x.To})
 	if err != nil {
 		return Preview{}, err
 	}

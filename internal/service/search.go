@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"math"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
@@ -89,14 +90,46 @@ func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, se
 		events, page.NextCursor = events[:limit], encodeCursor(cursorBinding(q), events[limit-1].Key)
 	}
 	for _, e := range events {
-		page.Items = append(page.Items, Event{
-			Time: e.Time, ID: e.ID, Actor: e.Actor, Action: e.Action, Status: e.Status, TargetType: e.TargetType, TargetID: e.TargetID,
-			SessionID: e.SessionID, RequestID: e.RequestID, Reason: e.Reason, ErrorCode: e.ErrorCode, ErrorPreview: e.ErrorPreview,
-			IPFingerprint: e.IPFingerprint, UserAgentFingerprint: e.UserAgentFingerprint,
-			ReceivedAt: e.ReceivedAt, Position: e.Position, Details: e.Details,
-		})
+		page.Items = append(page.Items, showEvent(e))
 	}
 	return page, err
+}
+
+func showEvent(e audit.Event) Event {
+	return Event{
+		Time: e.Time, ID: e.ID, Actor: e.Actor, Action: e.Action, Status: e.Status, TargetType: e.TargetType, TargetID: e.TargetID,
+		SessionID: e.SessionID, RequestID: e.RequestID, Reason: e.Reason, ErrorCode: e.ErrorCode, ErrorPreview: e.ErrorPreview,
+		IPFingerprint: e.IPFingerprint, UserAgentFingerprint: e.UserAgentFingerprint,
+		ReceivedAt: e.ReceivedAt, Position: e.Position, Details: e.Details,
+	}
+}
+
+// Event returns the event with this key. Its details need what they need in a search.
+func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key audit.Key, details bool) (Event, error) {
+	t, err := s.open(ctx, by, tenant, audit.Reader)
+	if err != nil {
+		return Event{}, err
+	}
+	missing := audit.Errorf(audit.NotFound, "not_found", "there is no such event").WithHint("retention may have purged its day")
+	if all := audit.AllTime(); !all.Contains(key.Time) || !all.Contains(key.ReceivedAt) || key.Position >= math.MaxInt32 {
+		return Event{}, missing
+	}
+	next := key
+	next.Position++
+	q := audit.Query{Tenant: tenant, Range: audit.Range{From: key.Time, To: key.Time + 1}, Descending: true, After: &next, Details: details}
+	if details {
+		if err := s.discloseDetails(ctx, by, t, q.Range); err != nil {
+			return Event{}, err
+		}
+	}
+	events, err := s.eventsOf(tenant).Search(ctx, q, 1)
+	if err != nil {
+		return Event{}, err
+	}
+	if len(events) == 0 || events[0].Key != key {
+		return Event{}, missing
+	}
+	return showEvent(events[0]), nil
 }
 
 func (s *Service) query(tenant string, search Search) (q audit.Query, err error) {
@@ -128,8 +161,9 @@ func (s *Service) discloseDetails(ctx context.Context, by audit.Caller, t audit.
 	})
 }
 
-// Count returns how many events match the filter in each of the ranges.
-func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, filter Filter, ranges []audit.Range) ([]int64, error) {
+// Count returns how many events match the filter between each two neighbours of
+// cuts, which are at least two and rise.
+func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, filter Filter, cuts []audit.Micros) ([]int64, error) {
 	if _, err := s.open(ctx, by, tenant, audit.Reader); err != nil {
 		return nil, err
 	}
@@ -137,31 +171,17 @@ func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, fil
 	if err != nil {
 		return nil, err
 	}
-	return s.count(ctx, tenant, f, ranges)
+	return s.count(ctx, tenant, f, cuts)
 }
 
-// count reads no event of a whole day that the ledger has counted.
-func (s *Service) count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) (counts []int64, err error) {
-	counts = make([]int64, len(ranges))
-	var parts []audit.Range
-	var partOf []int
-	for i, r := range ranges {
-		rest := []audit.Range{r}
-		if f.Empty() {
-			var whole audit.Range
-			if whole, rest = r.SplitDays(); !whole.Empty() {
-				if counts[i], err = s.Store.CountDays(ctx, tenant, whole); err != nil {
-					return nil, err
-				}
-			}
-		}
-		for _, part := range rest {
-			parts, partOf = append(parts, part), append(partOf, i)
-		}
+// count reads events only if there is a filter.
+func (s *Service) count(ctx context.Context, tenant string, f audit.Filter, cuts []audit.Micros) ([]int64, error) {
+	if f.Empty() {
+		return s.Store.Tally(ctx, tenant, cuts)
 	}
-	read, err := s.eventsOf(tenant).Count(ctx, tenant, f, parts)
-	for i, n := range read {
-		counts[partOf[i]] += n
+	ranges := make([]audit.Range, len(cuts)-1)
+	for i := range ranges {
+		ranges[i] = audit.Range{From: cuts[i], To: cuts[i+1]}
 	}
-	return counts, err
+	return s.eventsOf(tenant).Count(ctx, tenant, f, ranges)
 }

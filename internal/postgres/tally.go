@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Tally returns how many events the tenant keeps between each two neighbours of
+// cuts, which rise. It asks the ledger and reads no event, in either store: a
+// day or a segment that no cut divides has its count on record.
+func (s *Store) Tally(ctx context.Context, tenant string, cuts []audit.Micros) ([]int64, error) {
+	all := audit.Range{From: cuts[0], To: cuts[len(cuts)-1]}
+	divided := []audit.Day{}
+	for _, cut := range cuts {
+		if cut != cut.Day().Start() {
+			divided = append(divided, cut.Day())
+		}
+	}
+	divided = slices.Compact(divided)
+	const kept = ` c WHERE tenant = $1
+		AND NOT EXISTS (SELECT FROM tenant_days d WHERE d.tenant = c.tenant AND d.day = c.day AND state <> 'open')`
+
+	// Slot i counts what has i cuts at or before it, as width_bucket does.
+	slots := make([]int64, len(cuts)+1)
+	err := retryTx(ctx, s.events, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		clear(slots)
+		if err := addSlots(ctx, tx, slots, `
+			SELECT width_bucket(day::timestamptz, $2::timestamptz[]), sum(events)::bigint
+			FROM (`+dayCounts+`)`+kept+` AND day <> ALL ($3) AND day BETWEEN $4 AND $5 GROUP BY 1
+			UNION ALL
+			SELECT slot, sum(CASE slot WHEN high THEN count ELSE leaves_before(leaves, count, ($2)[slot + 1]) END
+			               - CASE slot WHEN low THEN 0 ELSE leaves_before(leaves, count, ($2)[slot]) END)::bigint
+			FROM (SELECT count, leaves, width_bucket(first, $2) AS low, width_bucket(last, $2) AS high
+			      FROM segments`+kept+` AND day = ANY ($3)) g, generate_series(low, high) slot
+			GROUP BY 1`, tenant, cuts, divided, all.FirstDay(), all.LastDay()); err != nil {
+			return err
+		}
+		rows, err := tx.Query(ctx, `SELECT leaves FROM batches`+kept+` AND day = ANY ($2) AND refused IS NULL`, tenant, divided)
+		if err != nil {
+			return err
+		}
+		var stored []byte
+		_, err = pgx.ForEachRow(rows, []any{&stored}, func() error {
+			leaves, err := ledger.DecodeLeaves(stored[:len(stored)-len(stored)%ledger.LeafSize])
+			for _, leaf := range leaves {
+				slot, _ := slices.BinarySearch(cuts, leaf.Time+1)
+				slots[slot]++
+			}
+			return err
+		})
+		return err
+	})
+	return slots[1:len(cuts)], wrap("tally events", err)
+}
+
+// addSlots adds a query's rows of (index, count) to slots.
+func addSlots(ctx context.Context, q querier, slots []int64, sql string, args ...any) error {
+	rows, err := q.Query(ctx, sql, args...)
+	if err != nil {
+		return err
+	}
+	var slot int
+	var n int64
+	_, err = pgx.ForEachRow(rows, []any{&slot, &n}, func() error { slots[slot] += n; return nil })
+	return err
+}
