@@ -35,9 +35,9 @@ func BenchmarkSubmitJSON(b *testing.B) {
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*events), "ns/event")
 }
 
-// BenchmarkPostgres stores one event an operation.
+// BenchmarkPostgres stores one event an operation, with durability on.
 func BenchmarkPostgres(b *testing.B) {
-	in := install(b, testenv.Postgres(b))
+	in := install(b, testenv.StartPostgres(b, testenv.Options{Durable: true}).URL)
 	tenant := in.tenant(b, "bench", 0)
 	seed := uint64(0)
 	run := func(clients, size int) func(*testing.B) {

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"strings"
 	"unicode/utf8"
+
+	"exhibit/internal/audit"
 )
 
 // This file finds secrets by their own shape. Each function returns an empty
@@ -130,7 +132,7 @@ var keyShapes = func() (byFirst [256][]keyShape) {
 	add(wordChars, 16, 0, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "npm_", "hf_", "dop_v1_", "shpat_", "shpss_", "whsec_")
 	add(wordChars, 10, 0, "sk_live_", "sk_test_", "rk_live_", "rk_test_")
 	add(urlSafe, 10, 0, "xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-")
-	add(urlSafe, 20, 0, "exh_", "github_pat_", "glpat-", "glrt-", "sk-", "AIza", "GOCSPX-", "pypi-AgE", "dckr_pat_", "AGE-SECRET-KEY-")
+	add(urlSafe, 20, 0, audit.TokenPrefix, "github_pat_", "glpat-", "glrt-", "sk-", "AIza", "GOCSPX-", "pypi-AgE", "dckr_pat_", "AGE-SECRET-KEY-")
 	add(nameChars, 20, 0, "ya29.", "hvs.", "hvb.", "SG.")
 	add(tokenChars, 20, 0, "hooks.slack.com/services/")
 	return byFirst

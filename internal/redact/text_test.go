@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/redact"
 )
 
@@ -49,7 +50,7 @@ var secrets = []string{
 	"used «sk_live_" + body + "»;",
 	"(«sk-proj-" + body + "»)",
 	"«AIza" + body + "»",
-	"«exh_" + body + "»",
+	"«" + audit.TokenPrefix + body + "»",
 	"«AKIA" + "ZZZZ9999ZZZZ»WXYZ",
 	`line one\n«glpat-` + body + "»",
 	"password=«hunter2»",
