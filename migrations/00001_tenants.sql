@@ -4,10 +4,11 @@
 CREATE TABLE installation (
     singleton     boolean PRIMARY KEY DEFAULT true CHECK (singleton),
     event_store   text NOT NULL,
-    ledger_key    bytea NOT NULL,
-    package_keys  bytea[] NOT NULL,
-    keyring_check bytea NOT NULL,
-    intake_check  bytea NOT NULL,
+    -- Each is NULL until a process that holds the secret has started.
+    ledger_key    bytea,
+    package_keys  bytea[],
+    keyring_check bytea,
+    intake_check  bytea,
     created_at    timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 

@@ -1,5 +1,10 @@
 package audit
 
+import (
+	"crypto/rand"
+	"crypto/sha256"
+)
+
 // Role says what a caller may do.
 type Role string
 
@@ -40,6 +45,15 @@ func System(role string) Caller { return Caller{Name: "exhibit:" + role, Role: O
 
 // TokenPrefix starts every token's secret, so that masking and scanners know one.
 const TokenPrefix = "exh_"
+
+// NewTokenSecret returns the secret of a new token.
+func NewTokenSecret() string { return TokenPrefix + rand.Text() + rand.Text() }
+
+// HashToken returns what is stored of a token's secret.
+func HashToken(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
 
 // Token describes an API token. Its secret is not kept.
 type Token struct {

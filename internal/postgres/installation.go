@@ -38,7 +38,7 @@ func (s *Store) UpdateInstallation(ctx context.Context, update func(in *Installa
 		_, err = tx.Exec(ctx, `
 			INSERT INTO installation (event_store, ledger_key, package_keys, keyring_check, intake_check)
 			VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT (singleton) DO UPDATE SET event_store = $1, package_keys = $3, intake_check = $5`,
+			ON CONFLICT (singleton) DO UPDATE SET event_store = $1, ledger_key = $2, package_keys = $3, keyring_check = $4, intake_check = $5`,
 			in.EventStore, in.LedgerKey, in.PackageKeys, in.KeyringCheck, in.IntakeCheck)
 		return wrap("write the installation", err)
 	})

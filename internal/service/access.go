@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/sha256"
 	"sync"
 	"time"
 
@@ -11,7 +10,7 @@ import (
 
 // Authenticate returns the caller whose token this is.
 func (s *Service) Authenticate(ctx context.Context, secret string) (audit.Caller, error) {
-	t, found, err := s.Store.LiveToken(ctx, hashToken(secret))
+	t, found, err := s.Store.LiveToken(ctx, audit.HashToken(secret))
 	if err == nil && !found {
 		err = audit.Errorf(audit.Unauthenticated, "unauthenticated", "the token is missing, unknown, revoked or expired").
 			WithHint("send Authorization: Bearer TOKEN; an operator makes tokens with `exhibit token create`")
@@ -23,12 +22,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (audit.Caller
 // request would cost more than the event. A token that has expired, or that
 // another process has revoked, works here for up to a second more.
 func (s *Service) AuthenticateSender(ctx context.Context, secret string) (audit.Caller, error) {
-	return s.senders.get(string(hashToken(secret)), func() (audit.Caller, error) { return s.Authenticate(ctx, secret) })
-}
-
-func hashToken(secret string) []byte {
-	sum := sha256.Sum256([]byte(secret))
-	return sum[:]
+	return s.senders.get(string(audit.HashToken(secret)), func() (audit.Caller, error) { return s.Authenticate(ctx, secret) })
 }
 
 // Authorize refuses a caller who lacks the role for the tenant. Another

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/rand"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/postgres"
@@ -33,8 +32,8 @@ func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r TokenReque
 	if err != nil {
 		return NewToken{}, err
 	}
-	secret := audit.TokenPrefix + rand.Text() + rand.Text()
-	if t, err = s.Store.CreateToken(ctx, by, t, hashToken(secret)); err != nil {
+	secret := audit.NewTokenSecret()
+	if t, err = s.Store.CreateToken(ctx, by, t, audit.HashToken(secret)); err != nil {
 		return NewToken{}, err
 	}
 	return NewToken{Token: t, Secret: secret}, nil

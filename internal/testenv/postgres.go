@@ -95,3 +95,25 @@ func preparePostgres(o Options) (*Server, error) {
 	s.useProcess(syscall.SIGINT, syscall.SIGQUIT, func() *exec.Cmd { return in.Command("postgres", args...) })
 	return s, nil
 }
+
+// SQL runs statements in the database at url, and returns the rows of the last
+// one as text.
+func SQL(t testing.TB, url, statements string) (rows [][]string) {
+	t.Helper()
+	ctx := context.Background()
+	conn, err := pgconn.Connect(ctx, url)
+	must(t, err)
+	defer conn.Close(ctx)
+	results, err := conn.Exec(ctx, statements).ReadAll()
+	if err != nil {
+		t.Fatalf("%s: %v", statements, err)
+	}
+	for _, values := range results[len(results)-1].Rows {
+		row := make([]string, len(values))
+		for i, v := range values {
+			row[i] = string(v)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}

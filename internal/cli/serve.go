@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+
+	"exhibit/internal/backend"
+	"exhibit/internal/server"
+)
+
+type serveCmd struct {
+	server.Flags
+}
+
+func (c *serveCmd) Run(ctx context.Context, con *console) error {
+	s, err := server.Open(ctx, c.Flags, con.stdout, newLogger(con.stderr, c.LogLevel, c.LogFormat))
+	if err != nil {
+		return err
+	}
+	wait := s.Start(ctx)
+	return errors.Join(wait(), s.Close())
+}
+
+// newLogger takes the values of --log-level and --log-format.
+func newLogger(w io.Writer, level, format string) *slog.Logger {
+	var least slog.Level
+	_ = least.UnmarshalText([]byte(level)) // the flag admits only what it reads
+	options := &slog.HandlerOptions{Level: least}
+	if format == "text" || format == "auto" && isTerminal(w) {
+		return slog.New(slog.NewTextHandler(w, options))
+	}
+	return slog.New(slog.NewJSONHandler(w, options))
+}
+
+type migrateCmd struct {
+	Storage backend.Flags `embed:""`
+}
+
+func (c *migrateCmd) Run(ctx context.Context, con *console) error {
+	b, err := backend.Open(ctx, c.Storage, backend.Options{Log: newLogger(con.stderr, "warn", "auto")})
+	if err != nil {
+		return err
+	}
+	con.sayf("The database is at schema %d.", b.Schema)
+	return b.Close()
+}
+
+type adminTokenCmd struct {
+	Storage backend.Flags `embed:""`
+}
+
+func (c *adminTokenCmd) Run(ctx context.Context, con *console) error {
+	b, err := backend.Open(ctx, c.Storage, backend.Options{Needs: backend.Writing, Log: newLogger(con.stderr, "warn", "auto")})
+	if err != nil {
+		return err
+	}
+	if err = b.NewAdminToken(ctx); err == nil {
+		con.sayf("A new operator token is in %s. Earlier ones work until they are revoked.", b.AdminTokenPath())
+	}
+	return errors.Join(err, b.Close())
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"exhibit/internal/postgres"
+)
+
+const probeTimeout = 2 * time.Second
+
+// probes returns what must answer for the process to be ready. An API is ready
+// with the database alone: it takes events and requests while the rest is down.
+func (s *Server) probes() map[string]func(context.Context) error {
+	probes := map[string]func(context.Context) error{"database": s.Backend.Store.Ping}
+	if s.flags.runs(API) {
+		return probes
+	}
+	if s.flags.runs(Dispatcher) || s.flags.runs(Worker) {
+		probes["queue"] = s.Queue.Ping
+	}
+	if s.Backend.Archive != nil {
+		probes["archive"] = func(ctx context.Context) error {
+			for _, err := range s.Backend.Archive.List(ctx, "anchors/-/") {
+				return err
+			}
+			return nil
+		}
+	}
+	return probes
+}
+
+func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	answer := struct {
+		Ready  bool            `json:"ready"`
+		Roles  []Role          `json:"roles"`
+		Checks map[string]bool `json:"checks"`
+	}{true, s.flags.Roles, map[string]bool{}}
+	for name, probe := range s.probes() {
+		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+		answer.Checks[name] = probe(ctx) == nil
+		cancel()
+		answer.Ready = answer.Ready && answer.Checks[name]
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if !answer.Ready {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	_ = json.NewEncoder(w).Encode(answer) // the asker has gone
+}
+
+// statusCollector reports the installation's state from the database, so every
+// process gives the same figures.
+type statusCollector struct{ store *postgres.Store }
+
+// Describe sends nothing, since the figures are absent while the database is down.
+func (statusCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c statusCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("exhibit_"+name, help, nil, nil), prometheus.GaugeValue, value)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	st, err := c.store.Status(ctx)
+	const up = "Whether the database answered."
+	if err != nil {
+		gauge("database_up", up, 0)
+		return
+	}
+	var lag, halted, refused, lastRun, failedSteps float64
+	for _, l := range st.Ledgers {
+		lag, refused = max(lag, l.LagSeconds), refused+float64(l.RefusedBatches)
+		if l.Halted != "" {
+			halted++
+		}
+	}
+	if m := st.LastMaintenance; m != nil && m.FinishedAt > 0 {
+		lastRun, failedSteps = float64(m.FinishedAt.UTC().Unix()), float64(len(m.Errors))
+	}
+	gauge("database_up", up, 1)
+	gauge("exports_queued", "Exports that wait for a worker.", float64(st.ExportsQueued))
+	gauge("exports_processing", "Exports that a worker holds.", float64(st.ExportsProcessing))
+	gauge("outbox_pending_events", "Outbox events that the queue has yet to take.", float64(st.OutboxPending))
+	gauge("outbox_age_seconds", "How long the oldest pending outbox event has been overdue.", st.OutboxAgeSeconds)
+	gauge("outbox_dead_events", "Dead outbox events that an export waits for.", float64(st.OutboxDead))
+	gauge("seal_lag_seconds", "How long the oldest unsealed event has waited.", lag)
+	gauge("ledgers_halted", "Tenants for which the sealer signs nothing.", halted)
+	gauge("refused_batches", "Batches that the sealer will not take.", refused)
+	gauge("maintenance_last_run_timestamp_seconds", "When the last maintenance pass ended; 0 if none has.", lastRun)
+	gauge("maintenance_failed_steps", "Steps that failed in the last maintenance pass.", failedSteps)
+}

@@ -1,0 +1,107 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"exhibit/dispatcher"
+	"exhibit/internal/backend"
+	"exhibit/internal/maintenance"
+	"exhibit/internal/postgres"
+	"exhibit/internal/sealer"
+	"exhibit/internal/service"
+	"exhibit/internal/tsa"
+	"exhibit/worker"
+)
+
+func (s *Server) openAuthority() error {
+	if s.flags.TimestampURL == "" {
+		return nil
+	}
+	authority, err := tsa.New(s.flags.TimestampURL)
+	if err != nil {
+		return fmt.Errorf("--timestamp-url: %w", err)
+	}
+	s.stamp = authority.Stamp
+	return nil
+}
+
+// roles returns the background work of the process.
+func (s *Server) roles() (runs []func(context.Context) error) {
+	f, b := &s.flags, s.Backend
+	if f.runs(Dispatcher) {
+		runs = append(runs, dispatcher.New(dispatcher.Config{
+			Store: b.Store, Queue: s.Queue, Window: f.OutboxRetryWindow, Grace: min(f.Lease, 3*time.Second),
+			Log: s.log.With("role", Dispatcher), Metrics: s.metrics,
+		}).Run)
+	}
+	if f.runs(Worker) {
+		runs = append(runs, s.newWorker().Run)
+	}
+	if f.runs(Sealer) {
+		runs = append(runs, sealer.New(sealer.Config{
+			Store: b.Store, Archive: b.Archive, Keys: b.Keys, Interval: f.SealInterval, Stamp: s.stamp, AnchorLock: f.AnchorLock,
+			Log: s.log.With("role", Sealer), Metrics: s.metrics,
+		}).Run)
+	}
+	if f.runs(Maintenance) && !f.DisableMaintenance {
+		runs = append(runs, s.newMaintenance().Run)
+	}
+	if f.Needs()&backend.KeyFile != 0 {
+		runs = append(runs, s.followRotations)
+	}
+	return runs
+}
+
+func (s *Server) newWorker() *worker.Worker {
+	f, b := &s.flags, s.Backend
+	c := worker.Config{
+		Store: b.Store, Events: b.Events, Archive: b.Archive, Queue: s.Queue, PackageKey: b.Keys.PackageKey, Stamp: s.stamp,
+		Concurrency: f.WorkerConcurrency, Lease: f.Lease, Stall: f.StallTimeout, LagWait: f.IndexLag, DownloadTTL: f.DownloadTTL,
+		MaxAttempts: f.MaxAttempts, MaxRecords: f.MaxExportRecords, Backoff: min(f.Lease/15, time.Second),
+		Log: s.log.With("role", Worker), Metrics: s.metrics,
+	}
+	if _, err := b.Keys.KeyFile(); err == nil {
+		c.KeyFile = b.Keys.KeyFile
+	}
+	return worker.New(c)
+}
+
+func (s *Server) newMaintenance() *maintenance.Maintenance {
+	f, b := &s.flags, s.Backend
+	return maintenance.New(maintenance.Config{
+		Store: b.Store, Events: b.Events, Archive: b.Archive, Interval: f.MaintenanceInterval, StepTime: 10 * time.Minute,
+		Lease: f.Lease, LifecycleDays: f.lifecycleDays(), KeepExports: f.KeepExports, Log: s.log.With("role", Maintenance),
+	})
+}
+
+func (s *Server) newService() *service.Service {
+	f, b := &s.flags, s.Backend
+	return service.New(service.Config{
+		Store: b.Store, Events: b.Events, Archive: b.Archive, Keys: b.Keys, Intake: b.NewIntake(), Maintenance: s.newMaintenance(),
+		Limits: postgres.Limits{
+			MaxDays: f.MaxExportDays, MaxRecords: f.MaxExportRecords,
+			PerHour: f.ExportsPerHour, ActivePerAdmin: f.ActiveExportsPerAdmin, Active: f.ActiveExports,
+		},
+		DownloadRate: int64(f.DownloadRate), LagWait: f.IndexLag, Log: s.log.With("role", API),
+		Off: service.Switches{Exports: f.DisableExports, Maintenance: f.DisableMaintenance, Outbox: f.DisableOutboxOperations},
+	})
+}
+
+// followRotations vouches for each package key that joins the key file.
+func (s *Server) followRotations(ctx context.Context) error {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for vouched := 0; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+		// The roles report a key file or a database that cannot be read.
+		if file, err := s.Backend.Keys.KeyFile(); err == nil && len(file) != vouched && s.Backend.Vouch(ctx) == nil {
+			vouched = len(file)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+// Package servertest runs a whole server inside a test, on a real Postgres.
+package servertest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/alecthomas/kong"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/server"
+	"exhibit/internal/service"
+	"exhibit/internal/testenv"
+)
+
+// Options say how a server differs from the default: every role, a new
+// database, a new data folder, an archive in that folder and its own queue.
+type Options struct {
+	// Args are flags of `exhibit serve`.
+	Args []string
+	// DatabaseURL and Data, if set, join an existing installation.
+	DatabaseURL, Data string
+	// Before may wrap the server's storage before its roles start.
+	Before func(*server.Server)
+}
+
+// Server is a running server. It stops when the test ends.
+type Server struct {
+	*server.Server
+	DatabaseURL, Data string
+	// Token is the operator's, and Operator is who that is. A server without
+	// the API role has neither.
+	Token    string
+	Operator audit.Caller
+
+	t    testing.TB
+	log  *logBuffer
+	stop func()
+}
+
+// Start starts a server with these flags of `exhibit serve`.
+func Start(t testing.TB, args ...string) *Server {
+	t.Helper()
+	return StartWith(t, Options{Args: args})
+}
+
+// StartWith starts a server.
+func StartWith(t testing.TB, o Options) *Server {
+	t.Helper()
+	s, err := Try(t, o)
+	if err != nil {
+		t.Fatalf("start server: %v", err)
+	}
+	return s
+}
+
+// Try is StartWith for a start that may be refused.
+func Try(t testing.TB, o Options) (*Server, error) {
+	t.Helper()
+	s := &Server{t: t, log: &logBuffer{}, DatabaseURL: o.DatabaseURL, Data: cmp.Or(o.Data, t.TempDir())}
+	if s.DatabaseURL == "" {
+		s.DatabaseURL = testenv.Postgres(t)
+	}
+	var flags server.Flags
+	args := append([]string{"--listen=127.0.0.1:0", "--data=" + s.Data, "--database-url=" + s.DatabaseURL}, o.Args...)
+	if _, err := kong.Must(&flags).Parse(args); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var err error
+	if s.Server, err = server.Open(ctx, flags, io.Discard, slog.New(slog.NewTextHandler(s.log, nil))); err != nil {
+		cancel()
+		return nil, err
+	}
+	if o.Before != nil {
+		o.Before(s.Server)
+	}
+	wait := s.Start(ctx)
+	s.stop = sync.OnceFunc(func() {
+		cancel()
+		if err := cmp.Or(wait(), s.Close()); err != nil {
+			t.Errorf("stop server: %v", err)
+		}
+	})
+	t.Cleanup(func() {
+		if s.Stop(); t.Failed() {
+			log := s.Log()
+			t.Logf("end of the server's log:\n%s", log[max(len(log)-8000, 0):])
+		}
+	})
+	if s.Service != nil {
+		token, err := os.ReadFile(s.Backend.AdminTokenPath())
+		s.must(err)
+		s.Token = strings.TrimSpace(string(token))
+		s.Operator, err = s.Service.Authenticate(ctx, s.Token)
+		s.must(err)
+	}
+	return s, nil
+}
+
+// Stop shuts the server down as SIGTERM would.
+func (s *Server) Stop() { s.stop() }
+
+// Log returns all that the server has logged.
+func (s *Server) Log() string {
+	s.log.mu.Lock()
+	defer s.log.mu.Unlock()
+	return s.log.text.String()
+}
+
+// NewToken returns the secret of a new token; tenant is empty for an operator.
+func (s *Server) NewToken(role audit.Role, tenant string) string {
+	s.t.Helper()
+	token, err := s.Service.CreateToken(s.t.Context(), s.Operator, service.TokenRequest{Name: "test " + string(role), Role: role, Tenant: tenant})
+	s.must(err)
+	return token.Secret
+}
+
+// SetRetention creates a tenant or changes its retention; 0 keeps for ever.
+func (s *Server) SetRetention(tenant string, days int) {
+	s.t.Helper()
+	_, err := s.Service.SetTenant(s.t.Context(), s.Operator, tenant, service.TenantSettings{RetentionDays: &days})
+	s.must(err)
+}
+
+// Await returns an export once it is neither queued nor processing.
+func (s *Server) Await(tenant, id string) (x audit.Export) {
+	s.t.Helper()
+	testenv.Eventually(s.t, "the export ends", func() bool {
+		var err error
+		x, err = s.Service.Export(s.t.Context(), s.Operator, tenant, id)
+		return err == nil && !x.Status.Active()
+	})
+	return x
+}
+
+// SQL runs statements as the database's superuser.
+func (s *Server) SQL(statements string) {
+	s.t.Helper()
+	testenv.SQL(s.t, s.DatabaseURL, statements)
+}
+
+func (s *Server) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
