@@ -2,7 +2,8 @@ package server
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"net/url"
 	"time"
 
 	"exhibit/dispatcher"
@@ -19,11 +20,10 @@ func (s *Server) openAuthority() error {
 	if s.flags.TimestampURL == "" {
 		return nil
 	}
-	authority, err := tsa.New(s.flags.TimestampURL)
-	if err != nil {
-		return fmt.Errorf("--timestamp-url: %w", err)
+	if u, err := url.Parse(s.flags.TimestampURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("--timestamp-url must be an http:// or https:// address")
 	}
-	s.stamp = authority.Stamp
+	s.stamp = tsa.New(s.flags.TimestampURL).Stamp
 	return nil
 }
 
