@@ -21,9 +21,12 @@ const (
 )
 
 type commands struct {
-	Import importCmd `cmd:"" help:"Import audit logs from files, folders or standard input."`
-	Sample sampleCmd `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
-	Verify verifyCmd `cmd:"" help:"Check an evidence package, with no server and no network."`
+	Serve      serveCmd      `cmd:"" help:"Run the server. With no flags it needs nothing but Postgres's programs."`
+	Migrate    migrateCmd    `cmd:"" help:"Bring the database's schema up to date."`
+	AdminToken adminTokenCmd `cmd:"" help:"Write a new operator token to the data folder, straight through the database."`
+	Import     importCmd     `cmd:"" help:"Import audit logs from files, folders or standard input."`
+	Sample     sampleCmd     `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
+	Verify     verifyCmd     `cmd:"" help:"Check an evidence package, with no server and no network."`
 }
 
 // Main runs the command that args name, and returns its exit status.

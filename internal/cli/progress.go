@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"time"
 
@@ -22,15 +23,14 @@ const (
 
 // startProgress starts a bar. A total of 0 or less is unknown, and gives a spinner.
 func (c *console) startProgress(label string, total int64, unit progressUnit) progress {
-	f, ok := c.stderr.(*os.File)
-	if !ok || !term.IsTerminal(int(f.Fd())) {
+	if !isTerminal(c.stderr) {
 		return progress{}
 	}
 	if total <= 0 {
 		total = -1
 	}
 	return progress{progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(f),
+		progressbar.OptionSetWriter(c.stderr),
 		progressbar.OptionSetDescription(printable(label)),
 		progressbar.OptionShowBytes(unit == inBytes),
 		progressbar.OptionShowCount(),
@@ -60,4 +60,9 @@ func (p progress) finish() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
 	}
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }
