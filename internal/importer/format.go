@@ -88,6 +88,9 @@ func (f *format) unwrap(record *value) (*value, error) {
 	wrapper := record.find(f.wrapper)
 	inner := wrapper
 	if wrapper.kind != object {
+		if wrapper.text == "" {
+			return nil, fmt.Errorf("%s is empty", f.wrapper)
+		}
 		var err error
 		if inner, err = parseObject(wrapper.text); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.wrapper, err)

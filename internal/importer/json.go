@@ -48,6 +48,8 @@ func (r *jsonReader) next() (record, error) {
 			} else if rec, bad := r.leaveEnvelope(); bad {
 				return rec, nil
 			}
+		case c == '`' && codeFence.Match(r.peek(r.lineEnd())):
+			r.skip(r.lineEnd())
 		case c != '{':
 			return r.reject(r.strayEnd(), errNotAnObject), nil
 		default:

@@ -23,7 +23,9 @@ type recordReader interface {
 }
 
 var (
-	startsAsJSON  = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*([\[{\]]|$))`)
+	startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*([\[{\]]|$))`)
+	// codeFence is what a copy from a chat or a wiki leaves around a log.
+	codeFence     = regexp.MustCompile("^```[a-z]*\\s*$")
 	hasLineOfJSON = regexp.MustCompile(`(?m)^\[?\s*\{\s*"[^"]`)
 )
 

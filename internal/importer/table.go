@@ -133,8 +133,10 @@ func (t *tableReader) next() (record, error) {
 		case err != nil:
 		case len(filled) == 0, slices.Equal(filled, t.header): // joined files repeat the header
 			continue
+		case codeFence.MatchString(rec.raw):
+			continue
 		case len(cells) < len(t.header), len(filled) > len(t.names):
-			rec.err = fmt.Errorf("the row has %d cells, but the header has %d", len(cells), len(t.header))
+			rec.err = fmt.Errorf("the header has %d columns, but the row has %d", len(t.header), len(cells))
 		default:
 			rec.value = t.row(cells)
 		}
