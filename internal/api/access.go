@@ -1,0 +1,54 @@
+package api
+
+import (
+	"net/http"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+type tenantList struct {
+	Tenants []audit.Tenant `json:"tenants"`
+}
+
+type tokenPage struct {
+	Tokens     []audit.Token `json:"tokens"`
+	NextCursor string        `json:"next_cursor"`
+}
+
+func (a *api) routeAccess() {
+	handle(a, route{
+		pattern: "GET /v1/tenants", id: "listTenants", summary: "List the tenants that the caller may see", role: anyToken,
+	}, func(c *call, _ none) (tenantList, error) {
+		tenants, err := a.svc.Tenants(c.ctx, c.by)
+		return tenantList{tenants}, err
+	})
+
+	handle(a, route{
+		pattern: "GET /v1/tenants/{tenant}", id: "getTenant", summary: "Show a tenant's settings", role: anyToken,
+	}, func(c *call, _ none) (audit.Tenant, error) { return a.svc.Tenant(c.ctx, c.by, c.tenant) })
+
+	handle(a, route{
+		pattern: "PUT /v1/tenants/{tenant}", id: "setTenant", summary: "Create a tenant, or change the settings that are given", role: audit.Operator,
+	}, func(c *call, in service.TenantSettings) (audit.Tenant, error) {
+		return a.svc.SetTenant(c.ctx, c.by, c.tenant, in)
+	})
+
+	handle(a, route{
+		pattern: "POST /v1/tokens", id: "createToken", summary: "Make a token; its secret is shown this once",
+		role: audit.Operator, status: http.StatusCreated,
+	}, func(c *call, in service.TokenRequest) (service.NewToken, error) {
+		return a.svc.CreateToken(c.ctx, c.by, in)
+	})
+
+	handle(a, route{
+		pattern: "GET /v1/tokens", id: "listTokens", summary: "List tokens, newest first", role: audit.Operator, query: paged(),
+	}, func(c *call, _ none) (tokenPage, error) {
+		page, err := a.svc.Tokens(c.ctx, c.by, c.query.paging())
+		return tokenPage{page.Items, page.NextCursor}, err
+	})
+
+	handle(a, route{
+		pattern: "DELETE /v1/tokens/{id}", id: "revokeToken", summary: "Revoke a token", role: audit.Operator,
+	}, func(c *call, _ none) (none, error) { return none{}, a.svc.RevokeToken(c.ctx, c.by, c.id) })
+}

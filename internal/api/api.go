@@ -1,0 +1,198 @@
+// Package api serves the service's operations over HTTP, and their OpenAPI
+// document. A request is judged in this order: its token (401), its tenant
+// (404), its role (403), and only then what it asks.
+package api
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+	"exhibit/internal/web"
+)
+
+type api struct {
+	svc    *service.Service
+	log    *slog.Logger
+	mux    *http.ServeMux
+	doc    *huma.OpenAPI
+	bodies *bodyBudget
+}
+
+// New returns the handler of /v1/ and /openapi.json. It belongs inside web.Wrap.
+func New(svc *service.Service, log *slog.Logger) http.Handler {
+	a := &api{svc: svc, log: cmp.Or(log, slog.New(slog.DiscardHandler)), mux: http.NewServeMux(), doc: newDocument(), bodies: newBodyBudget()}
+	a.routeEvents()
+	a.routeExports()
+	a.routeAccess()
+	a.routeRetention()
+	a.routeLedger()
+	a.routeOperations()
+	a.routeDocument()
+	a.mux.HandleFunc("/", a.unrouted)
+	return a.mux
+}
+
+// Values of route.role beside the four roles.
+const (
+	anyone   audit.Role = "none"
+	anyToken audit.Role = "any"
+)
+
+// route describes an operation, both to the router and to the OpenAPI document.
+type route struct {
+	pattern, id, summary string
+	role                 audit.Role
+	// status is that of success, if it is not 200, or 204 for no answer.
+	status int
+	// query and header list the parameters. Any other in the query is refused.
+	query, header []param
+	// trailed hands the request to the service even if its caller is not
+	// allowed, since the service puts that refusal on the trail.
+	trailed bool
+	// long exempts the handler from the time limit.
+	long bool
+	// sender marks the route that takes events, where every microsecond counts.
+	sender bool
+}
+
+// none is the body of a request or an answer that has none.
+type none struct{}
+
+// call is a request whose caller is known.
+type call struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context
+	by     audit.Caller
+	tenant string
+	id     string
+	query  query
+	// denied is why the caller is not allowed. Only trailed routes see it set.
+	denied error
+}
+
+// handle serves an operation that takes and answers JSON.
+func handle[In, Out any](a *api, rt route, do func(*call, In) (Out, error)) {
+	rt.status = cmp.Or(rt.status, http.StatusOK)
+	if reflect.TypeFor[Out]() == reflect.TypeFor[none]() {
+		rt.status = http.StatusNoContent
+	}
+	a.describe(rt, a.jsonContent(reflect.TypeFor[In]()), a.jsonContent(reflect.TypeFor[Out]()))
+	a.serve(rt, func(c *call) error {
+		var in In
+		if err := readJSON(c.r, &in); err != nil && c.denied == nil {
+			return a.afterTenant(c, err)
+		}
+		out, err := do(c, in)
+		if err != nil {
+			return err
+		}
+		return writeJSON(c.w, rt.status, out)
+	})
+}
+
+// serve routes to do, which returns an error only if it has not begun to answer.
+func (a *api) serve(rt route, do func(*call) error) {
+	a.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
+		c := &call{w: w, r: r, ctx: r.Context(), tenant: r.PathValue("tenant"), id: r.PathValue("id")}
+		w.Header().Set("Cache-Control", "no-store")
+		err := a.admit(c, rt)
+		if err == nil {
+			err = do(c)
+		}
+		if err != nil {
+			a.fail(c, err)
+		}
+	})
+}
+
+func (a *api) admit(c *call, rt route) (err error) {
+	if rt.role == anyone {
+		return nil
+	}
+	authenticate := a.svc.Authenticate
+	if rt.sender {
+		authenticate = a.svc.AuthenticateSender
+	}
+	by, err := authenticate(c.ctx, bearer(c.r))
+	if err != nil {
+		return err
+	}
+	c.by = web.Caller(c.r, by)
+	role := rt.role
+	if role == anyToken {
+		role = by.Role
+	}
+	if c.denied = service.Authorize(by, cmp.Or(c.tenant, by.Tenant), role); c.denied != nil && !rt.trailed {
+		return c.denied
+	}
+	if c.query, err = parseQuery(c.r.URL.RawQuery, rt.query); err != nil && c.denied == nil {
+		return a.afterTenant(c, err)
+	}
+	if rt.long {
+		web.AllowLong(c.r)
+	}
+	return nil
+}
+
+// afterTenant returns what is wrong with a request, unless its tenant does not
+// exist, which comes first. Only PUT may name a tenant that is yet to be.
+func (a *api) afterTenant(c *call, wrong error) error {
+	if c.tenant == "" || c.r.Method == http.MethodPut {
+		return wrong
+	}
+	_, err := a.svc.Tenant(c.ctx, c.by, c.tenant)
+	return cmp.Or(err, wrong)
+}
+
+func bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+func (a *api) fail(c *call, err error) {
+	refusal := service.Explain(err)
+	switch {
+	case refusal == nil:
+		a.log.Error("a request failed", "request_id", web.RequestID(c.r), "error", err)
+		refusal = web.Internal()
+	case refusal.Kind == audit.Unavailable && err.Error() != refusal.Message && c.ctx.Err() == nil:
+		a.log.Warn("a request met an outage", "request_id", web.RequestID(c.r), "error", err)
+	}
+	status := web.Status(refusal.Kind)
+	switch refusal.Code {
+	case codeBodyTimeout:
+		status = http.StatusRequestTimeout
+	case codeUnsupportedEncoding:
+		status = http.StatusUnsupportedMediaType
+	}
+	web.WriteProblemAs(c.w, c.r, status, refusal)
+}
+
+// unrouted answers a request that matches no route.
+func (a *api) unrouted(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if _, pattern := a.mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host}); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if allowed == nil {
+		web.WriteProblem(w, r, audit.Errorf(audit.NotFound, "no_such_route", "the API has no such path").WithHint("/openapi.json lists the routes"))
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	web.WriteProblemAs(w, r, http.StatusMethodNotAllowed,
+		audit.Errorf(audit.Malformed, "method_not_allowed", "this path does not take %.20s", r.Method).WithHint("use %s", strings.Join(allowed, " or ")))
+}

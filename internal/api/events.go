@@ -1,0 +1,81 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+	"exhibit/internal/web"
+)
+
+type eventPage struct {
+	Events     []service.Event `json:"events"`
+	NextCursor string          `json:"next_cursor"`
+}
+
+func (a *api) routeEvents() {
+	send := route{
+		pattern: "POST /v1/tenants/{tenant}/events", id: "sendEvents", summary: "Store events; the answer comes once they are durable",
+		role: audit.Writer, status: http.StatusOK, sender: true, header: []param{text("Content-Encoding", "gzip, or none.")},
+	}
+	event := a.schema(reflect.TypeFor[audit.Submission]())
+	a.describe(send, content{
+		"application/json":     {Schema: &huma.Schema{OneOf: []*huma.Schema{event, {Type: huma.TypeArray, Items: event}}}},
+		"application/x-ndjson": {Schema: event},
+	}, a.jsonContent(reflect.TypeFor[audit.Receipt]()))
+	a.serve(send, a.sendEvents)
+
+	const exact = "Matches exactly."
+	handle(a, route{
+		pattern: "GET /v1/tenants/{tenant}/events", id: "searchEvents", summary: "Search events, by time and then by arrival", role: audit.Reader,
+		query: paged(
+			text("from", "A date or a time, inclusive."),
+			text("to", "A time, exclusive, or a date, which is included."),
+			text("tz", "The zone of dates and of times without an offset; by default UTC."),
+			text("actor", exact), text("action", exact), text("status", exact), text("target_type", exact), text("target_id", exact),
+			text("session_id", exact), text("request_id", exact), text("source_ip", "Matches by the address's fingerprint."),
+			text("order", "asc, the default, or desc."),
+			flag("include_details", "Needs an admin and the tenant's allow_details."),
+		),
+	}, a.searchEvents)
+
+	handle(a, route{
+		pattern: "POST /v1/tenants/{tenant}/imports", id: "recordImport", summary: "Put a sender's statement of an imported file on the trail",
+		role: audit.Writer,
+	}, func(c *call, in service.Import) (none, error) {
+		return none{}, a.svc.RecordImport(c.ctx, c.by, c.tenant, in)
+	})
+}
+
+func (a *api) sendEvents(c *call) error {
+	web.Quiet(c.r)
+	var held room
+	defer held.shrink(0)
+	body, err := a.bodies.read(c, &held)
+	if err != nil {
+		return a.afterTenant(c, err)
+	}
+	receipt, err := a.svc.Submit(c.ctx, c.by, c.tenant, body)
+	if err != nil {
+		return err
+	}
+	write(c.w, http.StatusOK, "application/json",
+		fmt.Appendf(nil, `{"accepted":%d,"duplicates":%d}`+"\n", receipt.Accepted, receipt.Duplicates))
+	return nil
+}
+
+func (a *api) searchEvents(c *call, _ none) (eventPage, error) {
+	q := c.query
+	page, err := a.svc.Search(c.ctx, c.by, c.tenant, service.Search{
+		From: q.time("from"), To: q.time("to"), TZ: q["tz"], Order: q["order"], IncludeDetails: q.flag("include_details"), Paging: q.paging(),
+		Filter: service.Filter{
+			Actor: q["actor"], Action: q["action"], Status: q["status"], TargetType: q["target_type"], TargetID: q["target_id"],
+			SessionID: q["session_id"], RequestID: q["request_id"], SourceIP: q["source_ip"],
+		},
+	})
+	return eventPage{page.Items, page.NextCursor}, err
+}

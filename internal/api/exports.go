@@ -1,0 +1,73 @@
+package api
+
+import (
+	"net/http"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+	"exhibit/internal/web"
+)
+
+type exportPage struct {
+	Exports    []audit.Export `json:"exports"`
+	NextCursor string         `json:"next_cursor"`
+}
+
+type confirmation struct {
+	SHA256 string `json:"sha256" doc:"The hash of the file as it arrived."`
+}
+
+func (a *api) routeExports() {
+	const exports = "/v1/tenants/{tenant}/exports"
+	handle(a, route{
+		pattern: "POST " + exports, id: "requestExport", summary: "Request a package",
+		role: audit.Admin, status: http.StatusAccepted, trailed: true,
+		header: []param{text("Idempotency-Key", "The same request under the same key gives the same export; another gives 409.")},
+	}, func(c *call, in service.ExportRequest) (audit.Export, error) {
+		x, err := a.svc.RequestExport(c.ctx, c.by, c.tenant, in, c.r.Header.Get("Idempotency-Key"))
+		if err == nil {
+			c.w.Header().Set("Location", "/v1/tenants/"+x.Tenant+"/exports/"+x.ID)
+		}
+		return x, err
+	})
+
+	handle(a, route{
+		pattern: "POST " + exports + "/preview", id: "previewExport", summary: "Check a request and count its records; the reason may be empty",
+		role: audit.Admin,
+	}, func(c *call, in service.ExportRequest) (service.Preview, error) {
+		return a.svc.PreviewExport(c.ctx, c.by, c.tenant, in)
+	})
+
+	handle(a, route{
+		pattern: "GET " + exports, id: "listExports", summary: "List exports, newest first", role: audit.Admin,
+		query: paged(text("status", "queued, processing, ready, expired, failed or cancelled.")),
+	}, func(c *call, _ none) (exportPage, error) {
+		page, err := a.svc.Exports(c.ctx, c.by, c.tenant, audit.ExportStatus(c.query["status"]), c.query.paging())
+		return exportPage{page.Items, page.NextCursor}, err
+	})
+
+	handle(a, route{
+		pattern: "GET " + exports + "/{id}", id: "getExport", summary: "Show an export, with its downloads", role: audit.Admin,
+	}, func(c *call, _ none) (audit.Export, error) {
+		web.Quiet(c.r) // clients poll this
+		return a.svc.Export(c.ctx, c.by, c.tenant, c.id)
+	})
+
+	handle(a, route{
+		pattern: "POST " + exports + "/{id}/cancel", id: "cancelExport", summary: "Cancel a queued or processing export", role: audit.Admin,
+	}, func(c *call, _ none) (audit.Export, error) { return a.svc.CancelExport(c.ctx, c.by, c.tenant, c.id) })
+
+	handle(a, route{
+		pattern: "POST " + exports + "/{id}/retry", id: "retryExport", summary: "Queue a failed or cancelled export again",
+		role: audit.Admin, status: http.StatusAccepted,
+	}, func(c *call, _ none) (audit.Export, error) { return a.svc.RetryExport(c.ctx, c.by, c.tenant, c.id) })
+
+	a.routeDownload(exports + "/{id}/download")
+
+	handle(a, route{
+		pattern: "POST " + exports + "/{id}/downloads/{download}/confirm", id: "confirmDownload",
+		summary: "Confirm that a download of one's own arrived whole", role: audit.Admin,
+	}, func(c *call, in confirmation) (none, error) {
+		return none{}, a.svc.ConfirmDownload(c.ctx, c.by, c.tenant, c.id, c.r.PathValue("download"), in.SHA256)
+	})
+}

@@ -1,0 +1,46 @@
+package api
+
+import "exhibit/internal/audit"
+
+type outboxPage struct {
+	Events     []audit.OutboxEvent `json:"events"`
+	NextCursor string              `json:"next_cursor"`
+}
+
+type requeueRequest struct {
+	Reason string `json:"reason"`
+}
+
+type maintenanceRequest struct {
+	DryRun bool `json:"dry_run,omitempty" doc:"Count what would go, and change nothing."`
+}
+
+func (a *api) routeOperations() {
+	handle(a, route{
+		pattern: "GET /v1/status", id: "getStatus", summary: "Show how exports, the outbox, sealing and maintenance stand", role: audit.Operator,
+	}, func(c *call, _ none) (audit.Status, error) { return a.svc.Status(c.ctx, c.by) })
+
+	handle(a, route{
+		pattern: "GET /v1/outbox", id: "listOutbox", summary: "List outbox events, newest first", role: audit.Operator,
+		query: paged(text("status", "pending, processing, delivered or dead.")),
+	}, func(c *call, _ none) (outboxPage, error) {
+		page, err := a.svc.Outbox(c.ctx, c.by, audit.OutboxStatus(c.query["status"]), c.query.paging())
+		return outboxPage{page.Items, page.NextCursor}, err
+	})
+
+	handle(a, route{
+		pattern: "GET /v1/outbox/{id}", id: "getOutboxEvent", summary: "Show an outbox event", role: audit.Operator,
+	}, func(c *call, _ none) (audit.OutboxEvent, error) { return a.svc.OutboxEvent(c.ctx, c.by, c.id) })
+
+	handle(a, route{
+		pattern: "POST /v1/outbox/{id}/requeue", id: "requeueOutboxEvent", summary: "Revive a dead outbox event", role: audit.Operator,
+	}, func(c *call, in requeueRequest) (audit.OutboxEvent, error) {
+		return a.svc.Requeue(c.ctx, c.by, c.id, in.Reason)
+	})
+
+	handle(a, route{
+		pattern: "POST /v1/maintenance/run", id: "runMaintenance", summary: "Run one maintenance pass", role: audit.Operator, long: true,
+	}, func(c *call, in maintenanceRequest) (audit.MaintenanceReport, error) {
+		return a.svc.RunMaintenance(c.ctx, c.by, in.DryRun)
+	})
+}

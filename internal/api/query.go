@@ -1,0 +1,106 @@
+package api
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// param is a parameter of a route. Its kind is a type of JSON Schema.
+type param struct{ name, kind, doc string }
+
+func text(name, doc string) param   { return param{name, huma.TypeString, doc} }
+func number(name, doc string) param { return param{name, huma.TypeInteger, doc} }
+func flag(name, doc string) param   { return param{name, huma.TypeBoolean, doc} }
+
+// paged returns the parameters of a list.
+func paged(params ...param) []param {
+	return append(params,
+		number("limit", "The size of a page: 1 to 1000, by default 100."),
+		text("cursor", "The next_cursor of the page before."))
+}
+
+// query holds parameters that parseQuery has checked. An empty one is left out.
+type query map[string]string
+
+// parseQuery refuses what it does not know, since a misspelt filter would
+// otherwise widen a search without a word.
+func parseQuery(raw string, params []param) (query, error) {
+	if raw == "" {
+		return nil, nil
+	}
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return nil, audit.Errorf(audit.Malformed, "malformed_query", "the query is not properly encoded").WithHint("write %% as %%25 and ; as %%3B")
+	}
+	q := query{}
+	for name, given := range values {
+		i := slices.IndexFunc(params, func(p param) bool { return p.name == name })
+		switch {
+		case i < 0:
+			return nil, unknownParam(name, params)
+		case len(given) > 1:
+			return nil, audit.Errorf(audit.Invalid, codeInvalid, "%s is given %d times", name, len(given)).WithHint("give it once")
+		case given[0] == "":
+			continue
+		}
+		if err := params[i].check(given[0]); err != nil {
+			return nil, err
+		}
+		q[name] = given[0]
+	}
+	return q, nil
+}
+
+func unknownParam(name string, params []param) error {
+	e := audit.Errorf(audit.Invalid, "unknown_parameter", "the parameter %.80q is not known", name)
+	if len(params) == 0 {
+		return e.WithHint("this route takes none")
+	}
+	var names []string
+	for _, p := range params {
+		names = append(names, p.name)
+	}
+	return e.WithHint("the parameters here are %s", strings.Join(names, ", "))
+}
+
+func (p param) check(value string) error {
+	switch p.kind {
+	case huma.TypeInteger:
+		if _, err := strconv.Atoi(value); err != nil {
+			return audit.Errorf(audit.Invalid, codeInvalid, "%s is %.20q, and must be a whole number", p.name, value)
+		}
+	case huma.TypeBoolean:
+		if _, err := strconv.ParseBool(value); err != nil {
+			return audit.Errorf(audit.Invalid, codeInvalid, "%s is %.20q, and must be true or false", p.name, value)
+		}
+	}
+	return nil
+}
+
+func (q query) number(name string) (n int, given bool) {
+	n, err := strconv.Atoi(q[name])
+	return n, err == nil
+}
+
+func (q query) flag(name string) bool {
+	set, err := strconv.ParseBool(q[name])
+	return set && err == nil
+}
+
+var lostPlus = regexp.MustCompile(`(:\d\d(?:\.\d+)?) (\d\d:\d\d)$`)
+
+// time restores the + of an offset, which a query turns into a space.
+func (q query) time(name string) string { return lostPlus.ReplaceAllString(q[name], "$1+$2") }
+
+func (q query) paging() service.Paging {
+	limit, _ := q.number("limit")
+	return service.Paging{Limit: limit, Cursor: q["cursor"]}
+}
