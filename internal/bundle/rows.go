@@ -61,10 +61,8 @@ func (r *rowReader) next() (string, error) {
 		if len(r.data) > maxRowSize {
 			return "", errLongRow
 		}
-		block, ok := <-r.blocks
 		switch {
-		case ok:
-			r.data += block
+		case r.fill():
 		case r.err != nil:
 			return "", r.err
 		case r.data == "":
@@ -75,6 +73,19 @@ func (r *rowReader) next() (string, error) {
 			return row, nil
 		}
 	}
+}
+
+// fill at least doubles data, so that a long row is not copied over and over.
+// It reports false once the file has ended.
+func (r *rowReader) fill() bool {
+	parts, added := []string{r.data}, 0
+	for block := range r.blocks {
+		if parts, added = append(parts, block), added+len(block); added > len(r.data) {
+			break
+		}
+	}
+	r.data = strings.Join(parts, "")
+	return len(parts) > 1
 }
 
 // close returns once the goroutine has ended.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -50,10 +51,10 @@ func (f KeyFile) Encode() ([]byte, error) {
 }
 
 var keyFileEntry = regexp.MustCompile(
-	`(?m)^[ \t]*purpose: *(package|ledger)\b.*\n\s*(-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----)`)
+	`(?:^|[\r\n])[ \t]*[Pp]urpose:[ \t]*([Pp]ackage|[Ll]edger)\b[^\r\n]*\s+-----BEGIN PUBLIC KEY-----([^-]+)-----END PUBLIC KEY-----`)
 
 // ParseKeyFile reads what Encode wrote, also after a mail client or an editor
-// has changed its line ends.
+// has changed its line ends or indented it.
 func ParseKeyFile(text []byte) (KeyFile, error) {
 	text = bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
 	entries := keyFileEntry.FindAllSubmatch(text, -1)
@@ -67,16 +68,16 @@ func ParseKeyFile(text []byte) (KeyFile, error) {
 	}
 	var f KeyFile
 	for i, entry := range entries {
-		block, _ := pem.Decode(entry[2])
-		if block == nil {
+		der, err := base64.StdEncoding.AppendDecode(nil, bytes.Join(bytes.Fields(entry[2]), nil))
+		if err != nil {
 			return nil, fmt.Errorf("key %d is not valid PEM", i+1)
 		}
-		parsed, err := x509.ParsePKIXPublicKey(block.Bytes)
+		parsed, err := x509.ParsePKIXPublicKey(der)
 		key, ok := parsed.(ed25519.PublicKey)
 		if err != nil || !ok {
 			return nil, fmt.Errorf("key %d is not an Ed25519 public key", i+1)
 		}
-		f = append(f, TrustedKey{Purpose: Purpose(entry[1]), Key: key})
+		f = append(f, TrustedKey{Purpose: Purpose(bytes.ToLower(entry[1])), Key: key})
 		if f.Trusts(PackageKey, key) && f.Trusts(LedgerKey, key) {
 			return nil, fmt.Errorf("key %s is listed for both purposes", KeyID(key))
 		}

@@ -1,0 +1,106 @@
+package bundle_test
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/bundle"
+	"exhibit/internal/bundle/bundletest"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/tsa"
+	"exhibit/internal/tsa/token"
+	"exhibit/internal/tsa/tsatest"
+)
+
+// fuzzVerify returns a function that reports whether a package passes, and
+// demands that every failure is a refusal which is safe to print.
+func fuzzVerify(f *testing.F) func(*testing.T, []byte) (bundle.Report, bool) {
+	path := filepath.Join(f.TempDir(), "package.zip")
+	return func(t *testing.T, data []byte) (bundle.Report, bool) {
+		must(t, os.WriteFile(path, data, 0o644))
+		report, err := bundle.Verify(t.Context(), path, trusted)
+		if r, ok := errors.AsType[*bundle.Refusal](err); err != nil && (!ok || bundle.Printable(r.Error()) != r.Error()) {
+			t.Fatalf("got %#v", err)
+		}
+		return report, err == nil
+	}
+}
+
+// FuzzPackage changes the ZIP and its manifest, without a key.
+func FuzzPackage(f *testing.F) {
+	honest, check := sample(f, audit.Options{}), fuzzVerify(f)
+	files := bundletest.Unzip(f, honest)
+	f.Add(honest)
+	f.Add(files.Zip(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if r, ok := check(t, data); ok && !reflect.DeepEqual(r.Manifest, files.Manifest(t)) {
+			t.Fatalf("passes with the manifest %+v", r.Manifest)
+		}
+	})
+}
+
+// FuzzSignedEntry changes the rows or the proof, and signs again.
+func FuzzSignedEntry(f *testing.F) {
+	type target struct {
+		files bundletest.Files
+		name  string
+		want  []audit.Event
+	}
+	var targets []target
+	for _, format := range []string{audit.FormatCSV, audit.FormatJSONL} {
+		spec := bundletest.Spec(ledgertest.Week("acme"), at(2, 20), at(3, 4))
+		spec.Export.Format, spec.Export.IncludeDetails = format, true
+		if format == audit.FormatJSONL {
+			spec.Export.Filter.Actor = "admin"
+		}
+		data := bundletest.Write(f, spec)
+		p, files := bundletest.Open(f, data), bundletest.Unzip(f, data)
+		for _, name := range []string{p.Manifest.RecordsName(), bundle.DaysName, bundle.SegmentsName, bundle.LeavesName} {
+			f.Add(uint8(len(targets)), files[name])
+			targets = append(targets, target{files, name, p.Events()})
+		}
+	}
+	check := fuzzVerify(f)
+	f.Fuzz(func(t *testing.T, n uint8, content []byte) {
+		target := targets[int(n)%len(targets)]
+		files := maps.Clone(target.files)
+		files[target.name] = content
+		data := files.Sign(t, files.Manifest(t), key).Zip(t)
+		if _, ok := check(t, data); ok && !reflect.DeepEqual(bundletest.Open(t, data).Events(), target.want) {
+			t.Fatalf("other events pass, with this %s: %q", target.name, content)
+		}
+	})
+}
+
+// FuzzSideFile reads a timestamp, a key file and a saved head.
+func FuzzSideFile(f *testing.F) {
+	stamp, err := tsa.New(tsatest.Start(f).URL).Stamp(f.Context(), []byte("data"))
+	must(f, err)
+	keys, err := trusted.Keys.Encode()
+	must(f, err)
+	stranger := tsatest.Start(f).Roots
+	f.Add(stamp)
+	f.Add(keys)
+	f.Add([]byte(`{"head":{"tenant":"acme","days":1,"public_key":"AA==","signature":"AA=="},"days":[{"day":"2026-03-01"}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, err := token.Check(data, []byte("data"), stranger); err == nil {
+			t.Fatal("a timestamp passes under another authority's root")
+		}
+		if _, err := bundle.ParseBaseline(data); err == nil {
+			t.Fatal("a head passes that nobody signed")
+		}
+		if keys, err := ledger.ParseKeyFile(data); err == nil {
+			text, err := keys.Encode()
+			must(t, err)
+			if again, err := ledger.ParseKeyFile(text); len(keys) == 0 || !reflect.DeepEqual(again, keys) {
+				t.Fatalf("%v is read back as %v: %v", keys, again, err)
+			}
+		}
+	})
+}

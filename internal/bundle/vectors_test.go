@@ -1,0 +1,111 @@
+package bundle_test
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/bundle"
+	"exhibit/internal/bundle/bundletest"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/ledgertest"
+)
+
+var update = flag.Bool("update", false, "write the format vectors again")
+
+const vectors = "testdata/vectors"
+
+// A vector is RESULT/NAME.zip. RESULT is "complete", "filtered" or a Cause.
+func TestFormatVectorsGiveTheResultTheyName(t *testing.T) {
+	if *update {
+		writeVectors(t)
+	}
+	text, err := os.ReadFile(filepath.Join(vectors, "keys.pem"))
+	must(t, err)
+	keys, err := ledger.ParseKeyFile(text)
+	must(t, err)
+	paths, err := filepath.Glob(filepath.Join(vectors, "*", "*.zip"))
+	if err != nil || len(paths) < len(bundletest.Forgeries(key)) {
+		t.Fatalf("found %d vectors: %v", len(paths), err)
+	}
+	for _, path := range paths {
+		report, err := bundle.Verify(t.Context(), path, bundle.VerifyOptions{Keys: keys})
+		got := "filtered"
+		if r, ok := errors.AsType[*bundle.Refusal](err); ok {
+			got = string(r.Cause)
+		} else if must(t, err); report.Complete {
+			got = "complete"
+		}
+		if got != filepath.Base(filepath.Dir(path)) {
+			t.Errorf("%s gives %s: %v", path, got, err)
+		}
+	}
+}
+
+func TestWriterStillWritesTheVectorsBytes(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(vectors, "complete", "csv.zip"))
+	must(t, err)
+	want, got := bundletest.Unzip(t, data), bundletest.Unzip(t, sample(t, audit.Options{}))
+	for _, name := range []string{bundle.CSVName, bundle.DaysName, bundle.SegmentsName, bundle.LeavesName} {
+		if !bytes.Equal(got[name], want[name]) {
+			t.Errorf("%s has changed, which needs a new version of the format", name)
+		}
+	}
+}
+
+var forgeryCauses = map[bundle.Cause]string{
+	bundle.BadRow: "row-edited row-added row-repeated row-moved details-edited details-and-commitment-edited range-narrowed filter-changed",
+	bundle.Incomplete: "first-row-removed middle-row-removed first-row-hidden-in-a-gap middle-row-hidden-in-a-gap " +
+		"last-row-hidden-in-a-gap first-row-shown-as-neighbour last-row-shown-as-neighbour segment-emptied segment-hidden-in-a-gap " +
+		"first-day-hidden-in-a-gap middle-day-hidden-in-a-gap last-day-hidden-in-a-gap last-day-shown-as-neighbour " +
+		"range-widened-by-an-event range-widened-by-a-day filter-dropped",
+	bundle.BadProof:     "last-row-removed segment-removed day-removed proof-of-another-tenant",
+	bundle.BadSignature: "cut-off-moved",
+	bundle.UntrustedKey: "head-signed-by-the-package-key",
+}
+
+func writeVectors(t *testing.T) {
+	must(t, os.RemoveAll(vectors))
+	put := func(result bundle.Cause, name string, data []byte) []byte {
+		dir := filepath.Join(vectors, string(result))
+		must(t, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+".zip"), data, 0o644)))
+		return data
+	}
+	l := ledgertest.Week("acme")
+	filter := midweek(l)
+	filter.Export.Filter.Actor = "auditor"
+	plain, filtered := put("complete", "csv", sample(t, audit.Options{})), put("filtered", "by-actor", bundletest.Write(t, filter))
+	details := put("complete", "csv-with-details", sample(t, audit.Options{IncludeDetails: true}))
+	put("complete", "jsonl-with-details", sample(t, audit.Options{Format: audit.FormatJSONL, IncludeDetails: true}))
+	put("complete", "no-events", bundletest.Write(t, bundletest.Spec(l, at(3, 6), at(3, 7))))
+	put("complete", "signed-again", bundletest.Open(t, plain).Sign(key).Zip(t))
+	for cause, names := range forgeryCauses {
+		for _, f := range bundletest.Forgeries(key) {
+			for _, honest := range [][]byte{plain, details, filtered} {
+				if p := bundletest.Open(t, honest); slices.Contains(strings.Fields(names), f.Name) && f.Apply(p, bundletest.Middle) {
+					put(cause, f.Name, p.Sign(key).Zip(t))
+					break
+				}
+			}
+		}
+	}
+	files := bundletest.Unzip(t, plain)
+	put(bundle.Unreadable, "cut-short", plain[:len(plain)/2])
+	put(bundle.BadEntry, "entry-repeated", files.Zip(t, bundle.CSVName))
+	put(bundle.UntrustedKey, "signed-by-a-stranger", files.Sign(t, files.Manifest(t), ledgertest.Key("stranger")).Zip(t))
+	put(bundle.BadManifest, "member-repeated", files.SignText(append([]byte(`{"tenant":"other",`), files[bundle.ManifestName][1:]...), key).Zip(t))
+	files[bundle.ReadmeName] = []byte("All is well.")
+	put(bundle.FileChanged, "readme-edited", files.Zip(t))
+	l.Rows[30].Actor = "nobody"
+	damaged := midweek(l)
+	damaged.Export.AllowDamaged = true
+	put(bundle.Damaged, "row-changed-in-the-database", bundletest.Write(t, damaged))
+	keys, err := trusted.Keys.Encode()
+	must(t, errors.Join(err, os.WriteFile(filepath.Join(vectors, "keys.pem"), keys, 0o644)))
+}

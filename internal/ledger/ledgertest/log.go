@@ -1,0 +1,196 @@
+// Package ledgertest keeps a tenant's events and ledger in memory, for tests.
+package ledgertest
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Key returns the same key for the same name.
+func Key(name string) ed25519.PrivateKey {
+	seed := sha256.Sum256([]byte("test key " + name))
+	return ed25519.NewKeyFromSeed(seed[:])
+}
+
+// Log is a ledger.Source and an audit.Snapshot. The same calls give the same
+// bytes. A test plays the database's superuser by changing the fields.
+type Log struct {
+	Tenant string
+	Key    ed25519.PrivateKey
+	// Now moves a millisecond with each Append, and a second with each Seal.
+	Now audit.Micros
+	// Rows is in key order.
+	Rows    []audit.Event
+	Days    map[audit.Day]*Day
+	Pending []ledger.Leaf
+	State   ledger.State
+
+	salts *rand.ChaCha8
+}
+
+// Day is what has been sealed of one day.
+type Day struct {
+	Segments []ledger.Segment
+	Leaves   [][]ledger.Leaf
+	PurgedAt audit.Micros
+}
+
+// New returns an empty log, sealed with Key("ledger"), whose clock stands ten
+// days after Start.
+func New(tenant string) *Log {
+	return &Log{
+		Tenant: tenant, Key: Key("ledger"), Now: At(10, 0), Days: map[audit.Day]*Day{},
+		salts: rand.NewChaCha8(sha256.Sum256([]byte(tenant))),
+	}
+}
+
+// Append stores events as one batch.
+func (l *Log) Append(events ...audit.Event) {
+	l.Now += 1000
+	sorted := true
+	for i, e := range events {
+		e.ReceivedAt, e.Position = l.Now, uint32(i)
+		_, _ = l.salts.Read(e.Salt[:]) // never fails
+		e.Commitment = ledger.Commit(e.Salt, e.Details)
+		sorted = sorted && (len(l.Rows) == 0 || l.Rows[len(l.Rows)-1].Compare(e.Key) < 0)
+		l.Rows, l.Pending = append(l.Rows, e), append(l.Pending, ledger.LeafOf(l.Tenant, &e))
+	}
+	if !sorted {
+		l.sort()
+	}
+}
+
+// Insert stores a row as it is, behind intake's back.
+func (l *Log) Insert(e audit.Event) {
+	l.Rows = append(l.Rows, e)
+	l.sort()
+}
+
+func (l *Log) sort() {
+	slices.SortStableFunc(l.Rows, func(a, b audit.Event) int { return a.Compare(b.Key) })
+}
+
+// Seal makes segments of what is pending, and signs a new head.
+func (l *Log) Seal() {
+	l.Now += 1_000_000
+	byDay := map[audit.Day][]ledger.Leaf{}
+	for _, leaf := range l.Pending {
+		byDay[leaf.Time.Day()] = append(byDay[leaf.Time.Day()], leaf)
+	}
+	for day, pending := range byDay {
+		if l.Days[day] == nil {
+			l.Days[day] = &Day{}
+		}
+		d := l.Days[day]
+		for leaves := range slices.Chunk(pending, ledger.MaxSegmentLeaves) {
+			d.Segments, d.Leaves = append(d.Segments, ledger.NewSegment(leaves, l.Now)), append(d.Leaves, leaves)
+		}
+	}
+	var days []ledger.Day
+	for _, day := range slices.Sorted(maps.Keys(l.Days)) {
+		d := l.Days[day]
+		record := ledger.Day{Day: day, Segments: int64(len(d.Segments)), PurgedAt: d.PurgedAt, Root: ledger.RootOf(d.Segments)}
+		for _, s := range d.Segments {
+			record.Count, record.LastReceived = record.Count+s.Count, max(record.LastReceived, s.LastReceived)
+		}
+		days = append(days, record)
+	}
+	head := l.State.Head
+	if head.Sequence > 0 {
+		head.Previous = head.Hash()
+	}
+	head.Tenant, head.Sequence, head.AsOf, head.Days, head.Root = l.Tenant, head.Sequence+1, l.Now, int64(len(days)), ledger.RootOf(days)
+	l.Pending, l.State = nil, ledger.State{Head: head.Sign(l.Key), Days: days}
+}
+
+// Purge turns a sealed day into a tombstone, and deletes its rows.
+func (l *Log) Purge(day audit.Day) {
+	l.Days[day].PurgedAt = l.Now
+	l.Seal()
+	l.Rows = slices.DeleteFunc(l.Rows, func(e audit.Event) bool { return e.Time.Day() == day })
+}
+
+// Segments implements ledger.Source.
+func (l *Log) Segments(_ context.Context, _ string, day audit.Day, count int64) ([]ledger.Segment, error) {
+	return window(l.Days[day].Segments, 0, count), nil
+}
+
+// Leaves implements ledger.Source.
+func (l *Log) Leaves(_ context.Context, _ string, day audit.Day, spans []ledger.Span) ([][]ledger.Leaf, error) {
+	leaves := make([][]ledger.Leaf, len(spans))
+	for i, s := range spans {
+		leaves[i] = window(l.Days[day].Leaves[s.Segment], s.From, s.Count)
+	}
+	return leaves, nil
+}
+
+func window[T any](items []T, from, count int64) []T {
+	n := int64(len(items))
+	return items[min(from, n):min(from+count, n)]
+}
+
+// Scan implements audit.Snapshot.
+func (l *Log) Scan(_ context.Context, q audit.Query) iter.Seq2[*audit.Event, error] {
+	return func(yield func(*audit.Event, error) bool) {
+		var e audit.Event
+		for _, e = range l.Rows {
+			if !q.Range.Contains(e.Time) || !q.Filter.Matches(&e) || q.After != nil && e.Compare(*q.After) <= 0 {
+				continue
+			}
+			if !q.Details {
+				e.Salt, e.Details = [16]byte{}, nil
+			}
+			if !yield(&e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Count implements audit.Snapshot.
+func (l *Log) Count(ctx context.Context, q audit.Query) (n int64, _ error) {
+	for range l.Scan(ctx, q) {
+		n++
+	}
+	return n, nil
+}
+
+// Lags implements audit.Snapshot.
+func (*Log) Lags() bool { return false }
+
+// Close implements audit.Snapshot.
+func (*Log) Close() {}
+
+// Lagging shows a log as an index does that is some way behind.
+type Lagging struct {
+	*Log
+	// Late says how many more scans will miss the row with a key.
+	Late map[audit.Key]int
+}
+
+// Scan implements audit.Snapshot.
+func (l Lagging) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event, error] {
+	return func(yield func(*audit.Event, error) bool) {
+		defer func() {
+			for key := range l.Late {
+				l.Late[key]--
+			}
+		}()
+		for e := range l.Log.Scan(ctx, q) {
+			if l.Late[e.Key] <= 0 && !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Lags implements audit.Snapshot.
+func (Lagging) Lags() bool { return true }
