@@ -69,6 +69,9 @@ func (l *rejectLog) add(r importer.Reject) error {
 		if r.Line > 0 {
 			where = fmt.Sprintf("%s:%d", r.Name, r.Line)
 		}
+		if r.Place > 0 {
+			where += fmt.Sprintf(", record %d", r.Place)
+		}
 		l.con.complain(where+": "+r.Cause, "")
 	}
 	if l.file == nil {

@@ -80,6 +80,7 @@ func (f *file) readAll(ctx context.Context, in io.Reader, sink Sink) error {
 		return fileError(ctx, err)
 	}
 	defer func() { f.report.noteAssumptions(&f.times, text.legacy) }()
+	var origin Origin
 	for ctx.Err() == nil {
 		rec, err := records.next()
 		if errors.Is(err, io.EOF) {
@@ -92,7 +93,11 @@ func (f *file) readAll(ctx context.Context, in io.Reader, sink Sink) error {
 			return fileError(ctx, errors.Unwrap(err))
 		}
 		f.report.Records++
-		origin := Origin{Name: f.source.name, Line: rec.line, Record: rec.raw}
+		place := 0
+		if rec.line == origin.Line {
+			place = max(origin.Place, 1) + 1
+		}
+		origin = Origin{Name: f.source.name, Line: rec.line, Place: place, Record: rec.raw}
 		if err != nil {
 			err = sink.Reject(origin, err)
 		} else {

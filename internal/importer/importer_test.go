@@ -272,6 +272,21 @@ func TestLinesAreCountedAsAnEditorDoes(t *testing.T) {
 	}
 }
 
+func TestRejectInAnArrayOnOneLineSaysWhichRecordItIs(t *testing.T) {
+	o := read(t, "["+firstJSON+","+secondJSON+",{}]", Settings{})
+	if len(o.rejects) != 1 || o.rejects[0].Line != 1 || o.rejects[0].Place != 3 {
+		t.Errorf("got %+v", o.rejects)
+	}
+}
+
+func BenchmarkCloudTrail(b *testing.B) {
+	file := `{"Records":[` + strings.Repeat(cloudTrailRecord+",", 20_000) + cloudTrailRecord + "]}"
+	b.SetBytes(int64(len(file)))
+	for b.Loop() {
+		readClean(b, file, Settings{})
+	}
+}
+
 func TestDamagedGzipGivesItsWholeRecordsAndAnError(t *testing.T) {
 	file := "time,action\n"
 	for i := range 3000 {

@@ -30,7 +30,7 @@ type jsonReader struct {
 
 var (
 	errCutShort    = errors.New("the file ends before its array does, so records may be missing")
-	errNotAnObject = errors.New("not a JSON object")
+	errNotAnObject = errors.New("not a JSON object, as it does not start with {")
 )
 
 func (r *jsonReader) next() (record, error) {

@@ -38,6 +38,8 @@ type Origin struct {
 	Name string `json:"file"`
 	// Line is where the record starts, from 1; 0 if the source has no lines.
 	Line int `json:"line,omitempty"`
+	// Place is which record of its line this is, from 2; 0 for the first.
+	Place int `json:"place,omitempty"`
 	// Record is the record's text as it was read.
 	Record string `json:"record"`
 }
