@@ -45,6 +45,10 @@ type Submission struct {
 	SourceIP     string          `json:"source_ip,omitempty"`
 	UserAgent    string          `json:"user_agent,omitempty"`
 	Details      json.RawMessage `json:"details,omitempty"`
+
+	// Identity, if set, is the Event.Identity that the submission had before
+	// Exhibit masked it and set it aside. No producer can give one.
+	Identity []byte `json:"-"`
 }
 
 // Key orders a tenant's events fully: by event time, then by arrival. A batch

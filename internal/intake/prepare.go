@@ -72,7 +72,7 @@ func prepare(keyring *redact.Keyring, tenant string, s *audit.Submission, e *aud
 	e.Reason, e.ErrorCode, e.ErrorPreview = redact.Text(s.Reason), redact.Text(s.ErrorCode), redact.Text(s.ErrorPreview)
 	e.IPFingerprint, e.UserAgentFingerprint = keyring.Address(tenant, s.SourceIP), keyring.UserAgent(tenant, s.UserAgent)
 	e.Commitment = ledger.Commit(e.Salt, e.Details)
-	if s.ID != "" || s.DedupeKey != "" {
+	if e.Identity = s.Identity; e.Identity == nil && (s.ID != "" || s.DedupeKey != "") {
 		e.Identity = identity(keyring, tenant, s, e)
 	}
 	return nil

@@ -23,6 +23,7 @@ const (
 	prefixAddress   = "exhibit.address.v1\n"
 	prefixUserAgent = "exhibit.user-agent.v1\n"
 	prefixIdentity  = "exhibit.identity.v1\n"
+	prefixRejects   = "exhibit.rejects.v1\n"
 	prefixCheck     = "exhibit.keyring.v1\n"
 )
 
@@ -61,6 +62,10 @@ func (k *Keyring) Check() []byte {
 	sum := k.identity.sum(prefixCheck, "")
 	return sum[:]
 }
+
+// RejectKey returns the key that encrypts the addresses in stream records that
+// are set aside. No rotation changes it.
+func (k *Keyring) RejectKey() [KeySize]byte { return k.identity.sum(prefixRejects, "") }
 
 // Address returns the fingerprint of an address under the current key, or ""
 // for none. Text that is no IP address, such as a host name, has one too.

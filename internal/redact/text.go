@@ -44,6 +44,14 @@ func Text(s string) string {
 	return Mask
 }
 
+// Named is Text for a value that has a name, which may mark all of it as secret.
+func Named(name, value string) string {
+	if value != "" && secrecyOf(name) != public {
+		return Mask
+	}
+	return Text(value)
+}
+
 func printableASCII(s string) bool {
 	for i := range len(s) {
 		if s[i]-' ' > '~'-' ' {

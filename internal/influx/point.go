@@ -1,0 +1,71 @@
+package influx
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/influxdata/influxdb-client-go/v2/api/write"
+)
+
+// ActivityMeasurement holds Exhibit's own counts of events.
+const ActivityMeasurement = "exhibit_activity"
+
+// Point is one line to write. Its names and tag values have been through Name.
+type Point struct {
+	Measurement string
+	Tags        []Tag // sorted by key
+	Fields      []Field
+	Time        time.Time
+}
+
+// Tag is a part of a series' key. Neither Key nor Value is empty.
+type Tag struct{ Key, Value string }
+
+// Field is a value of a point: a float64, int64, string or bool.
+type Field struct {
+	Key   string
+	Value any
+}
+
+// Holds reports whether InfluxDB has timestamps for the year of t.
+func Holds(t time.Time) bool { return t.Year() >= 1680 && t.Year() <= 2260 }
+
+// Name returns a name or tag value in a form that line protocol can carry. It
+// has no escape for a backslash, so one that would be taken for the start of an
+// escape becomes U+FF3C.
+func Name(s string) string {
+	if !strings.Contains(s, `\`) {
+		return s
+	}
+	var b strings.Builder
+	for i := range len(s) {
+		if s[i] == '\\' && (i+1 == len(s) || strings.IndexByte(`,= "`, s[i+1]) >= 0) {
+			b.WriteRune('＼')
+		} else {
+			b.WriteByte(s[i])
+		}
+	}
+	return b.String()
+}
+
+func (p Point) encode() *write.Point {
+	line := write.NewPointWithMeasurement(p.Measurement).SetTime(p.Time)
+	for _, t := range p.Tags {
+		line.AddTag(t.Key, t.Value)
+	}
+	for _, f := range p.Fields {
+		line.AddField(f.Key, f.Value)
+	}
+	return line
+}
+
+// kind is the same for points that have a type conflict together. InfluxDB fixes
+// the type of a field for a span of time, which is a whole number of minutes.
+func (p Point) kind() string {
+	b := fmt.Appendf(nil, "%q %d", p.Measurement, p.Time.Unix()/60)
+	for _, f := range p.Fields {
+		b = fmt.Appendf(b, " %q %T", f.Key, f.Value)
+	}
+	return string(b)
+}
