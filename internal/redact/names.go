@@ -88,10 +88,12 @@ func setOf(words string) map[string]bool {
 	return set
 }
 
-// proseWords often follow "password:" or "token:" in a message or an action.
+// proseWords often follow "password:", "token:" or "Bearer" in a message or an action.
 var proseWords = setOf(`a an the this that it is was has no not none must cannot too please see
 	user access permission invalid incorrect wrong missing required empty unknown expired revoked denied failed rejected
-	accepted changed updated mismatch ok yes create read write update delete list get set reset change rotate revoke`)
+	accepted changed updated mismatch ok yes create read write update delete list get set reset change rotate revoke
+	token tokens authentication authorization credential credentials scheme header prefix format validation
+	malformed unauthorized forbidden exceeded unavailable shares instrument instruments`)
 
 // schemes precede a credential, as in an Authorization header. Those that map
 // to true are followed by a list of parameters.

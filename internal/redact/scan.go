@@ -73,7 +73,9 @@ func findSecrets(s string) []span {
 			case word == "curl":
 				curl = true
 			default:
-				found = prefixedKey(s, i)
+				if found = prefixedKey(s, i); found.end == 0 && i > 0 && s[i-1] == ' ' {
+					found = spokenValue(s, i)
+				}
 			}
 		case c == ':' && strings.HasPrefix(s[i:], "://"):
 			found = urlPassword(s, i+len("://"))

@@ -36,8 +36,10 @@ func bearerCredential(s string, i int) span {
 		found = credentialAfter(s, found.end)
 	}
 	token := s[found.start:found.end]
+	// With its capital the word is the scheme, so only words known to follow it are prose.
+	prose := plainWord(token) && (s[i-len("bearer")] == 'b' || proseWords[strings.ToLower(token)])
 	// A challenge has parameters where a request has its credential.
-	if len(token) < 6 || plainWord(token) || strings.HasPrefix(token, "realm=") || strings.HasPrefix(token, "error=") {
+	if len(token) < 6 || prose || strings.HasPrefix(token, "realm=") || strings.HasPrefix(token, "error=") {
 		return span{}
 	}
 	return found

@@ -28,6 +28,11 @@ var secrets = []string{
 	"bearer token «" + body + "»",
 	"header=Bearer%20«" + body + "»",
 	"Authorization: Bearer «swordfish»",
+	"sent Bearer «my-own-word» twice",
+	"X-Api-Key: «swordfish» was refused",
+	"invalid token «" + body + "».",
+	"the password is «hunter2», I think",
+	"Authorization: Splunk «6f1c2a9e-8c1b-4f7e-9d35-0a1b2c3d4e5f»",
 	"Proxy-Authorization: Basic «" + basic + "»",
 	"tried Basic «" + basic + "» twice",
 	`authorization: Digest «username="a", response="6629fae4"»`,
@@ -140,6 +145,8 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 		`Bearer realm="example"`, "basic information about the Basic plan", "Basic Authentication",
 		"user changed their password", "password reset requested", "Reset password: user forgot it", "wrong password: too short",
 		"invalid token: expired", "refresh token: connection refused", "the secret: nobody reads logs", "cookie: chocolate chip",
+		"Bearer authentication is off", "the password is incorrect", "password is 12 characters", "refresh_token: expired",
+		"revoked token 6f1c2a9e-8c1b-4f7e-9d35-0a1b2c3d4e5f", "read secret production/database-primary-2", "api_token:regenerate",
 		"user.password.reset", "token:create", "secret:decrypt", "secretsmanager:GetSecretValue", "iam:PassRole",
 		"arn:aws:secretsmanager:eu-west-1:111122223333:secret:prod/db-Ab12Cd", "AWS::SecretsManager::Secret", "Token::Expired",
 		"token_type=bearer", "password_changed_at=2026-03-02", "secret_id=42", "max_tokens=4096", "has_password=true",
@@ -189,7 +196,7 @@ func BenchmarkText(b *testing.B) {
 	// Near misses must not make the time grow faster than the text.
 	for _, unit := range []string{
 		"eyJ-", "eyJ.", "basic%20", "bearer%20realm=", "a://b:", "sk-a-", "bearer:", "basic:", "token:a:", "token=1 ",
-		"password: the,", " -a", "a=", "\x00a", "-----BEGIN", " curl -u {", "tokens=1;",
+		"password: the,", " -a", "a=", "\x00a", "-----BEGIN", " curl -u {", "tokens=1;", "token:a,",
 	} {
 		run(unit, strings.Repeat(unit, 1<<20/len(unit)))
 	}

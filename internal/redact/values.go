@@ -33,6 +33,9 @@ func namedValue(s string, i int) span {
 	case s[i] == ':' && strings.HasPrefix(s[value:], ":"):
 		return span{}
 	}
+	if kind == secret && !tight && strings.ContainsAny(s[start:end], "-_") {
+		kind = password // no sentence has such a name, so a word after it is a value
+	}
 	return valueAt(s, blanks.skip(s, value), kind, s[i] == ':', tight)
 }
 
@@ -55,6 +58,39 @@ func flagValue(s string, i int, curl bool) span {
 		return span{}
 	}
 	return valueAt(s, value, kind, false, false)
+}
+
+// spokenValue finds a secret at i that a sentence names: "invalid token 9fA3…"
+// or "the password is hunter2".
+func spokenValue(s string, i int) span {
+	before, linked := strings.CutSuffix(s[:i-1], " is")
+	// Most words of a text end here, cheaply.
+	if !linked && tokenChars.skip(s, i)-i < 16 {
+		return span{}
+	}
+	name := before[nameChars.skipBack(before, len(before)):]
+	kind := secrecyOf(name)
+	if kind == public || strings.HasSuffix(name, ".") {
+		return span{}
+	}
+	value := strings.TrimRight(s[i:bareEnd(s, i)], ".:")
+	if machineMade(value) || linked && kind == password && len(value) >= 6 && letters[value[0]] && strings.ContainsAny(value, decimals) {
+		return span{i, i + len(value)}
+	}
+	return span{}
+}
+
+// machineMade reports whether s looks random: it has a long run of letters and
+// digits mixed, which neither a name nor a UUID has.
+func machineMade(s string) bool {
+	for i := 0; i < len(s) && tokenChars[s[i]] && s[i] != '=' && s[i] != ':'; i++ {
+		end := wordChars.skip(s, i)
+		if run := s[i:end]; len(run) >= 16 && digits.skip(run, 0) < len(run) && letters.skip(run, 0) < len(run) {
+			return true
+		}
+		i = max(i, end-1)
+	}
+	return false
 }
 
 // valueAt returns the secret part of the value that starts at i. After a
@@ -91,14 +127,14 @@ func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
 		if proseWords[strings.TrimRight(folded, ".:!?")] {
 			return span{}
 		}
-		if kind != password && followed {
-			// The word is prose, or the name of a scheme.
-			if after := bareEnd(s, next); after-next >= 16 && !plainWord(s[next:after]) && tokenChars.skip(s, next) >= after {
-				return span{next, after}
+		// The word may be the name of a scheme.
+		if after := bareEnd(s, next); followed && (machineMade(s[next:after]) || len(s[next:after]) >= 32 && tokenChars.skip(s, next) >= after) {
+			if kind == password {
+				return span{i, after}
 			}
-			return span{}
+			return span{next, after}
 		}
-		if kind != password && tight {
+		if kind != password && (followed || tight) {
 			return span{}
 		}
 	case kind == cookie:
