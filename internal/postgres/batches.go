@@ -61,11 +61,14 @@ func (s *Store) DayBatches(ctx context.Context, tenant string, day audit.Day) ([
 	return batches, wrap("read batches", err)
 }
 
-// RefusedBatches returns up to limit refused batches in r, without their leaves.
+// RefusedBatches returns up to limit refused batches and intents in r, without their leaves.
 func (s *Store) RefusedBatches(ctx context.Context, tenant string, r audit.Range, limit int) ([]Batch, error) {
 	batches, err := collect(ctx, s.snapshots, scanBatch, `
 		SELECT id, tenant, day, received_at, ''::bytea, ''::bytea, refused FROM batches
-		WHERE tenant = $1 AND day BETWEEN $2 AND $3 AND refused IS NOT NULL ORDER BY id LIMIT $4`,
+		WHERE tenant = $1 AND day BETWEEN $2 AND $3 AND refused IS NOT NULL
+		UNION ALL SELECT 0, tenant, days[1], received_at, '', '', 'intake did not make its intent' FROM intents
+		WHERE tenant = $1 AND refused AND $2 <= ANY (days) AND $3 >= ANY (days)
+		ORDER BY id LIMIT $4`,
 		tenant, r.FirstDay(), r.LastDay(), limit)
 	return batches, wrap("read refused batches", err)
 }

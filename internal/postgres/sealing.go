@@ -27,10 +27,13 @@ func (s *Store) TenantsToSeal(ctx context.Context, routine bool) ([]string, erro
 }
 
 // ClosedDays returns the days that retention has closed and that await their
-// tombstones. Every batch that such a day will ever have is committed.
+// tombstones. Every batch that such a day will ever have is committed, so a day
+// with an open intent is not among them yet.
 func (s *Store) ClosedDays(ctx context.Context, tenant string) ([]audit.Day, error) {
 	days, err := collect(ctx, s.pool, scanOne[audit.Day], `
-		SELECT day FROM tenant_days WHERE tenant = $1 AND state = 'closed' ORDER BY day`, tenant)
+		SELECT day FROM tenant_days d WHERE tenant = $1 AND state = 'closed'
+			AND NOT EXISTS (SELECT FROM intents i WHERE i.tenant = $1 AND d.day = ANY (i.days) AND NOT i.refused)
+		ORDER BY day`, tenant)
 	return days, wrap("list closed days", err)
 }
 

@@ -3,6 +3,7 @@ package sealed
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"exhibit/internal/audit"
@@ -22,8 +23,8 @@ type CheckSpec struct {
 	Range   audit.Range
 	LagWait time.Duration
 	// Later returns the day's authentic leaves that are pending, or were sealed
-	// after State. It is called at most once a day, and only for a day that has
-	// a row without a leaf.
+	// after State. It is called only for a day that has a row without a leaf:
+	// once, unless Events lags and so shows rows that came after the call.
 	Later func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error)
 }
 
@@ -86,6 +87,9 @@ func Check(ctx context.Context, spec CheckSpec) (Report, error) {
 		Leafless: func(e *audit.Event, unknown bool) error { return c.leafless(ctx, e, unknown) },
 		Found:    func(f Finding) error { c.report.Add(f); return nil },
 	}.Run(ctx)
+	if err == nil {
+		err = c.judgeDoubtful(ctx)
+	}
 	if err != nil {
 		return Report{}, fmt.Errorf("check the ledger of %s: %w", head.Tenant, err)
 	}
@@ -99,6 +103,20 @@ type checker struct {
 
 	laterDay audit.Day
 	later    map[audit.Key]ledger.Hash
+	// doubtful holds rows of laterDay that may be newer than later.
+	doubtful []leaflessRow
+	previous *audit.Key
+}
+
+// maxDoubtful bounds the rows that wait for their day's leaves to be read again.
+const maxDoubtful = 50_000
+
+// leaflessRow is as much of a row as it takes to judge it.
+type leaflessRow struct {
+	ledger.Leaf
+	id string
+	// flaw is how the row differs from its own leaf: in its details, if at all.
+	flaw string
 }
 
 func (c *checker) leafless(ctx context.Context, e *audit.Event, unknown bool) error {
@@ -107,25 +125,75 @@ func (c *checker) leafless(ctx context.Context, e *audit.Event, unknown bool) er
 		c.report.Unchecked++
 		return nil
 	}
-	if day := e.Time.Day(); c.later == nil || c.laterDay != day {
-		leaves, err := c.spec.Later(ctx, day)
-		if err != nil {
-			return fmt.Errorf("read the unsealed leaves of %s: %w", day, err)
-		}
-		c.laterDay, c.later = day, make(map[audit.Key]ledger.Hash, len(leaves))
-		for _, l := range leaves {
-			c.later[l.Key] = l.Digest
-		}
-	}
-	digest, ok := c.later[e.Key]
-	if !ok {
-		c.report.Add(rowFinding(Inserted, e.Key, e.ID, "was inserted: intake never stored it"))
+	row := leaflessRow{Leaf: ledger.LeafOf(c.query.Tenant, e), id: strings.Clone(e.ID[:min(len(e.ID), maxQuotedID)])}
+	row.flaw = difference(c.query, e, row.Digest)
+	if c.previous != nil && *c.previous == e.Key {
+		c.report.Add(row.inserted()) // a second row with one key
 		return nil
 	}
-	delete(c.later, e.Key) // a second row with this key is an insertion
-	c.report.Pending++
-	if what := difference(c.query, e, digest); what != "" {
-		c.report.Add(rowFinding(Changed, e.Key, e.ID, what))
+	c.previous = new(e.Key)
+
+	if day := e.Time.Day(); c.later == nil || c.laterDay != day {
+		if err := c.judgeDoubtful(ctx); err != nil {
+			return err
+		}
+		if err := c.readLater(ctx, day); err != nil {
+			return err
+		}
+	}
+	if _, known := c.later[e.Key]; known || !c.spec.Events.Lags() {
+		c.judge(row)
+		return nil
+	}
+	if c.doubtful = append(c.doubtful, row); len(c.doubtful) == maxDoubtful {
+		return c.judgeDoubtful(ctx)
 	}
 	return nil
+}
+
+func (c *checker) readLater(ctx context.Context, day audit.Day) error {
+	leaves, err := c.spec.Later(ctx, day)
+	if err != nil {
+		return fmt.Errorf("read the unsealed leaves of %s: %w", day, err)
+	}
+	c.laterDay, c.later = day, make(map[audit.Key]ledger.Hash, len(leaves))
+	for _, l := range leaves {
+		c.later[l.Key] = l.Digest
+	}
+	return nil
+}
+
+// judgeDoubtful reads the leaves again. Intake records a leaf before it writes
+// its row, so every honest row that has been seen has one by now.
+func (c *checker) judgeDoubtful(ctx context.Context) error {
+	if len(c.doubtful) == 0 {
+		return nil
+	}
+	if err := c.readLater(ctx, c.laterDay); err != nil {
+		return err
+	}
+	for _, row := range c.doubtful {
+		c.judge(row)
+	}
+	c.doubtful = c.doubtful[:0]
+	return nil
+}
+
+func (c *checker) judge(row leaflessRow) {
+	digest, ok := c.later[row.Key]
+	if !ok {
+		c.report.Add(row.inserted())
+		return
+	}
+	c.report.Pending++
+	if digest != row.Digest {
+		row.flaw = "was changed"
+	}
+	if row.flaw != "" {
+		c.report.Add(rowFinding(Changed, row.Key, row.id, row.flaw))
+	}
+}
+
+func (r leaflessRow) inserted() Finding {
+	return rowFinding(Inserted, r.Key, r.id, "was inserted: intake never stored it")
 }

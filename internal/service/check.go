@@ -96,11 +96,14 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (seal
 }
 
 // laterLeaves returns the authentic leaves of a day that came after state. It
-// reads the batches before the ledger, since leaves move from one to the other.
+// reads intents, batches and the ledger in the order in which leaves move.
 func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit.Day) (leaves []ledger.Leaf, err error) {
 	tenant := state.Head.Tenant
 	secrets, err := s.Keys.IntakeSecrets()
 	if err != nil {
+		return nil, err
+	}
+	if leaves, err = s.Store.IntendedLeaves(ctx, tenant, day); err != nil {
 		return nil, err
 	}
 	batches, err := s.Store.DayBatches(ctx, tenant, day)

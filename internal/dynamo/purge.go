@@ -1,0 +1,114 @@
+package dynamo
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/audit"
+)
+
+const (
+	// purgePage is what one call deletes of each shard: a second of its writes.
+	purgePage = 1000
+	// batchWrites is DynamoDB's limit for BatchWriteItem.
+	batchWrites = 25
+)
+
+// Purge implements audit.EventStore. The index may show an item late, so Upkeep
+// goes over the day once more.
+func (s *Store) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
+	if done, err = s.purge(ctx, tenant, day); err != nil || !done {
+		return false, failure("purge events", err)
+	}
+	err = s.DB.SweepPurged(ctx, tenant, day, s.SweepPause)
+	return err == nil, err
+}
+
+// purge deletes some of the day's items or, if it finds none, of its objects.
+func (s *Store) purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
+	t, err := s.DB.Tenant(ctx, tenant)
+	if err != nil {
+		return false, err
+	}
+	var found atomic.Bool
+	shards, each := errgroup.WithContext(ctx)
+	shards.SetLimit(inFlight)
+	for shard := range t.Shards {
+		shards.Go(func() error {
+			in := s.shardQuery(audit.Query{Tenant: tenant, Range: day.Range()}, day, shard)
+			in.Limit, in.ProjectionExpression = new(int32(purgePage)), new(attrSession+", "+attrEvent)
+			for page, err := range s.client.Pages(each, in) {
+				if err != nil {
+					return err
+				}
+				if len(page.Items) > 0 {
+					found.Store(true)
+					return s.deleteItems(each, page.Items)
+				}
+			}
+			return nil
+		})
+	}
+	if err := shards.Wait(); err != nil || found.Load() {
+		return false, err
+	}
+	return s.deleteObjects(ctx, objectPrefix(tenant, day))
+}
+
+func (s *Store) deleteItems(ctx context.Context, items []map[string]types.AttributeValue) error {
+	for batch := range slices.Chunk(items, batchWrites) {
+		left := make([]types.WriteRequest, len(batch))
+		for i, it := range batch {
+			left[i].DeleteRequest = &types.DeleteRequest{Key: item(it).key()}
+		}
+		// DynamoDB fails a call of which it takes nothing, so this ends.
+		for attempt := 0; ; attempt++ {
+			out, err := s.client.BatchWriteItem(ctx, &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{s.client.Table: left}})
+			if err != nil {
+				return err
+			}
+			if left = out.UnprocessedItems[s.client.Table]; len(left) == 0 {
+				break
+			}
+			if err := Pause(ctx, attempt); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Store) deleteObjects(ctx context.Context, prefix string) (done bool, err error) {
+	var keys []string
+	for o, err := range s.Archive.List(ctx, prefix) {
+		if err != nil {
+			return false, err
+		}
+		if keys = append(keys, o.Key); len(keys) == purgePage {
+			break
+		}
+	}
+	var deletes errgroup.Group
+	deletes.SetLimit(inFlight / 4)
+	for _, key := range slices.Compact(slices.Clone(keys)) {
+		deletes.Go(func() error { return s.Archive.Delete(ctx, key) })
+	}
+	if err := deletes.Wait(); err != nil || len(keys) == purgePage {
+		return false, err
+	}
+	// A crash may have left a part of an object.
+	for upload, err := range s.Archive.Uploads(ctx, prefix) {
+		if err == nil {
+			err = s.Archive.Abort(ctx, upload)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,174 @@
+package dynamo
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/audit"
+)
+
+// Search implements audit.EventStore. Unless it asks for one session, it reads
+// the index, which shows an event a moment after it was stored.
+func (s *Store) Search(ctx context.Context, q audit.Query, limit int) (found []audit.Event, err error) {
+	if limit <= 0 {
+		return nil, nil
+	}
+	bySession := q.Filter.SessionID != ""
+	trim := func() {
+		slices.SortFunc(found, func(a, b audit.Event) int { return compare(q, a.Key, b.Key) })
+		found = found[:min(len(found), limit)]
+	}
+	for r, err := range s.rows(ctx, q, limit) {
+		if err != nil {
+			return nil, failure("search events", err)
+		}
+		// The table does not order one instant by arrival, so the last is read to its end.
+		if len(found) >= limit && r.Time != found[len(found)-1].Time {
+			break
+		}
+		var e audit.Event
+		if err := s.load(ctx, q, r, &e); err != nil {
+			return nil, failure("search events", err)
+		}
+		if !q.Filter.Matches(&e) {
+			continue
+		}
+		if found = append(found, e); len(found) == limit && !bySession {
+			break
+		} else if len(found) == 2*limit {
+			trim()
+		}
+	}
+	trim()
+	return found, nil
+}
+
+// rows yields q's rows in order of time, by the cheaper way.
+func (s *Store) rows(ctx context.Context, q audit.Query, limit int) iter.Seq2[row, error] {
+	if q.Filter.SessionID == "" {
+		return s.indexRows(ctx, q, limit)
+	}
+	return func(yield func(row, error) bool) {
+		days, shards, err := s.extent(ctx, q.Tenant, remaining(q))
+		if err != nil {
+			yield(row{}, err)
+		}
+		if err != nil || len(days) == 0 {
+			return
+		}
+		// What the index would not give is no event: a fence, a straggler of a
+		// purged day, or an item planted where `ledger check` does not look.
+		indexed := func(r row) bool {
+			_, kept := slices.BinarySearch(days, r.Time.Day())
+			return kept && isDateKey(r.item.text(attrDate), q.Tenant, r.Time.Day(), shards)
+		}
+		in := s.sessionQuery(q)
+		if limit > 0 {
+			in.Limit = new(int32(min(max(2*limit, 100), rowsInMemory)))
+		}
+		for page, err := range s.client.Pages(ctx, in) {
+			if err != nil {
+				yield(row{}, err)
+				return
+			}
+			for _, it := range page.Items {
+				k, err := parseOrderKey(item(it).text(attrOrder))
+				if r := (row{k, it}); err == nil && wanted(q, k) && indexed(r) && !yield(r, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Count implements audit.EventStore.
+func (s *Store) Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error) {
+	counts := make([]int64, len(ranges))
+	all, ctx := errgroup.WithContext(ctx)
+	all.SetLimit(4)
+	for i, r := range ranges {
+		all.Go(func() (err error) {
+			counts[i], err = s.count(ctx, audit.Query{Tenant: tenant, Range: r, Filter: f})
+			return err
+		})
+	}
+	return counts, all.Wait()
+}
+
+// count leaves the counting to DynamoDB if that can judge all of q.
+func (s *Store) count(ctx context.Context, q audit.Query) (int64, error) {
+	if q.After != nil || q.Filter.SessionID != "" || slices.ContainsFunc(q.Filter.Conditions(), func(c audit.Condition) bool { return !inItem(c) }) {
+		var n int64
+		q.Details = false
+		for _, err := range s.events(ctx, q, s.rows(ctx, q, 0)) {
+			if err != nil {
+				return 0, err
+			}
+			n++
+		}
+		return n, nil
+	}
+	days, shards, err := s.extent(ctx, q.Tenant, remaining(q))
+	if err != nil {
+		return 0, err
+	}
+	var total atomic.Int64
+	queries, ctx := errgroup.WithContext(ctx)
+	queries.SetLimit(inFlight / 4)
+	for i := range len(days) * shards {
+		queries.Go(func() error {
+			in := s.shardQuery(q, days[i/shards], i%shards)
+			in.Select = types.SelectCount
+			for page, err := range s.client.Pages(ctx, in) {
+				if err != nil {
+					return err
+				}
+				total.Add(int64(page.Count))
+			}
+			return nil
+		})
+	}
+	err = queries.Wait()
+	return total.Load(), failure("count events", err)
+}
+
+// events loads the rows, and yields those that match. An event whose object is
+// lost comes without it, and so the ledger names it as changed.
+func (s *Store) events(ctx context.Context, q audit.Query, rows iter.Seq2[row, error]) iter.Seq2[*audit.Event, error] {
+	return func(yield func(*audit.Event, error) bool) {
+		var e audit.Event
+		for r, err := range rows {
+			if err == nil {
+				err = s.load(ctx, q, r, &e)
+			}
+			if err != nil && !errors.Is(err, errLostObject) {
+				yield(nil, failure("read events", err))
+				return
+			}
+			if q.Filter.Matches(&e) && !yield(&e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// view reads the index as it is, since DynamoDB has no snapshots.
+type view struct{ s *Store }
+
+// Snapshot implements audit.EventStore.
+func (s *Store) Snapshot(context.Context) (audit.Snapshot, error) { return view{s}, nil }
+
+func (v view) Count(ctx context.Context, q audit.Query) (int64, error) { return v.s.count(ctx, q) }
+
+func (v view) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event, error] {
+	return v.s.events(ctx, q, v.s.indexRows(ctx, q, 0))
+}
+
+func (view) Lags() bool { return true }
+func (view) Close()     {}
