@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"exhibit/internal/client"
 	"exhibit/internal/importer"
@@ -120,32 +121,35 @@ func (r *importRun) importPath(ctx context.Context, path string) error {
 // the way is put there too, with its unread rest as one rejected record.
 func (r *importRun) send(ctx context.Context, name string, source importer.Source) error {
 	before := r.sender.Counts
-	report, readErr := importer.Read(ctx, source, r.options, r.sender, progressWriter{r.bar})
-	if _, ok := errors.AsType[*importer.FileError](readErr); readErr != nil && !ok {
-		return readErr
-	}
-	if err := r.sender.Flush(ctx); err != nil {
-		return err
-	}
-	if report.SHA256 == "" {
-		return readErr
-	}
-	if readErr != nil {
+	report, err := importer.Read(ctx, source, r.options, r.sender, progressWriter{r.bar})
+	var fileErr error
+	if _, ok := errors.AsType[*importer.FileError](err); ok {
+		if fileErr, err = err, nil; report.Records == 0 {
+			return fileErr
+		}
 		r.sender.Counts.Rejected++
 	}
+	if err == nil {
+		err = r.sender.Flush(ctx)
+	}
 	after := r.sender.Counts
-	statement := client.Import{
-		Name: name, SHA256: report.SHA256, Format: report.Format, Size: report.Size,
+	counts := importer.Counts{
 		Accepted: after.Accepted - before.Accepted, Duplicates: after.Duplicates - before.Duplicates, Rejected: after.Rejected - before.Rejected,
 	}
-	err := r.sender.Retry(ctx, func(ctx context.Context) error { return r.client.RecordImport(ctx, r.Tenant, statement) })
+	statement := client.Import{
+		Name: name, SHA256: report.SHA256, Format: report.Format, Size: report.Size,
+		Accepted: counts.Accepted, Duplicates: counts.Duplicates, Rejected: counts.Rejected,
+	}
 	if err != nil {
+		r.recordUnfinished(ctx, statement)
+		return err
+	}
+	if err := r.sender.Retry(ctx, func(ctx context.Context) error { return r.client.RecordImport(ctx, r.Tenant, statement) }); err != nil {
 		return fmt.Errorf("put the import of %s on the trail: %w", name, err)
 	}
 	r.bar.clear()
 	if !r.JSON {
-		r.con.sayf("%s: %s, %s", name, report.Format,
-			describeCounts(importer.Counts{Accepted: statement.Accepted, Duplicates: statement.Duplicates, Rejected: statement.Rejected}))
+		r.con.sayf("%s: %s, %s", name, report.Format, describeCounts(counts))
 	}
 	if report.Records == 0 {
 		r.note(name + " holds no records")
@@ -153,7 +157,21 @@ func (r *importRun) send(ctx context.Context, name string, source importer.Sourc
 	for _, assumption := range report.Assumptions {
 		r.note(name + ": " + assumption)
 	}
-	return readErr
+	return fileErr
+}
+
+// recordUnfinished tries once to say on the trail where the events of a stopped import came from.
+func (r *importRun) recordUnfinished(ctx context.Context, statement client.Import) {
+	if statement.Accepted == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	statement.Name += " (unfinished)"
+	if err := r.client.RecordImport(ctx, r.Tenant, statement); err != nil {
+		r.bar.clear()
+		r.con.complain(fmt.Sprintf("the unfinished import is not on the trail: %v", err), "")
+	}
 }
 
 // note is part of the summary, except where that must be JSON.

@@ -18,7 +18,7 @@ func statusOf(word string) string {
 		"pass", "passed", "accepted", "audit success":
 		return audit.StatusSuccess
 	case "failure", "failed", "fail", "unsuccessful", "error", "false", "no", "deny", "denied", "blocked",
-		"rejected", "refused", "forbidden", "unauthorized", "audit failure": //nolint:misspell // as HTTP spells it
+		"rejected", "refused", "forbidden", "unauthorized", "audit failure":
 		return audit.StatusFailure
 	case audit.StatusUnknown:
 		return audit.StatusUnknown
