@@ -18,9 +18,7 @@ import (
 )
 
 const (
-	batchSize = 32
-	// claimTime is how long the events of a dispatcher that dies stay claimed.
-	claimTime    = 5 * time.Second
+	batchSize    = 32
 	queueTimeout = 2 * time.Second
 	stepTimeout  = 15 * time.Second
 	maxBackoff   = 8 * time.Second
@@ -33,7 +31,8 @@ type Config struct {
 	Queue audit.Queue
 	// Window is how long an event may keep failing before it is dead.
 	Window time.Duration
-	// Grace is how long a worker has to claim an export whose task has left the queue.
+	// Grace is how long a dispatcher has to deliver an event that it has
+	// claimed, and a worker to claim an export whose task has left the queue.
 	Grace   time.Duration
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
@@ -83,11 +82,11 @@ func (d *Dispatcher) Dispatch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	for {
-		events, err := d.Store.ClaimOutbox(ctx, batchSize, claimTime)
+		events, err := d.Store.ClaimOutbox(ctx, batchSize, d.Grace)
 		if err != nil {
 			return err
 		}
-		// A crash here leaves the events claimed until claimTime has passed.
+		// A crash here leaves the events claimed until the grace has passed.
 		var outage error
 		for _, o := range events {
 			if o.Wanted && outage == nil {

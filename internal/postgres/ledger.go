@@ -98,7 +98,7 @@ func (s *Store) AwaitSeal(ctx context.Context, tenant string, at audit.Micros, w
 func (s *Store) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledger.Rollback, reason string) error {
 	return wrap("acknowledge the rollback", s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `
-			UPDATE heads SET rollback = $2, wanted_at = clock_timestamp() WHERE tenant = $1`, r.Tenant, r); err != nil {
+			UPDATE heads SET rollback = $2, halted = '', wanted_at = clock_timestamp() WHERE tenant = $1`, r.Tenant, r); err != nil {
 			return err
 		}
 		if err := notify(ctx, tx, SealChannel); err != nil {

@@ -27,10 +27,24 @@ var (
 // server that the tests of this process share.
 func Postgres(t testing.TB) string {
 	t.Helper()
+	return newDatabase(t, "template1")
+}
+
+// CopyDatabase returns the URL of a copy of a database that Postgres has
+// returned and that nothing is connected to.
+func CopyDatabase(t testing.TB, url string) string {
+	t.Helper()
+	original, err := pgconn.ParseConfig(url)
+	must(t, err)
+	return newDatabase(t, original.Database)
+}
+
+func newDatabase(t testing.TB, template string) string {
+	t.Helper()
 	s, err := sharedPostgres()
 	must(t, err)
 	name := fmt.Sprintf("test_%d", serial.Add(1))
-	must(t, execSQL(context.Background(), s.URL, "CREATE DATABASE "+name))
+	must(t, execSQL(context.Background(), s.URL, "CREATE DATABASE "+name+" TEMPLATE "+template))
 	t.Cleanup(func() {
 		if err := execSQL(context.Background(), s.URL, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
 			t.Errorf("drop test database: %v", err)
