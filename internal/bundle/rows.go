@@ -1,6 +1,8 @@
 package bundle
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -29,18 +31,31 @@ func startRows(ctx context.Context, r io.Reader, format codec) *rowReader {
 	rows := &rowReader{format: format, blocks: make(chan string, 2*blocksInFlight), stop: stop, tally: newTally(io.Discard)}
 	go func() {
 		defer close(rows.blocks)
-		buf := make([]byte, 32<<10)
-		for n := int64(blockSize); n == blockSize && rows.err == nil; {
-			var block strings.Builder
-			block.Grow(blockSize)
-			n, rows.err = io.CopyBuffer(io.MultiWriter(&block, rows.tally), io.LimitReader(r, blockSize), buf)
-			rows.blocks <- block.String()
-			if ctx.Err() != nil {
-				rows.err = context.Cause(ctx)
-			}
-		}
+		rows.err = rows.read(ctx, io.TeeReader(r, rows.tally))
 	}()
 	return rows
+}
+
+// read ends each block at a line end if it can, so that next rarely has to join
+// two of them.
+func (r *rowReader) read(ctx context.Context, from io.Reader) (err error) {
+	buf := make([]byte, 0, blockSize)
+	for err == nil && ctx.Err() == nil {
+		var n int
+		n, err = from.Read(buf[len(buf):cap(buf)])
+		if buf = buf[:len(buf)+n]; len(buf) < cap(buf) && err == nil {
+			continue
+		}
+		if n = bytes.LastIndexByte(buf, '\n') + 1; n == 0 || err != nil {
+			n = len(buf)
+		}
+		r.blocks <- string(buf[:n])
+		buf = append(buf[:0], buf[n:]...)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return cmp.Or(err, context.Cause(ctx))
 }
 
 // skip passes the header, and reports whether it was there.
@@ -78,6 +93,11 @@ func (r *rowReader) next() (string, error) {
 // fill at least doubles data, so that a long row is not copied over and over.
 // It reports false once the file has ended.
 func (r *rowReader) fill() bool {
+	if r.data == "" {
+		block, ok := <-r.blocks
+		r.data = block
+		return ok
+	}
 	parts, added := []string{r.data}, 0
 	for block := range r.blocks {
 		if parts, added = append(parts, block), added+len(block); added > len(r.data) {

@@ -43,10 +43,11 @@ func busyLog(events, days, perSegment int) *ledgertest.Log {
 		}
 		if batch = append(batch, e); len(batch) == perSegment || i == events-1 {
 			l.Append(batch...)
-			l.Seal()
+			l.SealSegments()
 			batch = batch[:0]
 		}
 	}
+	l.Seal()
 	return l
 }
 

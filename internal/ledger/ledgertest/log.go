@@ -78,8 +78,8 @@ func (l *Log) sort() {
 	slices.SortStableFunc(l.Rows, func(a, b audit.Event) int { return a.Compare(b.Key) })
 }
 
-// Seal makes segments of what is pending, and signs a new head.
-func (l *Log) Seal() {
+// SealSegments makes segments of what is pending, for the next Seal to sign.
+func (l *Log) SealSegments() {
 	l.Now += 1_000_000
 	byDay := map[audit.Day][]ledger.Leaf{}
 	for _, leaf := range l.Pending {
@@ -94,6 +94,12 @@ func (l *Log) Seal() {
 			d.Segments, d.Leaves = append(d.Segments, ledger.NewSegment(leaves, l.Now)), append(d.Leaves, leaves)
 		}
 	}
+	l.Pending = nil
+}
+
+// Seal makes segments of what is pending, and signs a new head.
+func (l *Log) Seal() {
+	l.SealSegments()
 	var days []ledger.Day
 	for _, day := range slices.Sorted(maps.Keys(l.Days)) {
 		d := l.Days[day]
@@ -108,7 +114,7 @@ func (l *Log) Seal() {
 		head.Previous = head.Hash()
 	}
 	head.Tenant, head.Sequence, head.AsOf, head.Days, head.Root = l.Tenant, head.Sequence+1, l.Now, int64(len(days)), ledger.RootOf(days)
-	l.Pending, l.State = nil, ledger.State{Head: head.Sign(l.Key), Days: days}
+	l.State = ledger.State{Head: head.Sign(l.Key), Days: days}
 }
 
 // Purge turns a sealed day into a tombstone, and deletes its rows.
