@@ -17,7 +17,7 @@ import (
 func TestDecodeTakesExactlyOneValidEvent(t *testing.T) {
 	good := event(`"id":"a"`)
 	for _, data := range []string{
-		"", good + good, "[" + good + "]", good[:20], "{}", event(`"status":"ok"`),
+		"", good + good, "[" + good + "]", good[:20], "{}", event(`"status":"ok"`), event(`"Identity":"AA=="`),
 		event(`"details":` + strings.Repeat("[", 65) + strings.Repeat("]", 65)),
 	} {
 		if _, err := intake.Decode([]byte(data)); audit.CodeOf(err) != audit.CodeInvalidEvent {

@@ -161,7 +161,7 @@ func TestNoFieldCarriesASecretToTheStore(t *testing.T) {
 	submission := reflect.TypeFor[audit.Submission]()
 	for field := range submission.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "time" || name == "status" {
+		if name == "time" || name == "status" || name == "-" {
 			continue
 		}
 		line := event(fmt.Sprintf(`%q:"password=hunter2"`, name))
