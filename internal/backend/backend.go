@@ -11,11 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/blob"
+	"exhibit/internal/dynamo"
 	"exhibit/internal/intake"
 	"exhibit/internal/keys"
 	"exhibit/internal/local"
@@ -59,6 +61,8 @@ type Options struct {
 	// Owner starts the private Postgres or fails. Any other process uses one
 	// that is running already, and starts it only if there is none.
 	Owner bool
+	// Lease is how long a silent writer to DynamoDB keeps its batch. It may be zero.
+	Lease time.Duration
 	// Stdout is where a stdout:// mirror writes.
 	Stdout  io.Writer
 	Log     *slog.Logger
@@ -73,6 +77,8 @@ type Backend struct {
 	Events  audit.EventStore
 	Archive audit.Archive
 	Keys    *keys.Keys
+	// Dynamo is Events, if those are in DynamoDB.
+	Dynamo *dynamo.Store
 	// Schema is the version of the database's schema.
 	Schema int64
 
@@ -115,7 +121,7 @@ func (b *Backend) open(ctx context.Context, f Flags) (err error) {
 	if err := b.recognise(ctx, storeName); err != nil {
 		return err
 	}
-	if b.needs(Archive) {
+	if b.needs(Archive) || b.needs(Events) && f.EventsURL != "" { // what is too large for an item goes there
 		url := f.ArchiveURL
 		if url == "" {
 			url = blob.FolderURL(filepath.Join(b.Data, "archive"))

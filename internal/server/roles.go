@@ -48,6 +48,9 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	if f.runs(Maintenance) && !f.DisableMaintenance {
 		runs = append(runs, s.newMaintenance().Run)
 	}
+	if b.Dynamo != nil && (f.runs(API) || f.runs(Maintenance)) {
+		runs = append(runs, b.Dynamo.Run)
+	}
 	if f.Needs()&backend.KeyFile != 0 {
 		runs = append(runs, s.followRotations)
 	}
@@ -70,10 +73,14 @@ func (s *Server) newWorker() *worker.Worker {
 
 func (s *Server) newMaintenance() *maintenance.Maintenance {
 	f, b := &s.flags, s.Backend
-	return maintenance.New(maintenance.Config{
+	c := maintenance.Config{
 		Store: b.Store, Events: b.Events, Archive: b.Archive, Interval: f.MaintenanceInterval, StepTime: 10 * time.Minute,
 		Lease: f.Lease, LifecycleDays: f.lifecycleDays(), KeepExports: f.KeepExports, Log: s.log.With("role", Maintenance),
-	})
+	}
+	if b.Dynamo != nil {
+		c.Upkeep = b.Dynamo.Upkeep
+	}
+	return maintenance.New(c)
 }
 
 func (s *Server) newService() *service.Service {

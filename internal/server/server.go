@@ -56,7 +56,7 @@ func (s *Server) open(ctx context.Context, stdout io.Writer) (err error) {
 	if err := s.listen(ctx); err != nil {
 		return err
 	}
-	s.Backend, err = backend.Open(ctx, f.Storage, backend.Options{Needs: f.Needs(), Owner: true, Stdout: stdout, Log: s.log, Metrics: s.metrics})
+	s.Backend, err = backend.Open(ctx, f.Storage, backend.Options{Needs: f.Needs(), Owner: true, Lease: f.Lease, Stdout: stdout, Log: s.log, Metrics: s.metrics})
 	if err != nil {
 		return err
 	}
