@@ -1,0 +1,89 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+// submitSize is how many records are gone through for one write to each tenant.
+const submitSize = 1000
+
+// storeEvents passes the items' events to intake. It goes through the items in
+// slices, so that whatever stops it, it has dealt with the first ones.
+func (r *run) storeEvents(ctx context.Context, items []*item) error {
+	for slice := range slices.Chunk(items, submitSize) {
+		var names []string
+		byTenant := map[string][]*item{}
+		for _, it := range slice {
+			if it.event != nil && it.refusal == nil {
+				if byTenant[it.tenant] == nil {
+					names = append(names, it.tenant)
+				}
+				byTenant[it.tenant] = append(byTenant[it.tenant], it)
+			}
+		}
+		for _, name := range names {
+			if err := r.submit(ctx, name, byTenant[name]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// submit stores one tenant's events, or gives each its refusal.
+func (r *run) submit(ctx context.Context, name string, items []*item) error {
+	tenant, err := r.store.Tenant(ctx, name)
+	if e, ok := errors.AsType[*audit.Error](err); ok && e.Kind == audit.NotFound {
+		for _, it := range items {
+			it.refusal = refuse(CauseUnknownTenant, "there is no tenant %s", quoted(name))
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for len(items) > 0 {
+		events := make([]audit.Submission, len(items))
+		for i, it := range items {
+			events[i] = *it.event
+		}
+		receipt, err := r.intake.Submit(ctx, tenant, events)
+		e, refused := errors.AsType[*audit.Error](err)
+		switch {
+		case err == nil:
+			r.result.Events += receipt.Accepted
+			r.result.Duplicates += receipt.Duplicates
+			for _, it := range items {
+				it.done = true
+			}
+			return nil
+		case refused && len(e.Events) > 0: // nothing was stored
+			for _, bad := range e.Events {
+				items[bad.Index].refusal = refuseEvent(bad)
+			}
+			items = slices.DeleteFunc(items, func(it *item) bool { return it.refusal != nil })
+		case refused && e.Kind == audit.Throttled: // the stream is where a burst waits
+			if !pause(ctx, e.RetryAfter) {
+				return err
+			}
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+// pause waits for d, and reports whether ctx lasted that long.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,95 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"exhibit/internal/kinesis"
+)
+
+// maxReserve is the most of an invocation's time that is kept back to answer in.
+const maxReserve = 2 * time.Second
+
+// Handler is the Lambda host. Its event source mapping must have
+// ReportBatchItemFailures, without which Lambda takes any answer for success.
+type Handler struct{ Core *Core }
+
+// Handle deals with an invocation's records, and names for each shard the first
+// that must be delivered again. It stops in time to say so.
+func (h Handler) Handle(ctx context.Context, event events.KinesisEvent) (events.KinesisEventResponse, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/5, maxReserve)))
+		defer cancel()
+	}
+	response := events.KinesisEventResponse{BatchItemFailures: []events.KinesisBatchItemFailure{}}
+	batches, err := batchesOf(event)
+	if err != nil {
+		return response, err
+	}
+	var total Result
+	for _, b := range batches {
+		for records := range slices.Chunk(b.Records, h.Core.flags.FlushSize) {
+			result, err := h.Core.Process(ctx, Batch{Stream: b.Stream, Shard: b.Shard, Records: records})
+			if total.add(result); err != nil {
+				h.Core.log.Warn("records are left for Lambda to deliver again", "shard", b.Shard, "error", err)
+				response.BatchItemFailures = append(response.BatchItemFailures,
+					events.KinesisBatchItemFailure{ItemIdentifier: records[result.Done].Sequence})
+				break
+			}
+		}
+	}
+	h.report(total, len(event.Records)-total.Done)
+	return response, nil
+}
+
+// batchesOf parts the records by shard. Lambda itself sends one shard at a time.
+func batchesOf(event events.KinesisEvent) ([]Batch, error) {
+	if event.Records == nil {
+		return nil, errors.New("the event has no Records; this function takes Kinesis events")
+	}
+	var batches []Batch
+	for _, r := range event.Records {
+		if r.Kinesis.SequenceNumber == "" {
+			return nil, errors.New("a record has no kinesis.sequenceNumber; this function takes Kinesis events")
+		}
+		_, stream, _ := strings.Cut(r.EventSourceArn, ":stream/")
+		stream, _, _ = strings.Cut(stream, "/") // a consumer's name may follow
+		shard, _, _ := strings.Cut(r.EventID, ":")
+		i := slices.IndexFunc(batches, func(b Batch) bool { return b.Stream == stream && b.Shard == shard })
+		if i < 0 {
+			i, batches = len(batches), append(batches, Batch{Stream: stream, Shard: shard})
+		}
+		batches[i].Records = append(batches[i].Records,
+			kinesis.Record{Sequence: r.Kinesis.SequenceNumber, Arrived: r.Kinesis.ApproximateArrivalTimestamp.Time, Data: r.Kinesis.Data})
+	}
+	return batches, nil
+}
+
+// The parts of CloudWatch's embedded metric format.
+type (
+	embeddedMetrics struct {
+		Timestamp         int64
+		CloudWatchMetrics []metricDirective
+	}
+	metricDirective struct {
+		Namespace  string
+		Dimensions [][]string
+		Metrics    []metricName
+	}
+	metricName struct{ Name string }
+)
+
+// report logs a line that CloudWatch turns into metrics, since nothing scrapes a function.
+func (h Handler) report(r Result, unfinished int) {
+	h.Core.log.Info("batch", "Events", r.Events, "Points", r.Points, "Duplicates", r.Duplicates, "Rejected", r.Rejected, "Unfinished", unfinished,
+		"_aws", embeddedMetrics{time.Now().UnixMilli(), []metricDirective{{
+			Namespace: "Exhibit/Stream", Dimensions: [][]string{{}},
+			Metrics: []metricName{{"Events"}, {"Points"}, {"Duplicates"}, {"Rejected"}, {"Unfinished"}},
+		}}})
+}

@@ -1,0 +1,77 @@
+package stream
+
+import (
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"exhibit/internal/redact"
+)
+
+const (
+	placeholder = `\[HIDDEN:\d+\]`
+	// A record may be broken, cut short, or JSON inside a JSON string.
+	gap       = `(?:[\s␀-␦]|\\[ntr])*`
+	sensitive = `(?i:user.?agent|source.?ip)\\?["']?` + gap + `[:=]` + gap
+)
+
+var (
+	// private finds, in a group, what may be an address or a user agent, and
+	// also text that would be taken for a placeholder.
+	private = regexp.MustCompile(sensitive + `(?:"((?:[^"\\]|\\.)*)|\\"(.*?)(?:\\"|$)|'([^']*)|([^"}␊]*))` +
+		`|(` + placeholder + `|(?:\d{1,3}\.){3}\d{1,3})` +
+		`|([[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*)`)
+	placeholders = regexp.MustCompile(placeholder)
+	unrestored   = regexp.MustCompile(`("(?:source_ip|user_agent)"\s*:\s*")` + placeholder)
+)
+
+// maskSecrets returns a record as text without secrets. JSON stays JSON.
+func maskSecrets(data []byte) string {
+	text := strings.TrimPrefix(string(data), "\xef\xbb\xbf")
+	if masked, err := redact.JSON([]byte(text)); err == nil {
+		return string(masked)
+	}
+	return redact.Text(text)
+}
+
+// hide puts [HIDDEN:1], [HIDDEN:2] and so on in place of the addresses and user
+// agents in text, and returns what they stand for.
+func hide(text string) (shown string, hidden []string) {
+	var b strings.Builder
+	done := 0
+	for _, match := range private.FindAllStringSubmatchIndex(text, -1) {
+		group := 2
+		for match[group] < 0 {
+			group += 2
+		}
+		start, end := match[group], match[group+1]
+		if found := text[start:end]; found == "" || group == len(match)-2 && !likeIPv6(found) {
+			continue
+		}
+		hidden = append(hidden, text[start:end])
+		b.WriteString(text[done:start] + "[HIDDEN:" + strconv.Itoa(len(hidden)) + "]")
+		done = end
+	}
+	return b.String() + text[done:], hidden
+}
+
+// likeIPv6 tells an address, perhaps with a port, from a time of day.
+func likeIPv6(s string) bool {
+	_, err := netip.ParseAddr(s)
+	return err == nil || strings.Contains(s, "::") || strings.Count(s, ":") >= 7 || strings.Count(s, ".") >= 3
+}
+
+// reveal reverses hide. Where nothing was kept an event goes without its address
+// and user agent, since the fingerprint of a placeholder would be false evidence.
+func reveal(shown string, hidden []string) string {
+	if hidden == nil {
+		shown = unrestored.ReplaceAllString(shown, "$1")
+	}
+	return placeholders.ReplaceAllStringFunc(shown, func(p string) string {
+		if n, err := strconv.Atoi(p[len("[HIDDEN:") : len(p)-1]); err == nil && n >= 1 && n <= len(hidden) {
+			return hidden[n-1]
+		}
+		return redact.Mask
+	})
+}

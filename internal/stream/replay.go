@@ -1,0 +1,46 @@
+package stream
+
+import (
+	"context"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/kinesis"
+)
+
+// Mend changes a reject for its replay. The zero Mend changes nothing.
+type Mend struct {
+	// Tenant replaces an event's tenant.
+	Tenant string
+	// Record replaces Reject.Record, and may keep its placeholders.
+	Record string
+}
+
+// Replay sends a reject through the core again, under its own place in the
+// stream, and deletes it once it has succeeded. If it is refused again it
+// stays, and the error is an audit.Error whose code is the cause.
+func (c *Core) Replay(ctx context.Context, reject Reject, mend Mend) (Result, error) {
+	w, err := c.rejects.unseal(reject)
+	if err != nil {
+		return Result{}, err
+	}
+	if mend.Record != "" {
+		reject.Record, w.Identity = mend.Record, nil
+	}
+	r := &run{Core: c, Batch: Batch{Stream: reject.Stream, Shard: reject.Shard}, replay: true}
+	it := &item{Record: kinesis.Record{Sequence: reject.Sequence, Arrived: reject.Arrived, Data: []byte(reveal(reject.Record, w.Hidden))}}
+	p := parser{flags: c.flags, rules: c.rules}
+	if it.refusal = p.parse(r.origin(), it); it.event != nil {
+		it.event.Identity = w.Identity
+		if mend.Tenant != "" {
+			it.tenant = mend.Tenant
+		}
+	}
+	if err := r.deliver(ctx, []*item{it}); err != nil {
+		return Result{}, err
+	}
+	if it.refusal != nil {
+		return Result{Rejected: 1}, audit.Errorf(audit.Invalid, it.refusal.cause, "%s is refused again: %s", reject.ID, it.refusal.shown())
+	}
+	// A crash here leaves a reject whose next replay is a duplicate.
+	return r.result, c.rejects.Drop(ctx, reject)
+}

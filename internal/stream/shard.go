@@ -1,0 +1,157 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/kinesis"
+	"exhibit/internal/lease"
+	"exhibit/internal/postgres"
+)
+
+const (
+	// bufferBytes is the size at which a buffer is flushed, however few its records.
+	bufferBytes = 16 << 20
+	// Kinesis allows five reads a second on a shard, among all who read it.
+	busyPause  = 200 * time.Millisecond
+	idlePause  = time.Second
+	maxBackoff = 10 * time.Second
+)
+
+var errLeaving = errors.New("the shard is another consumer's share")
+
+// shardReader reads one shard for as long as it holds the lease.
+type shardReader struct {
+	*Consumer
+	postgres.ShardLease
+	// leaving asks the reader to stop between two flushes.
+	leaving, stopped atomic.Bool
+
+	buffer []kinesis.Record
+	bytes  int
+	since  time.Time // when the buffer got its first record
+}
+
+func (r *shardReader) run(ctx context.Context) {
+	log := r.log.With("shard", r.Shard)
+	log.Info("reading a shard", "after", r.Checkpoint)
+	held, stop := lease.Keep(ctx, r.lease, func(ctx context.Context) error { return r.store.RenewShard(ctx, r.ShardLease, r.lease) })
+	err := r.read(held)
+	stop()
+	r.lag.DeleteLabelValues(r.Shard)
+
+	ctx, cancel := r.parting(ctx)
+	defer cancel()
+	// Without this the lease lapses, and the next holder starts at the checkpoint.
+	if released := r.store.ReleaseShard(ctx, r.ShardLease, err == nil); released != nil {
+		log.Warn("lost a shard", "error", released)
+	} else if err == nil {
+		log.Info("finished a shard")
+	} else {
+		log.Info("handed a shard back", "reason", err)
+	}
+}
+
+// read returns nil once the shard has ended and all of it is dealt with.
+func (r *shardReader) read(ctx context.Context) error {
+	shard := r.stream.Read(r.Shard, r.Checkpoint)
+	for !r.leaving.Load() {
+		asked := time.Now()
+		var page kinesis.Page
+		err := r.retry(ctx, func() (err error) {
+			page, err = shard.Next(ctx, r.flags.FlushSize-len(r.buffer))
+			if errors.Is(err, kinesis.ErrNoShard) && r.expired(ctx) {
+				r.log.Error("a shard has passed the stream's retention; records after its checkpoint, if any, are lost", "shard", r.Shard)
+				page, err = kinesis.Page{End: true}, nil
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, record := range page.Records {
+			if len(r.buffer) == 0 {
+				r.since = asked
+			}
+			r.buffer, r.bytes = append(r.buffer, record), r.bytes+len(record.Data)
+			if len(r.buffer) >= r.flags.FlushSize || r.bytes >= bufferBytes {
+				if err := r.flush(ctx); err != nil {
+					return err
+				}
+			}
+		}
+		// While catching up the buffer is left to fill, which also gives a
+		// replay no less than the batch that it repeats.
+		waited := time.Since(r.since)
+		if page.End || page.Behind == 0 && waited >= r.interval || waited >= r.interval+r.flags.FlushTimeout {
+			if err := r.flush(ctx); err != nil || page.End {
+				return err
+			}
+		}
+		r.noteLag(page.Behind)
+		wait := busyPause
+		if len(page.Records) == 0 && page.Behind == 0 {
+			wait = max(min(idlePause, r.interval), busyPause)
+		}
+		if !pause(ctx, wait-time.Since(asked)) {
+			return context.Cause(ctx)
+		}
+	}
+	return errLeaving
+}
+
+// expired reports whether the stream is there and no longer has the shard.
+func (r *shardReader) expired(ctx context.Context) bool {
+	layout, err := r.stream.Layout(ctx)
+	_, listed := layout.Parents[r.Shard]
+	return err == nil && layout.ID == r.ShardLease.Stream && !listed
+}
+
+func (r *shardReader) noteLag(behind time.Duration) {
+	if len(r.buffer) > 0 {
+		behind = time.Since(r.buffer[0].Arrived)
+	}
+	r.lag.WithLabelValues(r.Shard).Set(behind.Seconds())
+}
+
+// flush empties the buffer and then moves the checkpoint, however long that takes.
+func (r *shardReader) flush(ctx context.Context) error {
+	if len(r.buffer) == 0 {
+		return nil
+	}
+	last := r.buffer[len(r.buffer)-1].Sequence
+	err := r.retry(ctx, func() error {
+		r.noteLag(0)
+		result, err := r.Process(ctx, Batch{Stream: r.stream.Name, Shard: r.Shard, Records: r.buffer})
+		r.buffer = r.buffer[result.Done:]
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.buffer, r.bytes = nil, 0
+	// A crash here has the batch delivered again, and recognised.
+	return r.retry(ctx, func() error { return r.store.CheckpointShard(ctx, r.ShardLease, last) })
+}
+
+// retry calls try until it succeeds or the shard is no longer this reader's.
+func (r *shardReader) retry(ctx context.Context, try func() error) error {
+	for backoff := busyPause; ; backoff = min(2*backoff, maxBackoff) {
+		err := try()
+		switch {
+		case err == nil || errors.Is(err, audit.ErrLeaseLost):
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case r.leaving.Load():
+			return errLeaving
+		}
+		r.log.Warn("a shard is held up, and will be tried again", "shard", r.Shard, "in", backoff, "error", err)
+		if !pause(ctx, backoff) {
+			return context.Cause(ctx)
+		}
+	}
+}
