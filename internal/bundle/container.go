@@ -110,7 +110,7 @@ func (c *container) index(entries []entry) error {
 		name := strings.TrimPrefix(strings.ReplaceAll(e.name, `\`, "/"), "./")
 		_, repeated := files[name]
 		switch {
-		case e.mode.IsDir() || strings.HasSuffix(name, "/") && e.size == 0:
+		case e.mode.IsDir() || strings.HasSuffix(name, "/") && e.stored < localHeaderSize:
 			continue
 		case !e.mode.IsRegular() || !fs.ValidPath(name):
 			return refuse(BadEntry, e.name, "it is not an ordinary file inside the package")
@@ -128,7 +128,7 @@ func (c *container) index(entries []entry) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		inner, inside := strings.CutPrefix(name, top)
 		switch {
-		case leftByFileManager(name):
+		case leftByFileManager(name) && files[name].harmless():
 			c.ignored = append(c.ignored, Printable(name))
 		case !inside:
 			return extraEntry(name)
@@ -144,6 +144,17 @@ func leftByFileManager(name string) bool {
 	base := path.Base(name)
 	return base == ".DS_Store" || base == "Thumbs.db" || base == "desktop.ini" ||
 		strings.HasPrefix(name, "__MACOSX/") && strings.HasPrefix(base, "._")
+}
+
+// harmless reports whether an entry is small and holds no entry of its own.
+func (e entry) harmless() bool {
+	r, err := e.open()
+	if err != nil {
+		return false
+	}
+	defer r.Close()
+	content, err := io.ReadAll(io.LimitReader(r, maxTextSize))
+	return err == nil && len(content) < maxTextSize && !bytes.Contains(content, []byte(localMagic))
 }
 
 func extraEntry(name string) *Refusal {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -73,9 +74,31 @@ func TestZIPThatOtherProgramsWouldReadDifferentlyIsRefused(t *testing.T) {
 	refused(t, append(hidden, honest...), trusted, bundle.BadEntry, "does not list")
 	refused(t, bytes.Replace(honest, []byte("README.txt"), []byte("README.exe"), 1), trusted, bundle.BadEntry, "does not list")
 
+	stowaway := maps.Clone(files)
+	stowaway[".DS_Store"] = hidden
+	refused(t, stowaway.Zip(t), trusted, bundle.BadEntry, ".DS_Store")
+
+	var padded bytes.Buffer
+	written := sample(t, audit.Options{})
+	from, err := zip.NewReader(bytes.NewReader(written), int64(len(written)))
+	must(t, err)
+	to := zip.NewWriter(&padded)
+	for _, f := range from.File {
+		raw, err := f.OpenRaw()
+		must(t, err)
+		header := f.FileHeader
+		header.CompressedSize64 += uint64(len(hidden))
+		w, err := to.CreateRaw(&header)
+		must(t, err)
+		_, err = io.Copy(w, io.MultiReader(raw, bytes.NewReader(hidden)))
+		must(t, err)
+	}
+	must(t, to.Close())
+	refused(t, padded.Bytes(), trusted, bundle.Unreadable, "follows its compressed data")
+
 	var renamed bytes.Buffer
 	z := zip.NewWriter(&renamed)
-	_, err := z.CreateHeader(&zip.FileHeader{Name: ".DS_Store", Extra: []byte("\x75\x70\x10\x00\x01\x00\x00\x00\x00records.csv")})
+	_, err = z.CreateHeader(&zip.FileHeader{Name: ".DS_Store", Extra: []byte("\x75\x70\x10\x00\x01\x00\x00\x00\x00records.csv")})
 	must(t, errors.Join(err, z.Close()))
 	refused(t, renamed.Bytes(), trusted, bundle.BadEntry, "does not list")
 }

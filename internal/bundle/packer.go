@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	compressionLevel = 1
+	compressionLevel = 2 // as fast as 1 on rows, and smaller
 	blockSize        = 256 << 10
 	blocksInFlight   = 4
 	maxRecipients    = 32

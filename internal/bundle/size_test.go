@@ -62,7 +62,7 @@ func proofBytes(t testing.TB, data []byte) int {
 		}
 	}
 	var bare bytes.Buffer
-	w, err := flate.NewWriter(&bare, 1)
+	w, err := flate.NewWriter(&bare, 2)
 	must(t, err)
 	for row := range bytes.Lines(bundletest.Unzip(t, data)[bundle.CSVName]) {
 		for range 3 {
@@ -101,8 +101,8 @@ func cpuSeconds(b *testing.B) float64 {
 	return float64(u.Utime.Nano()+u.Stime.Nano()) / 1e9
 }
 
-// BenchmarkMillionRows writes and checks ten days, sealed every 116 events: one
-// day of them, sealed every ten seconds, would be as many to a segment.
+// BenchmarkMillionRows writes and checks ten days in segments of 116 events,
+// which is what a million a day come to when sealed every ten seconds.
 func BenchmarkMillionRows(b *testing.B) {
 	const rows = 1_000_000
 	spec := bundletest.Spec(busyLog(rows, 10, 116), at(0, 0), at(10, 0))
@@ -117,6 +117,25 @@ func BenchmarkMillionRows(b *testing.B) {
 		}
 		b.ReportMetric((cpuSeconds(b)-start)/float64(b.N), "cpu-s/op")
 		b.ReportMetric(float64(proofBytes(b, data))/rows, "proof-B/row")
+	})
+	b.Run("write-memory", func(b *testing.B) {
+		live := func() float64 {
+			var m runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&m)
+			return float64(m.HeapAlloc) / 1e6
+		}
+		watched, before, most, last := spec, live(), 0.0, int64(0)
+		watched.Progress = func(done int64) {
+			if quarter := done / (rows / 4); quarter != last {
+				most, last = max(most, live()-before), quarter
+			}
+		}
+		for b.Loop() {
+			_, err := bundle.Write(b.Context(), io.Discard, watched)
+			must(b, err)
+		}
+		b.ReportMetric(most, "live-MB")
 	})
 	b.Run("write-ten-filtered", func(b *testing.B) {
 		filtered := spec

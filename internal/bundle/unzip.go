@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"archive/zip"
+	"bufio"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -40,7 +41,7 @@ func listZIP(r io.ReaderAt, size int64) ([]entry, error) {
 		return nil, refuse(Unreadable, "", "this is not a whole ZIP file (%v)", err).withHint("if it was cut short on the way, get a new copy")
 	}
 	metered.left = math.MaxInt64
-	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
+	z.RegisterDecompressor(zip.Deflate, newInflater)
 	if err := checkLayout(r, size, z.File); err != nil {
 		return nil, err
 	}
@@ -49,6 +50,28 @@ func listZIP(r io.ReaderAt, size int64) ([]entry, error) {
 		entries[i] = entry{name: f.Name, mode: f.Mode(), size: f.UncompressedSize64, stored: f.CompressedSize64, open: f.Open}
 	}
 	return entries, nil
+}
+
+// inflater refuses bytes after the end of the compressed stream, where an entry
+// could hide.
+type inflater struct {
+	io.ReadCloser
+	compressed *bufio.Reader
+}
+
+func newInflater(r io.Reader) io.ReadCloser {
+	compressed := bufio.NewReaderSize(r, 64<<10)
+	return inflater{flate.NewReader(compressed), compressed}
+}
+
+func (f inflater) Read(p []byte) (int, error) {
+	n, err := f.ReadCloser.Read(p)
+	if errors.Is(err, io.EOF) {
+		if rest, _ := f.compressed.Peek(1); len(rest) > 0 {
+			err = errors.New("something follows its compressed data")
+		}
+	}
+	return n, err
 }
 
 // The parts of the ZIP format that archive/zip does not show.
@@ -82,9 +105,11 @@ func checkLayout(r io.ReaderAt, size int64, files []*zip.File) error {
 		header := peek(next, localHeaderSize)
 		field := func(at int) int64 { return int64(binary.LittleEndian.Uint16(header[at:])) }
 		nameAt, extraAt := next+localHeaderSize, next+localHeaderSize+field(26)
-		sound := string(header[:4]) == localMagic && field(8) == int64(f.Method) && extraAt+field(28) == starts[f] &&
-			string(peek(nameAt, field(26))) == f.Name && f.CompressedSize64 <= uint64(size) &&
-			!renames(f.Extra, f.Name) && !renames(peek(extraAt, field(28)), f.Name)
+		stored := uint64(binary.LittleEndian.Uint32(header[18:]))
+		placed := string(header[:4]) == localMagic && field(8) == int64(f.Method) && extraAt+field(28) == starts[f]
+		named := string(peek(nameAt, field(26))) == f.Name && !renames(f.Extra, f.Name) && !renames(peek(extraAt, field(28)), f.Name)
+		sized := f.CompressedSize64 <= uint64(size) && (!f.Mode().IsDir() || f.CompressedSize64 < localHeaderSize) &&
+			(stored == f.CompressedSize64 || stored == math.MaxUint32 || field(6)&hasDescriptor != 0)
 
 		magic, descriptors := localMagic, []int64{0}
 		if i == len(files)-1 {
@@ -95,7 +120,7 @@ func checkLayout(r io.ReaderAt, size int64, files []*zip.File) error {
 		}
 		next = starts[f] + int64(f.CompressedSize64)
 		n := slices.IndexFunc(descriptors, func(n int64) bool { return string(peek(next+n, 4)) == magic })
-		if !sound || n < 0 {
+		if !placed || !named || !sized || n < 0 {
 			return refuse(BadEntry, f.Name, "the ZIP file holds something here that its directory does not list")
 		}
 		next += descriptors[n]
