@@ -122,7 +122,7 @@ func (c *pgConnection) relayQueries() {
 	}
 }
 
-var writeClause = regexp.MustCompile(`(INSERT INTO|DELETE FROM|CREATE TABLE|DROP TABLE) [a-z_]+|UPDATE \w+ SET \w+( = '\w+')?`)
+var writeClause = regexp.MustCompile(`(INSERT INTO|DELETE FROM|CREATE TABLE|DROP TABLE) [a-z_]+|UPDATE \w+ SET \w+( = '\w+'| = NULL)?`)
 
 func (c *pgConnection) note(statement string) {
 	for _, clause := range writeClause.FindAllString(statement, -1) {
