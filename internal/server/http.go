@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"exhibit/internal/api"
+	"exhibit/internal/web"
 )
 
 // drainTime is how long requests in progress have to finish at shutdown.
@@ -48,6 +51,15 @@ func (s *Server) handler() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	if s.Service == nil {
+		return mux
+	}
+	log := s.log.With("role", API)
+	c := web.Config{Log: log, Metrics: s.metrics, MaxRequests: s.flags.MaxRequests}
+	for _, proxy := range s.flags.TrustedProxies {
+		c.TrustedProxies = append(c.TrustedProxies, netip.Prefix(proxy))
+	}
+	mux.Handle("/", web.Wrap(api.New(s.Service, log), c))
 	return mux
 }
 
