@@ -21,12 +21,24 @@ const (
 )
 
 type commands struct {
-	Serve      serveCmd      `cmd:"" help:"Run the server. With no flags it needs nothing but Postgres's programs."`
-	Migrate    migrateCmd    `cmd:"" help:"Bring the database's schema up to date."`
-	AdminToken adminTokenCmd `cmd:"" help:"Write a new operator token to the data folder, straight through the database."`
-	Import     importCmd     `cmd:"" help:"Import audit logs from files, folders or standard input."`
-	Sample     sampleCmd     `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
-	Verify     verifyCmd     `cmd:"" help:"Check an evidence package, with no server and no network."`
+	Serve       serveCmd       `cmd:"" help:"Run the server. With no flags it needs nothing but Postgres's programs."`
+	Migrate     migrateCmd     `cmd:"" help:"Bring the database's schema up to date."`
+	AdminToken  adminTokenCmd  `cmd:"" help:"Write a new operator token to the data folder, straight through the database."`
+	Import      importCmd      `cmd:"" help:"Import audit logs from files, folders or standard input."`
+	Sample      sampleCmd      `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
+	Search      searchCmd      `cmd:"" help:"Search events."`
+	Export      exportCmd      `cmd:"" help:"Request an evidence package, wait for it, download it and check it."`
+	Exports     exportsCmd     `cmd:"" help:"List, show, download, cancel and retry exports, or print a custody record."`
+	Verify      verifyCmd      `cmd:"" help:"Check an evidence package, with no server and no network."`
+	Tenant      tenantCmd      `cmd:"" help:"Create tenants and change their settings."`
+	Token       tokenCmd       `cmd:"" help:"Create, list and revoke access tokens."`
+	Hold        holdCmd        `cmd:"" help:"Keep a range of events from retention."`
+	Key         keyCmd         `cmd:"" help:"Show the public keys, or rotate keys."`
+	Ledger      ledgerCmd      `cmd:"" help:"Check stored events against the ledger, print its head, or acknowledge a restore."`
+	Outbox      outboxCmd      `cmd:"" help:"Inspect and revive deliveries to the queue."`
+	Maintenance maintenanceCmd `cmd:"" help:"Expire packages and purge old events now."`
+	Status      statusCmd      `cmd:"" help:"Show how exports, the outbox, sealing and maintenance stand."`
+	Health      healthCmd      `cmd:"" help:"Exit 0 if the server is ready."`
 }
 
 // Main runs the command that args name, and returns its exit status.

@@ -25,6 +25,11 @@ func (c *console) sayf(format string, args ...any) {
 	fmt.Fprintln(c.stdout, printable(fmt.Sprintf(format, args...)))
 }
 
+// notef prints one line on standard error, out of the way of a pipe.
+func (c *console) notef(format string, args ...any) {
+	fmt.Fprintln(c.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
 // complain prints a message, and its hint if there is one, on standard error.
 func (c *console) complain(message, hint string) {
 	fmt.Fprintln(c.stderr, "exhibit:", printable(message))
@@ -44,11 +49,28 @@ func (c *console) report(err error) {
 
 // printJSON prints v on one line of standard output.
 func (c *console) printJSON(v any) error {
+	text, err := encodeJSON(v)
+	if err != nil {
+		return err
+	}
+	return c.print(text + "\n")
+}
+
+// print writes text, which must be safe for a terminal, to standard output.
+func (c *console) print(text string) error {
+	if _, err := io.WriteString(c.stdout, text); err != nil {
+		return fmt.Errorf("print result: %w", err)
+	}
+	return nil
+}
+
+// encodeJSON returns v as one line that is safe for a terminal.
+func encodeJSON(v any) (string, error) {
 	var plain, out strings.Builder
 	enc := json.NewEncoder(&plain)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(v); err != nil {
-		return fmt.Errorf("print result: %w", err)
+		return "", fmt.Errorf("print result: %w", err)
 	}
 	for _, r := range strings.TrimSuffix(plain.String(), "\n") {
 		if !steersTerminal(r) {
@@ -59,10 +81,7 @@ func (c *console) printJSON(v any) error {
 			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
-	if _, err := fmt.Fprintln(c.stdout, out.String()); err != nil {
-		return fmt.Errorf("print result: %w", err)
-	}
-	return nil
+	return out.String(), nil
 }
 
 // printable spells out the characters of s that could start a line, begin an

@@ -49,6 +49,12 @@ func (p progress) add(n int64) {
 	}
 }
 
+func (p progress) set(n int64) {
+	if p.bar != nil {
+		_ = p.bar.Set64(n)
+	}
+}
+
 // clear wipes the bar so that a message can be printed; the next add redraws it.
 func (p progress) clear() {
 	if p.bar != nil {

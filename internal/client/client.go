@@ -52,11 +52,16 @@ func New(rawURL, token string) (*Client, error) {
 	}}, nil
 }
 
-func tenantPath(tenant, rest string) string { return "/v1/tenants/" + url.PathEscape(tenant) + rest }
+func tenantPath(tenant, rest string) string { return "/v1/tenants/" + segment(tenant) + rest }
 
-// do sends a request. It returns the response if its status is 2xx, and the
-// caller closes the body.
-func (c *Client) do(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
+// segment makes text one segment of a path. A router would drop an empty one,
+// or one of dots, and so reach another route.
+func segment(text string) string {
+	return cmp.Or(strings.ReplaceAll(url.PathEscape(text), ".", "%2E"), "%20")
+}
+
+// send returns the response whatever its status, and the caller closes the body.
+func (c *Client) send(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("build request: %w", err)
@@ -71,8 +76,14 @@ func (c *Client) do(ctx context.Context, method, path string, header http.Header
 	if err != nil {
 		return nil, c.unreachable(ctx, err)
 	}
-	if resp.StatusCode/100 == 2 {
-		return resp, nil
+	return resp, nil
+}
+
+// do is send for which any status but 2xx is a refusal.
+func (c *Client) do(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
+	resp, err := c.send(ctx, method, path, header, body)
+	if err != nil || resp.StatusCode/100 == 2 {
+		return resp, err
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))

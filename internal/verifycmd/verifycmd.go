@@ -81,7 +81,7 @@ func (c *Cmd) ExecuteContext(ctx context.Context, stdout, stderr io.Writer) int 
 }
 
 func (c *Cmd) verify(ctx context.Context) (bundle.Report, error) {
-	opts, err := c.options()
+	opts, err := c.Options()
 	if err != nil {
 		return bundle.Report{}, err
 	}
@@ -97,7 +97,8 @@ func (c *Cmd) verify(ctx context.Context) (bundle.Report, error) {
 	return bundle.Verify(ctx, c.Package, opts)
 }
 
-func (c *Cmd) options() (bundle.VerifyOptions, error) {
+// Options reads the files that the flags name, other than that of --since.
+func (c *Cmd) Options() (bundle.VerifyOptions, error) {
 	opts := bundle.VerifyOptions{RequireComplete: c.RequireComplete}
 	err := load("--key", c.Key, func(text []byte) (err error) {
 		opts.Keys, err = ledger.ParseKeyFile(text)

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/service"
+)
+
+type exportCmd struct {
+	From string `env:"-" required:"" placeholder:"TIME" help:"The first day or instant, such as 2026-03-01 or 2026-03-01T09:30:00Z."`
+	To   string `env:"-" required:"" placeholder:"TIME" help:"The last day, or the instant before which to stop. The future is cut to now."`
+	zoneFlag
+	Reason         string `env:"-" placeholder:"TEXT" help:"Why the records are needed. Required; it goes on the trail and into the package."`
+	DryRun         bool   `env:"-" help:"Show the range and the number of records, and request nothing."`
+	NoWait         bool   `env:"-" help:"Request the export, print its id, and leave the download for later."`
+	IdempotencyKey string `env:"-" placeholder:"KEY" help:"Running the same command with the same key gives the same export."`
+	filterFlags
+
+	Format         string   `env:"-" group:"Package" default:"csv" enum:"csv,jsonl" placeholder:"csv|jsonl" help:"jsonl is for tools, and for values that spreadsheets mangle."`
+	IncludeDetails bool     `env:"-" group:"Package" help:"Add each event's masked details. Needs the tenant's --allow-details."`
+	Recipient      []string `env:"-" group:"Package" aliases:"recipients" placeholder:"age1…" help:"Encrypt the package to this age key. May be repeated."`
+	PreserveUntil  string   `env:"-" group:"Package" placeholder:"TIME" help:"Keep the package under S3 Object Lock until then. Nobody can undo this."`
+	AllowDamaged   bool     `env:"-" group:"Package" help:"Take the rows even if they differ from the ledger. Such a package fails verification."`
+
+	fetchFlags
+	clientFlags
+}
+
+// Help is shown under the command's usage.
+func (*exportCmd) Help() string {
+	return `The file gets its name only once its hash, signature and proof have been checked. A restart of
+the server or a broken connection is waited out. If you stop the command the export goes on, and
+"exhibit exports download ID" picks it up.
+
+    exhibit export --from 2026-03-01 --to 2026-03-31 --reason "Q1 access review" -o march.zip
+    exhibit export --from 2026-03-01 --to 2026-03-31 --tz Europe/Berlin --actor ana@example.com --dry-run`
+}
+
+func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
+	request := service.ExportRequest{
+		From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason, Filter: service.Filter(cmd.filterFlags),
+		Format: cmd.Format, IncludeDetails: cmd.IncludeDetails, AllowDamaged: cmd.AllowDamaged,
+		Recipients: cmd.Recipient, PreserveUntil: cmd.PreserveUntil,
+	}
+	switch {
+	case cmd.DryRun:
+		return answer(con, &cmd.clientFlags,
+			func(c *client.Client) (service.Preview, error) { return c.PreviewExport(ctx, cmd.Tenant, request) },
+			func(p service.Preview) { con.sayf("Would export %s, %s.", counted(p.Records, "record"), span(p.Range)) })
+	case cmd.Reason == "":
+		return usagef("--reason is required").WithHint("say why the records are needed; it goes on the trail and into the package")
+	case cmd.NoWait && cmd.Output != "":
+		return usagef("--no-wait downloads nothing, so it takes no --output")
+	}
+	f, err := cmd.newFetch(con, &cmd.clientFlags)
+	if err != nil {
+		return err
+	}
+	if !cmd.NoWait {
+		// Find out now, before a request goes on the trail and counts against a quota.
+		if err := cmd.checkTarget(cmp.Or(cmd.Output, "."), ""); err != nil {
+			return err
+		}
+	}
+	// A server that has never answered is not waited for: its address may be wrong.
+	if _, err := f.client.Tenant(ctx, cmd.Tenant); neverAnswered(err) {
+		return err
+	}
+	var x audit.Export
+	key := cmp.Or(cmd.IdempotencyKey, rand.Text())
+	if err := f.persist(ctx, func(ctx context.Context) (err error) {
+		x, err = f.client.RequestExport(ctx, cmd.Tenant, request, key)
+		return err
+	}); err != nil {
+		return err
+	}
+	switch {
+	case cmd.NoWait && cmd.JSON:
+		return con.printJSON(x)
+	case cmd.NoWait:
+		con.sayf("%s", x.ID)
+		return nil
+	case !cmd.JSON:
+		con.notef("Requested export %s: %s.", x.ID, span(x.Range))
+	}
+	return f.run(ctx, x)
+}

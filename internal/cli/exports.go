@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/custody"
+	"exhibit/internal/service"
+)
+
+type exportsCmd struct {
+	List     exportsListCmd     `cmd:"" help:"List exports, newest first."`
+	Show     exportsShowCmd     `cmd:"" help:"Show an export, and who has downloaded it."`
+	Download exportsDownloadCmd `cmd:"" help:"Wait for an export, download it and check it. Resumes a broken download."`
+	Cancel   exportsCancelCmd   `cmd:"" help:"Cancel a queued or processing export."`
+	Retry    exportsRetryCmd    `cmd:"" help:"Queue a failed or cancelled export again."`
+	Custody  exportsCustodyCmd  `cmd:"" help:"Write an export's custody record, a printable HTML page."`
+}
+
+type exportArg struct {
+	ID string `arg:"" help:"The export's id."`
+	clientFlags
+}
+
+type exportsListCmd struct {
+	Status string `env:"-" placeholder:"STATUS" help:"Only those that are queued, processing, ready, expired, failed or cancelled."`
+	listFlags
+	clientFlags
+}
+
+func (cmd *exportsListCmd) Run(ctx context.Context, con *console) error {
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	return listing[audit.Export]{
+		name: "exports", header: []string{"ID", "STATUS", "FROM", "TO", "RECORDS", "BY", "REASON"},
+		row: func(x audit.Export) []string {
+			return []string{x.ID, describeStatus(x), when(x.From), when(x.To), ifBuilt(x, humanize.Comma(x.RecordCount)), x.RequestedBy, x.Reason}
+		},
+		fetch: func(p service.Paging) (service.Page[audit.Export], error) {
+			return c.Exports(ctx, cmd.Tenant, cmd.Status, p)
+		},
+	}.print(con, cmd.listFlags, cmd.JSON)
+}
+
+func describeStatus(x audit.Export) string {
+	switch {
+	case x.Status == audit.ExportProcessing && x.Progress.Total > 0:
+		return fmt.Sprintf("%s (%d%%)", x.Status, 100*x.Progress.Done/x.Progress.Total)
+	case x.ErrorCode != "":
+		return fmt.Sprintf("%s (%s)", x.Status, x.ErrorCode)
+	case x.Damaged:
+		return fmt.Sprintf("%s (DAMAGED)", x.Status)
+	}
+	return string(x.Status)
+}
+
+func ifBuilt(x audit.Export, text string) string {
+	if x.SHA256 == "" {
+		return ""
+	}
+	return text
+}
+
+type exportsShowCmd struct{ exportArg }
+
+func (cmd *exportsShowCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags, func(c *client.Client) (audit.Export, error) { return c.Export(ctx, cmd.Tenant, cmd.ID) }, con.showExport)
+}
+
+func (c *console) showExport(x audit.Export) {
+	var filter []string
+	for _, condition := range x.Filter.Conditions() {
+		filter = append(filter, fmt.Sprintf("%s is %q", condition.Column, strings.Join(condition.Values, " or ")))
+	}
+	format := x.Format
+	if x.IncludeDetails {
+		format += ", with details"
+	}
+	c.fields(
+		"Export", x.ID, "Tenant", x.Tenant, "Status", describeStatus(x), "Error", x.ErrorMessage,
+		"Range", span(x.Range), "Filter", strings.Join(filter, ", "), "Format", format, "Encrypted to", strings.Join(x.Recipients, ", "),
+		"Reason", x.Reason, "Requested", when(x.RequestedAt)+" by "+x.RequestedBy, "Attempts", strconv.Itoa(x.Attempts),
+		"Finished", when(x.FinishedAt), "Records", ifBuilt(x, humanize.Comma(x.RecordCount)), "Cut-off", when(x.CutOff),
+		"Size", ifBuilt(x, counted(x.Size, "byte")), "SHA-256", x.SHA256, "Signed by", x.SignerKeyID,
+		"Timestamped", ifBuilt(x, yesNo(x.Timestamped)), "Expires", when(x.ExpiresAt), "Locked until", when(x.PreserveUntil),
+	)
+	if len(x.Downloads) == 0 {
+		return
+	}
+	rows := [][]string{{"SERVED", "TO", "FROM BYTE", "CONFIRMED"}}
+	for _, d := range x.Downloads {
+		rows = append(rows, []string{when(d.At), d.By, strconv.FormatInt(d.Offset, 10), when(d.ConfirmedAt)})
+	}
+	c.sayf("")
+	c.table(rows)
+}
+
+type exportsDownloadCmd struct {
+	fetchFlags
+	exportArg
+}
+
+func (cmd *exportsDownloadCmd) Run(ctx context.Context, con *console) error {
+	f, err := cmd.newFetch(con, &cmd.clientFlags)
+	if err != nil {
+		return err
+	}
+	x, err := f.client.Export(ctx, cmd.Tenant, cmd.ID)
+	if err != nil {
+		return err
+	}
+	return f.run(ctx, x)
+}
+
+type exportsCancelCmd struct{ exportArg }
+
+func (cmd *exportsCancelCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (audit.Export, error) { return c.CancelExport(ctx, cmd.Tenant, cmd.ID) },
+		func(x audit.Export) { con.sayf("Export %s is %s.", x.ID, x.Status) })
+}
+
+type exportsRetryCmd struct{ exportArg }
+
+func (cmd *exportsRetryCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (audit.Export, error) { return c.RetryExport(ctx, cmd.Tenant, cmd.ID) },
+		func(x audit.Export) {
+			con.sayf("Export %s is %s. `%s` waits for it.", x.ID, x.Status, exportCommand("download", x))
+		})
+}
+
+type exportsCustodyCmd struct {
+	Output string `env:"-" short:"o" placeholder:"FILE.html" help:"The file to write. Default: standard output."`
+	Force  bool   `env:"-" help:"Replace a file that is there."`
+	exportArg
+}
+
+func (cmd *exportsCustodyCmd) Run(ctx context.Context, con *console) error {
+	if cmd.JSON && cmd.Output != "" {
+		return usagef("--json prints the record's facts, and takes no --output")
+	}
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	x, err := c.Export(ctx, cmd.Tenant, cmd.ID)
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
+		return con.printJSON(x)
+	}
+	var page bytes.Buffer
+	if err := custody.Write(&page, x, time.Now()); err != nil {
+		return err
+	}
+	if cmd.Output == "" || cmd.Output == "-" {
+		return con.print(page.String())
+	}
+	if _, err := replaces(cmd.Output, "", cmd.Force); err != nil {
+		return err
+	}
+	if err := os.WriteFile(cmd.Output, page.Bytes(), 0o600); err != nil {
+		return fmt.Errorf("save the custody record: %w", err)
+	}
+	con.sayf("Wrote %s. Open it in a browser to print it.", cmd.Output)
+	return nil
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/bundle"
+	"exhibit/internal/client"
+	"exhibit/internal/verifycmd"
+)
+
+// fetchFlags is embedded by the commands that download a package.
+type fetchFlags struct {
+	Output         string        `env:"-" group:"Download" short:"o" placeholder:"FILE" help:"The file or folder to save to. Default: exhibit-TENANT-ID.zip here."`
+	Force          bool          `env:"-" group:"Download" help:"Replace a file that is there."`
+	Key            string        `group:"Download" placeholder:"KEYS.pem" help:"The key file to check against. Default: the one that the server hands out."`
+	Identity       []string      `group:"Download" sep:"none" placeholder:"FILE" help:"A secret age key, to check an encrypted package beyond its hash."`
+	TimestampRoots string        `group:"Download" placeholder:"ROOTS.pem" help:"Demand a timestamp from an authority under one of these root certificates."`
+	Patience       time.Duration `group:"Download" default:"5m" placeholder:"5m" help:"How long to keep trying while the server is away."`
+}
+
+// fetch takes one export from its request to a checked file.
+type fetch struct {
+	*fetchFlags
+	con    *console
+	client *client.Client
+	json   bool
+	trust  bundle.VerifyOptions
+	bar    progress
+}
+
+// fetched is what --json prints.
+type fetched struct {
+	audit.Export
+	File string `json:"file"`
+	// Verified is false for a damaged package, and for one that could not be decrypted.
+	Verified  bool `json:"verified"`
+	Complete  bool `json:"complete"`
+	Confirmed bool `json:"confirmed"`
+}
+
+func (flags *fetchFlags) newFetch(con *console, server *clientFlags) (f *fetch, err error) {
+	f = &fetch{fetchFlags: flags, con: con, json: server.JSON}
+	verify := verifycmd.Cmd{Key: flags.Key, Identity: flags.Identity, TimestampRoots: flags.TimestampRoots}
+	if f.trust, err = verify.Options(); err != nil {
+		return nil, usagef("%v", err)
+	}
+	f.client, err = server.connect()
+	return f, err
+}
+
+func (f *fetch) run(ctx context.Context, x audit.Export) error {
+	result, err := f.get(ctx, x)
+	if err != nil {
+		if ctx.Err() != nil || passing(err) {
+			again := exportCommand("download", x)
+			if f.Output != "" {
+				again += " -o " + shellWord(f.Output)
+			}
+			f.con.notef("The export is still on the server. To go on: %s", again)
+		}
+		return err
+	}
+	x = result.Export
+	if x.Damaged {
+		f.con.notef("WARNING: THIS PACKAGE IS DAMAGED. Stored events differ from the ledger, so it fails verification and")
+		f.con.notef("WARNING: proves nothing. Its manifest lists the damage, as does `exhibit ledger check`.")
+	}
+	if f.json {
+		return f.con.printJSON(result)
+	}
+	f.con.sayf("Saved %s: %s, %s.", result.File, counted(x.RecordCount, "record"), humanize.IBytes(uint64(x.Size)))
+	f.con.sayf("SHA-256 %s", x.SHA256)
+	switch keys := cmp.Or(f.Key, "the server's keys"); {
+	case result.Complete:
+		f.con.sayf("Verified with %s: nothing was changed or left out.", keys)
+	case result.Verified:
+		f.con.sayf("Verified with %s: nothing was changed. With a filter, it cannot prove that nothing was left out.", keys)
+	case !x.Damaged:
+		f.con.sayf("It is encrypted, so only its size and hash were checked. A recipient checks it with `exhibit verify --identity`.")
+	}
+	return nil
+}
+
+func (f *fetch) get(ctx context.Context, x audit.Export) (result fetched, err error) {
+	if x, err = f.wait(ctx, x); err != nil {
+		return result, err
+	}
+	result = fetched{Export: x}
+	if result.File, err = f.target(x); err != nil {
+		return result, err
+	}
+	part, downloadID, err := f.download(ctx, x, result.File)
+	if err != nil {
+		return result, err
+	}
+	err = f.verify(ctx, part, &result)
+	if refusal, ok := errors.AsType[*bundle.Refusal](err); ok {
+		kept := rejectedName(part)
+		if os.Rename(part, kept) != nil {
+			kept = part
+		}
+		return result, audit.Errorf(audit.Invalid, string(refusal.Cause), "the package does not verify, and was set aside as %s: %v", kept, refusal).
+			WithHint("%s", cmp.Or(refusal.Hint, "do not hand it over; tell an operator"))
+	}
+	if err != nil {
+		return result, err
+	}
+	if err := f.install(part, result.File, x.SHA256); err != nil {
+		return result, err
+	}
+	err = f.persist(ctx, func(ctx context.Context) error {
+		if err := f.client.ConfirmDownload(ctx, x, downloadID, x.SHA256); err != nil {
+			return err
+		}
+		result.Confirmed = true
+		if now, err := f.client.Export(ctx, x.Tenant, x.ID); err == nil {
+			result.Downloads = now.Downloads
+		}
+		return nil
+	})
+	if err != nil {
+		f.con.notef("The file is good, but the custody record will say \"served\" and not \"confirmed\": %v", err)
+	}
+	return result, nil
+}
+
+// verify checks the package in the file part as far as it can be checked.
+func (f *fetch) verify(ctx context.Context, part string, result *fetched) error {
+	trust := f.trust
+	if len(result.Recipients) > 0 && len(trust.Identities) == 0 {
+		return nil
+	}
+	if f.Key == "" {
+		// Only now is a key that was rotated in meanwhile sure to be listed.
+		if err := f.persist(ctx, func(ctx context.Context) (err error) {
+			trust.Keys, err = f.client.KeyFile(ctx)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	f.bar = f.con.startProgress("verifying", 0, inEvents)
+	f.bar.add(0)
+	report, err := bundle.Verify(ctx, part, trust)
+	f.bar.finish()
+	if refusal, ok := errors.AsType[*bundle.Refusal](err); ok && refusal.Cause == bundle.Damaged && result.Damaged {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if m := report.Manifest; m.ExportID != result.ID || m.Tenant != result.Tenant || m.Range != result.Range {
+		return &bundle.Refusal{Cause: bundle.BadManifest, Message: fmt.Sprintf("it is the package of another export, %q", m.ExportID)}
+	}
+	result.Verified, result.Complete = true, report.Complete
+	return nil
+}

@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// target returns the name under which x's package is to be saved.
+func (f *fetchFlags) target(x audit.Export) (string, error) {
+	path := cmp.Or(f.Output, ".")
+	if isFolder(path) {
+		path = filepath.Join(path, filepath.Base(service.FileName(x)))
+	}
+	return path, f.checkTarget(path, x.SHA256)
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// checkTarget refuses a file or folder that a package with this hash, if it is
+// known yet, cannot be saved to.
+func (f *fetchFlags) checkTarget(path, sum string) error {
+	if path == "-" {
+		return usagef("a package cannot go to standard output, since it is checked before it is handed over").WithHint("name a file")
+	}
+	folder := path
+	if !isFolder(path) {
+		folder = filepath.Dir(path)
+		if _, err := replaces(path, sum, f.Force); err != nil {
+			return err
+		}
+	}
+	probe, err := os.CreateTemp(folder, ".exhibit-*")
+	if err != nil {
+		return usagef("nothing can be saved in %s: %v", folder, errors.Unwrap(err)).WithHint("name another place with --output")
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+// replaces reports whether saving to path would replace other content, and
+// refuses that without --force.
+func replaces(path, sum string, force bool) (bool, error) {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, usagef("--output: %v", err)
+	case !info.Mode().IsRegular():
+		return false, usagef("%s is not a plain file", path).WithHint("name another with --output")
+	case info.Size() == 0: // as mktemp leaves it
+		return false, nil
+	}
+	if sum != "" {
+		if have, err := hashFile(path); err == nil && have == sum {
+			return false, nil
+		}
+	}
+	if !force {
+		return false, audit.Errorf(audit.Conflict, "file_exists", "%s exists", path).WithHint("name another file with --output, or replace it with --force")
+	}
+	return true, nil
+}
+
+func hashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// partName holds the package's hash, so that a later run finds it and no other
+// package is appended to it.
+func partName(target string, x audit.Export) string {
+	sum, _ := hex.DecodeString(x.SHA256) // what is no hash fails the comparison later
+	return fmt.Sprintf("%s.%.6x.part", target, sum)
+}
+
+func rejectedName(part string) string { return strings.TrimSuffix(part, ".part") + ".rejected" }
+
+// download returns a file beside target that has the package's size and hash.
+func (f *fetch) download(ctx context.Context, x audit.Export, target string) (part, downloadID string, err error) {
+	part = partName(target, x)
+	for {
+		var resumed bool
+		if downloadID, resumed, err = f.fill(ctx, x, part); err != nil {
+			return "", "", err
+		}
+		sum, err := hashFile(part)
+		if err != nil {
+			return "", "", fmt.Errorf("check the download: %w", err)
+		}
+		if sum == x.SHA256 {
+			return part, downloadID, nil
+		}
+		if err := os.Remove(part); err != nil {
+			return "", "", fmt.Errorf("discard a bad download: %w", err)
+		}
+		if !resumed {
+			return "", "", audit.Errorf(audit.BadArchive, "hash_mismatch", "the download has the SHA-256 %s, and the package had %s when it was made", sum, x.SHA256).
+				WithHint("nothing was saved; if it happens again, have an operator find out who changed the archive")
+		}
+		f.con.notef("The part that was here already was not the package's. Starting again.")
+	}
+}
+
+// fill completes the file part. resumed says that it was not empty before.
+func (f *fetch) fill(ctx context.Context, x audit.Export, part string) (downloadID string, resumed bool, err error) {
+	file, have, err := openPart(part)
+	if err != nil {
+		return "", false, err
+	}
+	// At least one byte is fetched, since only a download can be confirmed.
+	offset := max(min(have, x.Size-1), 0)
+	defer func() {
+		if err = errors.Join(err, file.Close()); err != nil && offset == 0 {
+			_ = os.Remove(part) // it holds nothing worth keeping
+		}
+	}()
+	if offset > 0 {
+		f.con.notef("Resuming at byte %d of %d.", offset, x.Size)
+	}
+	f.bar = f.con.startProgress("downloading", x.Size, inBytes)
+	defer f.bar.finish()
+	var o outage
+	for {
+		d, err := f.client.Download(ctx, x, file, offset, f.bar.set)
+		if d.End > offset {
+			o, offset = outage{}, d.End
+		}
+		if err == nil {
+			return d.ID, have > 0, errors.Join(file.Truncate(x.Size), file.Sync())
+		}
+		if err := f.rideOut(ctx, &o, err); err != nil {
+			return "", false, err
+		}
+	}
+}
+
+// openPart opens or makes the file, for its owner alone, and follows no link
+// that somebody has put in its place.
+func openPart(path string) (file *os.File, size int64, err error) {
+	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if !errors.Is(err, fs.ErrExist) {
+		return file, 0, err
+	}
+	found, err := os.Lstat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	inTheWay := fmt.Errorf("%s is not a file that this command left; remove it", path)
+	if !found.Mode().IsRegular() {
+		return nil, 0, inTheWay
+	}
+	if file, err = os.OpenFile(path, os.O_WRONLY, 0); err != nil {
+		return nil, 0, err
+	}
+	if opened, err := file.Stat(); err != nil || !os.SameFile(found, opened) {
+		return nil, 0, errors.Join(inTheWay, file.Close())
+	}
+	return file, found.Size(), nil
+}
+
+// install gives the checked file its name.
+func (f *fetch) install(part, target, sum string) error {
+	replaced, err := replaces(target, sum, f.Force)
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(part, target); err != nil {
+		return fmt.Errorf("save the package: %w", err)
+	}
+	if replaced {
+		f.con.notef("Replaced the earlier %s.", target)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+)
+
+// wait returns the export once it has a package.
+func (f *fetch) wait(ctx context.Context, x audit.Export) (audit.Export, error) {
+	const longQueue = 30 * time.Second
+	started, total, trouble, warned := time.Now(), int64(-1), "", false
+	defer func() { f.bar.finish() }()
+	for x.Status.Active() {
+		if x.Progress.Total != total {
+			f.bar.finish()
+			total = x.Progress.Total
+			f.bar = f.con.startProgress("exporting", total, inEvents)
+		}
+		f.bar.set(x.Progress.Done)
+		if x.ErrorMessage != "" && x.ErrorMessage != trouble {
+			trouble = x.ErrorMessage
+			f.notef("The server will try again: %s", trouble)
+		}
+		if !warned && x.Attempts == 0 && time.Since(started) > longQueue {
+			warned = true
+			f.notef("No worker has taken the export yet. An operator can see why with `exhibit status`.")
+		}
+		// Polling adds at most a tenth to the wait.
+		if err := pause(ctx, min(max(time.Since(started)/10, 20*time.Millisecond), 500*time.Millisecond)); err != nil {
+			return x, err
+		}
+		if err := f.persist(ctx, func(ctx context.Context) error {
+			now, err := f.client.Export(ctx, x.Tenant, x.ID)
+			if err == nil {
+				x = now
+			}
+			return err
+		}); err != nil {
+			return x, err
+		}
+	}
+	return x, withoutPackage(x)
+}
+
+// withoutPackage explains why an export that has ended has nothing to download.
+func withoutPackage(x audit.Export) error {
+	again := "`" + exportCommand("retry", x) + "` queues it again"
+	switch x.Status {
+	case audit.ExportCancelled:
+		return audit.Errorf(audit.Conflict, "cancelled", "export %s was cancelled", x.ID).WithHint("%s", again)
+	case audit.ExportFailed:
+		switch x.ErrorCode {
+		case audit.CodeLedgerMismatch:
+			again = "`exhibit ledger check` names the rows; --allow-damaged exports them as they are"
+		case audit.CodeTooManyRecords:
+			again = "export a shorter range"
+		}
+		return audit.Errorf(audit.Conflict, x.ErrorCode, "export %s failed (%s): %s", x.ID, x.ErrorCode, x.ErrorMessage).WithHint("%s", again)
+	}
+	return nil // the server itself refuses an expired package, and records that
+}
+
+// persist repeats a call, which must be safe to repeat, while the server is away.
+func (f *fetch) persist(ctx context.Context, call func(context.Context) error) error {
+	var o outage
+	for {
+		limited, cancel := context.WithTimeout(ctx, time.Minute)
+		err := call(limited)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			err = audit.Errorf(audit.Unavailable, client.CodeUnreachable, "the server did not answer within a minute")
+		}
+		if err == nil {
+			return nil
+		}
+		if err := f.rideOut(ctx, &o, err); err != nil {
+			return err
+		}
+	}
+}
+
+// outage is a run of failed calls. Its zero value is none.
+type outage struct{ since time.Time }
+
+// rideOut waits and returns nil if the call that gave err is worth repeating.
+func (f *fetch) rideOut(ctx context.Context, o *outage, err error) error {
+	first := o.since.IsZero()
+	if first {
+		o.since = time.Now()
+	}
+	left := f.Patience - time.Since(o.since)
+	if !passing(err) || left <= 0 {
+		return err
+	}
+	if first {
+		f.notef("Trying again for up to %s: %v", f.Patience, err)
+	}
+	delay := min(100*time.Millisecond+time.Since(o.since)/4, 3*time.Second)
+	if e, ok := errors.AsType[*audit.Error](err); ok {
+		delay = max(delay, e.RetryAfter)
+	}
+	return pause(ctx, min(delay, left))
+}
+
+// passing reports whether err may go away without anybody's doing.
+func passing(err error) bool {
+	e, ok := errors.AsType[*audit.Error](err)
+	return ok && (e.Code == "archive_unavailable" || e.Kind == audit.Unavailable && e.Code != "switched_off" && e.Code != "internal")
+}
+
+func neverAnswered(err error) bool {
+	code := audit.CodeOf(err)
+	return code == client.CodeUnreachable || code == client.CodeUnexpectedAnswer
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (f *fetch) notef(format string, args ...any) {
+	f.bar.clear()
+	f.con.notef(format, args...)
+}
+
+// exportCommand returns a command that a hint can offer.
+func exportCommand(verb string, x audit.Export) string {
+	command := "exhibit exports " + verb + " " + shellWord(x.ID)
+	if x.Tenant != audit.DefaultTenant {
+		command += " --tenant " + shellWord(x.Tenant)
+	}
+	return command
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func shellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

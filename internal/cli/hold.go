@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/service"
+)
+
+type holdCmd struct {
+	Place   holdPlaceCmd   `cmd:"" help:"Place a legal hold: retention purges no day that its range touches."`
+	List    holdListCmd    `cmd:"" help:"List holds, newest first."`
+	Release holdReleaseCmd `cmd:"" help:"Release a hold. The next maintenance pass may purge its days."`
+}
+
+type holdPlaceCmd struct {
+	From string `env:"-" required:"" placeholder:"TIME" help:"The first day or instant to keep."`
+	To   string `env:"-" placeholder:"TIME" help:"The last day, or the instant before which to stop. Default: no end."`
+	zoneFlag
+	Reason string `env:"-" required:"" placeholder:"TEXT" help:"Why. It goes on the trail."`
+	clientFlags
+}
+
+func (cmd *holdPlaceCmd) Run(ctx context.Context, con *console) error {
+	request := service.HoldRequest{From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason}
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (audit.Hold, error) { return c.PlaceHold(ctx, cmd.Tenant, request) },
+		func(h audit.Hold) { con.sayf("Placed hold %s: %s.", h.ID, span(h.Range)) })
+}
+
+type holdListCmd struct {
+	Released bool `env:"-" help:"List released holds too."`
+	listFlags
+	clientFlags
+}
+
+func (cmd *holdListCmd) Run(ctx context.Context, con *console) error {
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	return listing[audit.Hold]{
+		name: "holds", header: []string{"ID", "RANGE", "PLACED", "BY", "RELEASED", "REASON"},
+		row: func(h audit.Hold) []string {
+			return []string{h.ID, span(h.Range), when(h.PlacedAt), h.PlacedBy, when(h.ReleasedAt), h.Reason}
+		},
+		fetch: func(p service.Paging) (service.Page[audit.Hold], error) {
+			return c.Holds(ctx, cmd.Tenant, cmd.Released, p)
+		},
+	}.print(con, cmd.listFlags, cmd.JSON)
+}
+
+type holdReleaseCmd struct {
+	ID string `arg:"" help:"The hold's id."`
+	clientFlags
+}
+
+func (cmd *holdReleaseCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (ended, error) {
+			return ended{cmd.ID, "released"}, c.ReleaseHold(ctx, cmd.Tenant, cmd.ID)
+		},
+		func(ended) { con.sayf("Hold %s is released.", cmd.ID) })
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/keys"
+	"exhibit/internal/ledger"
+)
+
+type keyCmd struct {
+	Show   keyShowCmd   `cmd:"" help:"Print the key file: the public keys that a recipient checks packages with."`
+	Rotate keyRotateCmd `cmd:"" help:"Make new keys in the data folder. Running servers follow, and old packages still verify."`
+}
+
+type keyShowCmd struct {
+	KeyFile string `placeholder:"FILE" help:"Where the key file is, if not in the data folder."`
+	clientFlags
+}
+
+// Help is shown under the command's usage.
+func (*keyShowCmd) Help() string {
+	return `Asks the server of --url, which needs no token for this, or else reads the data folder.
+
+    exhibit key show > keys.pem`
+}
+
+func (cmd *keyShowCmd) Run(ctx context.Context, con *console) error {
+	file, err := cmd.load(ctx)
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
+		return con.printKeys(file)
+	}
+	text, err := file.Encode()
+	if err != nil {
+		return err
+	}
+	return con.print(string(text))
+}
+
+func (cmd *keyShowCmd) load(ctx context.Context) (ledger.KeyFile, error) {
+	if cmd.URL != "" {
+		c, err := client.New(cmd.URL, "")
+		if err != nil {
+			return nil, usagef("%v", err)
+		}
+		return c.KeyFile(ctx)
+	}
+	dir, err := dataDir(cmd.Data)
+	if err != nil {
+		return nil, err
+	}
+	file, err := keys.Open(keys.Paths{Dir: dir, KeyFile: cmd.KeyFile}).KeyFile()
+	if errors.Is(err, fs.ErrNotExist) && cmd.KeyFile == "" {
+		return nil, audit.Errorf(audit.NotFound, "no_keys", "%s holds no key file", dir).
+			WithHint("name the server with --url, or its folder with --data")
+	}
+	return file, err
+}
+
+func (c *console) printKeys(file ledger.KeyFile) error {
+	type key struct {
+		Purpose   ledger.Purpose `json:"purpose"`
+		ID        string         `json:"id"`
+		PublicKey []byte         `json:"public_key"`
+	}
+	var list []key
+	for _, k := range file {
+		list = append(list, key{k.Purpose, ledger.KeyID(k.Key), k.Key})
+	}
+	return c.printJSON(map[string][]key{"keys": list})
+}
+
+type keyRotateCmd struct {
+	Kinds []keys.Kind `arg:"" optional:"" name:"kind" help:"package, ledger, fingerprint or intake. Default: all four."`
+
+	Data         string `placeholder:"DIR" help:"The data folder. Default: the user's."`
+	SigningKey   string `group:"Files outside the data folder" placeholder:"FILE" help:"The package key."`
+	LedgerKey    string `group:"Files outside the data folder" placeholder:"FILE" help:"The ledger key."`
+	KeyFile      string `group:"Files outside the data folder" placeholder:"FILE" help:"The public keys."`
+	Keyring      string `group:"Files outside the data folder" placeholder:"FILE" help:"The fingerprint keys."`
+	IntakeSecret string `group:"Files outside the data folder" placeholder:"FILE" help:"The intake secret."`
+	JSON         bool   `help:"Print the public keys as JSON."`
+}
+
+func (cmd *keyRotateCmd) Run(_ context.Context, con *console) error {
+	kinds := cmd.Kinds
+	if len(kinds) == 0 {
+		kinds = keys.Kinds()
+	}
+	for _, kind := range kinds {
+		if !slices.Contains(keys.Kinds(), kind) {
+			return usagef("%q is no kind of key", kind).WithHint("name package, ledger, fingerprint or intake, or none for all")
+		}
+	}
+	dir, err := dataDir(cmd.Data)
+	if err != nil {
+		return err
+	}
+	k := keys.Open(keys.Paths{
+		Dir: dir, SigningKey: cmd.SigningKey, LedgerKey: cmd.LedgerKey, KeyFile: cmd.KeyFile, Keyring: cmd.Keyring, IntakeSecret: cmd.IntakeSecret,
+	})
+	if err := k.Rotate(kinds...); err != nil {
+		return err
+	}
+	file, err := k.KeyFile()
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
+		return con.printKeys(file)
+	}
+	signers := false
+	for _, kind := range kinds {
+		if i := slices.IndexFunc(file, func(k ledger.TrustedKey) bool { return string(k.Purpose) == string(kind) }); i >= 0 {
+			signers = true
+			con.sayf("Rotated the %s key. The new one has the id %s.", kind, ledger.KeyID(file[i].Key))
+		} else {
+			con.sayf("Rotated the %s secret.", kind)
+		}
+	}
+	con.sayf("Back the files up, and copy them to any process that keeps its own.")
+	if signers {
+		con.sayf("Recipients of new packages need the new key file, from `exhibit key show`.")
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/keys"
+	"exhibit/internal/sealed"
+)
+
+type ledgerCmd struct {
+	Check       ledgerCheckCmd       `cmd:"" help:"Name every stored event that was changed, removed or inserted. Exits 1 if there is one."`
+	Head        ledgerHeadCmd        `cmd:"" help:"Print a signed head, as JSON, for an auditor to keep."`
+	Acknowledge ledgerAcknowledgeCmd `cmd:"" help:"Let sealing carry on after the database was restored to an earlier state."`
+}
+
+type ledgerCheckCmd struct {
+	From string `env:"-" placeholder:"TIME" help:"The first day or instant to check. Default: the first event."`
+	To   string `env:"-" placeholder:"TIME" help:"The last day, or the instant before which to stop. Default: the last event."`
+	zoneFlag
+	clientFlags
+}
+
+func (cmd *ledgerCheckCmd) Run(ctx context.Context, con *console) error {
+	var report sealed.Report
+	err := answer(con, &cmd.clientFlags, func(c *client.Client) (_ sealed.Report, err error) {
+		report, err = c.CheckLedger(ctx, cmd.Tenant, cmd.From, cmd.To, cmd.TZ)
+		return report, err
+	}, con.showCheck)
+	if err == nil && !report.OK {
+		return exitStatus(exitFailure)
+	}
+	return err
+}
+
+func (c *console) showCheck(r sealed.Report) {
+	for _, f := range r.Findings {
+		c.sayf("%s: %s", f.Kind, f.Message)
+	}
+	if r.Omitted > 0 {
+		c.sayf("... and %d more; narrow the range with --from and --to to see them", r.Omitted)
+	}
+	against := "an empty ledger"
+	if r.Sequence > 0 {
+		against = fmt.Sprintf("head %d of %s", r.Sequence, when(r.AsOf))
+	}
+	c.sayf("Checked %s of tenant %s against %s.", counted(r.Rows, "event"), r.Tenant, against)
+	if r.Pending > 0 {
+		c.sayf("Not sealed yet, and as intake stored them: %d.", r.Pending)
+	}
+	if r.Unchecked > 0 {
+		c.sayf("Under a damaged part of the ledger, and so not judged: %d.", r.Unchecked)
+	}
+	if r.OK {
+		c.sayf("OK: nothing was changed, removed or inserted.")
+		return
+	}
+	c.sayf("FAILED: %d changed, %d removed, %d inserted, %s in the ledger itself.", r.Changed, r.Removed, r.Inserted, counted(r.LedgerDamaged, "fault"))
+}
+
+type ledgerHeadCmd struct{ clientFlags }
+
+// Help is shown under the command's usage.
+func (*ledgerHeadCmd) Help() string {
+	return `The head covers every event acknowledged so far. Whoever keeps it can hold a later package against it.
+
+    exhibit ledger head > head.json
+    exhibit verify later.zip --key keys.pem --since head.json`
+}
+
+func (cmd *ledgerHeadCmd) Run(ctx context.Context, con *console) error {
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	head, err := c.LedgerHead(ctx, cmd.Tenant)
+	if err != nil {
+		return err
+	}
+	return con.printJSON(head)
+}
+
+type ledgerAcknowledgeCmd struct {
+	Reason    string `env:"-" required:"" placeholder:"TEXT" help:"Why the database was put back. It goes on the trail."`
+	All       bool   `env:"-" help:"Acknowledge for every tenant that was rolled back, the trail included."`
+	LedgerKey string `placeholder:"FILE" help:"The ledger key, if it is not in the data folder."`
+	clientFlags
+}
+
+// Help is shown under the command's usage.
+func (*ledgerAcknowledgeCmd) Help() string {
+	return `When the database is behind its anchors, sealing and exports stop. Consent is signed here with the
+ledger key, so neither a token nor access to the database is enough. It cannot be undone: every
+later head and package says that a rollback happened.
+
+    exhibit ledger acknowledge --all --reason "Restored the backup of 3 March after a disk failure"`
+}
+
+type acknowledged struct {
+	Tenant  string `json:"tenant"`
+	Finding string `json:"finding"`
+}
+
+func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, con *console) error {
+	if strings.TrimSpace(cmd.Reason) == "" {
+		return usagef("--reason is empty")
+	}
+	dir, err := dataDir(cmd.Data)
+	if err != nil && cmd.LedgerKey == "" {
+		return err
+	}
+	key, err := keys.Open(keys.Paths{Dir: dir, LedgerKey: cmd.LedgerKey}).LedgerKey()
+	if err != nil {
+		return err
+	}
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	tenants := []audit.Tenant{{Name: cmd.Tenant}}
+	if cmd.All {
+		if tenants, err = c.Tenants(ctx); err != nil {
+			return err
+		}
+	}
+	done := []acknowledged{}
+	var status error
+	for _, t := range tenants {
+		finding, err := cmd.acknowledge(ctx, c, t.Name, key)
+		switch {
+		case err == nil:
+			done = append(done, acknowledged{t.Name, finding})
+		case !cmd.All || ctx.Err() != nil:
+			return err
+		case audit.CodeOf(err) != "no_rollback":
+			con.report(fmt.Errorf("tenant %s: %w", t.Name, err))
+			status = exitStatus(exitFailure)
+		}
+	}
+	if cmd.JSON {
+		return cmp.Or(con.printJSON(map[string][]acknowledged{"acknowledged": done}), status)
+	}
+	for _, a := range done {
+		con.sayf("Acknowledged for %s: %s", a.Tenant, a.Finding)
+	}
+	if len(done) == 0 && status == nil {
+		con.sayf("No tenant was rolled back.")
+	}
+	return status
+}
+
+func (cmd *ledgerAcknowledgeCmd) acknowledge(ctx context.Context, c *client.Client, tenant string, key ed25519.PrivateKey) (finding string, err error) {
+	pending, err := c.Rollback(ctx, tenant)
+	if err != nil {
+		return "", err
+	}
+	pending.Consent.Tenant = tenant // sign for nothing but what was asked
+	return pending.Finding, c.AcknowledgeRollback(ctx, tenant, pending.Consent.Sign(key), cmd.Reason)
+}

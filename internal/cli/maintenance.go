@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+)
+
+type maintenanceCmd struct {
+	Pass maintenanceRunCmd `cmd:"" name:"run" help:"Run one pass now. Exits 1 if a step failed."`
+}
+
+type maintenanceRunCmd struct {
+	DryRun bool `env:"-" help:"Show what would go, and change nothing."`
+	clientFlags
+}
+
+func (cmd *maintenanceRunCmd) Run(ctx context.Context, con *console) error {
+	var report audit.MaintenanceReport
+	err := answer(con, &cmd.clientFlags, func(c *client.Client) (_ audit.MaintenanceReport, err error) {
+		report, err = c.RunMaintenance(ctx, cmd.DryRun)
+		return report, err
+	}, con.showMaintenance)
+	if err != nil || len(report.Errors) == 0 {
+		return err
+	}
+	for _, failure := range report.Errors {
+		con.complain(failure, "")
+	}
+	return exitStatus(exitFailure)
+}
+
+func (c *console) showMaintenance(r audit.MaintenanceReport) {
+	if r.DryRun {
+		c.sayf("Dry run: nothing was changed. A pass would come to this.")
+	}
+	n := func(count int64) string { return strconv.FormatInt(count, 10) }
+	c.fields(
+		"Packages expired", n(r.PackagesExpired), "Exports failed", n(r.ExportsFailed), "Objects deleted", n(r.ObjectsDeleted),
+		"Uploads aborted", n(r.UploadsAborted), "Rows pruned", n(r.RowsPruned), "Days purged", n(r.DaysPurged), "Events purged", n(r.EventsPurged),
+	)
+	if len(r.Purged) == 0 {
+		return
+	}
+	rows := [][]string{{"TENANT", "DAY", "EVENTS"}}
+	for _, d := range r.Purged {
+		rows = append(rows, []string{d.Tenant, d.Day.String(), n(d.Events)})
+	}
+	c.sayf("")
+	c.table(rows)
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/service"
+)
+
+type outboxCmd struct {
+	List    outboxListCmd    `cmd:"" help:"List outbox events, newest first."`
+	Show    outboxShowCmd    `cmd:"" help:"Show an outbox event."`
+	Requeue outboxRequeueCmd `cmd:"" help:"Revive a dead outbox event, within 24 hours of its death."`
+}
+
+type outboxListCmd struct {
+	Status string `env:"-" placeholder:"STATUS" help:"Only those that are pending, processing, delivered or dead."`
+	listFlags
+	clientFlags
+}
+
+func (cmd *outboxListCmd) Run(ctx context.Context, con *console) error {
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	return listing[audit.OutboxEvent]{
+		name: "events", header: []string{"ID", "STATUS", "TENANT", "EXPORT", "ATTEMPTS", "CREATED", "LAST ERROR"},
+		row: func(o audit.OutboxEvent) []string {
+			return []string{o.ID, string(o.Status), o.Tenant, o.ExportID, strconv.Itoa(o.Attempts), when(o.CreatedAt), o.LastError}
+		},
+		fetch: func(p service.Paging) (service.Page[audit.OutboxEvent], error) { return c.Outbox(ctx, cmd.Status, p) },
+	}.print(con, cmd.listFlags, cmd.JSON)
+}
+
+type outboxShowCmd struct {
+	ID string `arg:"" help:"The outbox event's id."`
+	clientFlags
+}
+
+func (cmd *outboxShowCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (audit.OutboxEvent, error) { return c.OutboxEvent(ctx, cmd.ID) },
+		func(o audit.OutboxEvent) {
+			deadline := ""
+			if o.Status == audit.OutboxDead && o.Wanted {
+				deadline = when(audit.MicrosOf(o.DeadAt.UTC().Add(audit.RequeueWindow)))
+			}
+			con.fields(
+				"Event", o.ID, "Status", string(o.Status), "Tenant", o.Tenant, "Export", o.ExportID, "Still wanted", yesNo(o.Wanted),
+				"Attempts", strconv.Itoa(o.Attempts), "Last error", o.LastError,
+				"Created", when(o.CreatedAt), "Delivered", when(o.DeliveredAt), "Dead since", when(o.DeadAt), "Requeue before", deadline,
+			)
+		})
+}
+
+type outboxRequeueCmd struct {
+	ID     string `arg:"" help:"The outbox event's id."`
+	Reason string `env:"-" required:"" placeholder:"TEXT" help:"Why. It goes on the trail."`
+	clientFlags
+}
+
+func (cmd *outboxRequeueCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (audit.OutboxEvent, error) { return c.Requeue(ctx, cmd.ID, cmd.Reason) },
+		func(o audit.OutboxEvent) { con.sayf("Outbox event %s is %s.", o.ID, o.Status) })
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+)
+
+type statusCmd struct{ clientFlags }
+
+func (cmd *statusCmd) Run(ctx context.Context, con *console) error {
+	return answer(con, &cmd.clientFlags, func(c *client.Client) (audit.Status, error) { return c.Status(ctx) }, con.showStatus)
+}
+
+func (c *console) showStatus(s audit.Status) {
+	seconds := func(n float64) string { return time.Duration(n * float64(time.Second)).Round(time.Second).String() }
+	outbox := fmt.Sprintf("%d pending, %d dead", s.OutboxPending, s.OutboxDead)
+	if s.OutboxAgeSeconds >= 1 {
+		outbox += "; the oldest is overdue by " + seconds(s.OutboxAgeSeconds)
+	}
+	last, failed := "never", ""
+	if m := s.LastMaintenance; m != nil && m.FinishedAt > 0 {
+		last, failed = when(m.FinishedAt), strings.Join(m.Errors, "; ")
+	}
+	c.fields(
+		"Database time", when(s.Now), "Exports", fmt.Sprintf("%d queued, %d processing", s.ExportsQueued, s.ExportsProcessing),
+		"Outbox", outbox, "Last maintenance", last, "Failed steps", failed, "Next maintenance", when(s.NextMaintenance),
+	)
+	rows := [][]string{{"TENANT", "HEAD", "SEAL LAG", "REFUSED BATCHES", "HALTED"}}
+	for _, l := range s.Ledgers {
+		rows = append(rows, []string{l.Tenant, strconv.FormatInt(l.Sequence, 10), seconds(l.LagSeconds), strconv.FormatInt(l.RefusedBatches, 10), l.Halted})
+	}
+	c.sayf("")
+	c.table(rows)
+}
+
+type healthCmd struct {
+	URL     string        `placeholder:"URL" help:"The process to ask. Default: that of --listen, or else the local server."`
+	Listen  string        `placeholder:"HOST:PORT" help:"The address that the process was told to listen on."`
+	Data    string        `placeholder:"DIR" help:"The local server's data folder."`
+	Timeout time.Duration `env:"-" default:"8s" help:"How long to wait for the answer."`
+	JSON    bool          `help:"Print JSON."`
+}
+
+func (cmd *healthCmd) Run(ctx context.Context, con *console) error {
+	url, err := cmd.address()
+	if err != nil {
+		return err
+	}
+	c, err := client.New(url, "")
+	if err != nil {
+		return usagef("%v", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmd.Timeout)
+	defer cancel()
+	r, err := c.Readiness(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s did not answer within %s", url, cmd.Timeout)
+	}
+	if err != nil {
+		return err
+	}
+	switch {
+	case cmd.JSON:
+		err = con.printJSON(r)
+	case r.Ready:
+		con.sayf("ready: %s", strings.Join(r.Roles, ", "))
+	default:
+		maps.DeleteFunc(r.Checks, func(_ string, ok bool) bool { return ok })
+		con.sayf("not ready: no answer from the %s", strings.Join(slices.Sorted(maps.Keys(r.Checks)), " and the "))
+	}
+	if err == nil && !r.Ready {
+		return exitStatus(exitFailure)
+	}
+	return err
+}
+
+// address prefers --listen to the data folder, which names the API even when
+// the process in question has another role.
+func (cmd *healthCmd) address() (string, error) {
+	if cmd.URL != "" {
+		return cmd.URL, nil
+	}
+	announced, err := readLocal(cmd.Data, "server.url")
+	if host, port, splitErr := net.SplitHostPort(cmd.Listen); splitErr == nil && port != "0" {
+		if host == "" || net.ParseIP(host).IsUnspecified() {
+			host = "127.0.0.1"
+		}
+		if address := "://" + net.JoinHostPort(host, port); !strings.HasSuffix(announced, address) {
+			return "http" + address, nil
+		}
+	}
+	if err == nil && announced == "" {
+		err = noLocalServer()
+	}
+	return announced, err
+}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// layOut aligns rows in columns, and shows an empty cell as a dash.
+func layOut(rows [][]string) string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = printable(cell); cell == "" {
+				cells[i] = "-"
+			}
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	_ = w.Flush() // a Builder takes everything
+	return out.String()
+}
+
+func (c *console) table(rows [][]string) { fmt.Fprint(c.stdout, layOut(rows)) }
+
+// fields prints names and values, given in turn, and leaves out empty values.
+func (c *console) fields(pairs ...string) {
+	var rows [][]string
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			rows = append(rows, pairs[i:i+2])
+		}
+	}
+	c.table(rows)
+}
+
+// when shows a time to the second, and one that has not come as nothing.
+func when(m audit.Micros) string {
+	if m == 0 {
+		return ""
+	}
+	return m.UTC().Format(time.RFC3339)
+}
+
+// span shows a range with its exact bounds.
+func span(r audit.Range) string {
+	from := r.From.UTC().Format(time.RFC3339Nano)
+	if r.To == audit.MaxTime {
+		return from + " onwards"
+	}
+	return from + " up to " + r.To.UTC().Format(time.RFC3339Nano)
+}
+
+// counted returns "1 day" or "2,000 days".
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// screenful is the default limit of a list that a person is looking at.
+const screenful = 100
+
+// listFlags is embedded by every command that prints a list.
+type listFlags struct {
+	Limit  *int   `env:"-" placeholder:"N" help:"The most to print; 0 is all. Default: all, or 100 for a table on a terminal."`
+	Cursor string `env:"-" help:"Go on where a limited list stopped."`
+}
+
+// listing says how to fetch and show a list.
+type listing[T any] struct {
+	// name is the list's key in JSON, as in the API.
+	name   string
+	header []string
+	row    func(T) []string
+	fetch  func(service.Paging) (service.Page[T], error)
+}
+
+// print prints the list a page at a time, so that it may be of any length.
+func (l listing[T]) print(con *console, f listFlags, asJSON bool) error {
+	limit := 0
+	switch {
+	case f.Limit != nil && *f.Limit < 0:
+		return usagef("--limit must not be negative")
+	case f.Limit != nil:
+		limit = *f.Limit
+	case !asJSON && isTerminal(con.stdout):
+		limit = screenful
+	}
+	render := l.asTable
+	if asJSON {
+		render = l.asJSON
+	}
+	paging, printed := service.Paging{Limit: service.MaxLimit, Cursor: f.Cursor}, 0
+	for last := false; !last; {
+		if limit > 0 {
+			paging.Limit = min(limit-printed, service.MaxLimit)
+		}
+		page, err := l.fetch(paging)
+		if err != nil {
+			return err
+		}
+		last = page.NextCursor == "" || limit > 0 && printed+len(page.Items) >= limit
+		text, err := render(page, printed == 0, last)
+		if err != nil {
+			return err
+		}
+		if err := con.print(text); err != nil {
+			return err
+		}
+		paging.Cursor, printed = page.NextCursor, printed+len(page.Items)
+	}
+	switch {
+	case asJSON:
+	case printed == 0:
+		con.notef("No %s.", l.name)
+	case paging.Cursor != "":
+		con.notef("There are more. Give --limit 0 for all, or go on with --cursor=%s", paging.Cursor)
+	}
+	return nil
+}
+
+func (l listing[T]) asTable(page service.Page[T], first, _ bool) (string, error) {
+	var rows [][]string
+	if first && len(page.Items) > 0 {
+		rows = append(rows, l.header)
+	}
+	for _, item := range page.Items {
+		rows = append(rows, l.row(item))
+	}
+	return layOut(rows), nil
+}
+
+// asJSON renders the pages as one document, which a failure leaves unclosed.
+func (l listing[T]) asJSON(page service.Page[T], first, last bool) (string, error) {
+	var out strings.Builder
+	if first {
+		fmt.Fprintf(&out, `{%q:[`, l.name)
+	}
+	for i, item := range page.Items {
+		text, err := encodeJSON(item)
+		if err != nil {
+			return "", err
+		}
+		if i > 0 || !first {
+			out.WriteByte(',')
+		}
+		out.WriteString(text)
+	}
+	if !last {
+		return out.String(), nil
+	}
+	cursor, err := encodeJSON(page.NextCursor)
+	return out.String() + `],"next_cursor":` + cursor + "}\n", err
+}

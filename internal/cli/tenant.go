@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/service"
+)
+
+type tenantCmd struct {
+	Set  tenantSetCmd  `cmd:"" help:"Create a tenant, or change the settings that are given."`
+	List tenantListCmd `cmd:"" help:"List tenants."`
+	Show tenantShowCmd `cmd:"" help:"Show a tenant's settings, and what retention is about to purge."`
+}
+
+type tenantSetCmd struct {
+	Name          string `arg:"" help:"1 to 63 of a-z, 0-9 and -."`
+	RetentionDays *int   `env:"-" placeholder:"N" help:"How long events are kept; 0 is for ever. A new tenant has 180."`
+	AllowDetails  *bool  `env:"-" negatable:"" help:"Let admins read and export events' details."`
+	Shards        *int   `env:"-" placeholder:"N" help:"Index keys a day on DynamoDB. Can only rise."`
+	RateLimit     *int   `env:"-" placeholder:"N" help:"Events a second that each process takes; 0 is no limit."`
+	DryRun        bool   `env:"-" help:"Show what --retention-days would purge, and change nothing."`
+	clientFlags
+}
+
+func (cmd *tenantSetCmd) Run(ctx context.Context, con *console) error {
+	if cmd.DryRun {
+		return answer(con, &cmd.clientFlags,
+			func(c *client.Client) (audit.Retention, error) { return c.Retention(ctx, cmd.Name, cmd.RetentionDays) },
+			func(r audit.Retention) {
+				con.fields("Retention", describeRetention(r.RetentionDays), "Would purge", cmp.Or(describeDays(r.Due), "nothing"), "On hold", describeDays(r.Held))
+			})
+	}
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	t, err := c.SetTenant(ctx, cmd.Name, service.TenantSettings{
+		RetentionDays: cmd.RetentionDays, AllowDetails: cmd.AllowDetails, Shards: cmd.Shards, RateLimit: cmd.RateLimit,
+	})
+	if err != nil {
+		return err
+	}
+	return con.showTenant(ctx, c, t, cmd.JSON)
+}
+
+type tenantShowCmd struct {
+	Name string `arg:"" optional:"" help:"Default: that of --tenant."`
+	clientFlags
+}
+
+func (cmd *tenantShowCmd) Run(ctx context.Context, con *console) error {
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	t, err := c.Tenant(ctx, cmp.Or(cmd.Name, cmd.Tenant))
+	if err != nil {
+		return err
+	}
+	return con.showTenant(ctx, c, t, cmd.JSON)
+}
+
+func (c *console) showTenant(ctx context.Context, server *client.Client, t audit.Tenant, asJSON bool) error {
+	if asJSON {
+		return c.printJSON(t)
+	}
+	r, err := server.Retention(ctx, t.Name, nil)
+	if err != nil && audit.CodeOf(err) != "forbidden" { // only admins see this
+		c.notef("What retention is about to purge is not known: %v", err)
+	}
+	c.fields(
+		"Tenant", t.Name, "Retention", describeRetention(t.RetentionDays), "Next purge", describeDays(r.Due), "On hold", describeDays(r.Held),
+		"Details allowed", yesNo(t.AllowDetails), "Rate limit", describeRate(t.RateLimit), "Shards", strconv.Itoa(t.Shards), "Created", when(t.CreatedAt),
+	)
+	return nil
+}
+
+type tenantListCmd struct{ clientFlags }
+
+func (cmd *tenantListCmd) Run(ctx context.Context, con *console) error {
+	type list struct {
+		Tenants []audit.Tenant `json:"tenants"`
+	}
+	return answer(con, &cmd.clientFlags, func(c *client.Client) (list, error) {
+		tenants, err := c.Tenants(ctx)
+		return list{tenants}, err
+	}, func(l list) {
+		rows := [][]string{{"NAME", "RETENTION", "DETAILS", "RATE LIMIT", "SHARDS"}}
+		for _, t := range l.Tenants {
+			rows = append(rows, []string{t.Name, describeRetention(t.RetentionDays), yesNo(t.AllowDetails), describeRate(t.RateLimit), strconv.Itoa(t.Shards)})
+		}
+		con.table(rows)
+	})
+}
+
+func describeRetention(days int) string {
+	if days == 0 {
+		return "for ever"
+	}
+	return counted(int64(days), "day")
+}
+
+func describeRate(limit int) string {
+	if limit == 0 {
+		return "none"
+	}
+	return counted(int64(limit), "event") + " a second"
+}
+
+func describeDays(days []audit.DayCount) string {
+	if len(days) == 0 {
+		return ""
+	}
+	var events int64
+	for _, d := range days {
+		events += d.Events
+	}
+	return fmt.Sprintf("%s on %s, %s to %s", counted(events, "event"), counted(int64(len(days)), "day"), days[0].Day, days[len(days)-1].Day)
+}

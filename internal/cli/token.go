@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/client"
+	"exhibit/internal/service"
+)
+
+type tokenCmd struct {
+	Create tokenCreateCmd `cmd:"" help:"Make a token, and print its secret this once."`
+	List   tokenListCmd   `cmd:"" help:"List tokens, newest first."`
+	Revoke tokenRevokeCmd `cmd:"" help:"Revoke a token."`
+}
+
+type tokenCreateCmd struct {
+	Name      string     `env:"-" required:"" placeholder:"NAME" help:"Who or what will use it. The trail and packages show this name."`
+	Role      audit.Role `env:"-" required:"" enum:"writer,reader,admin,operator" placeholder:"ROLE" help:"writer, reader, admin or operator."`
+	ExpiresAt string     `env:"-" placeholder:"TIME" help:"The last day on which it works, or the instant at which it stops."`
+	clientFlags
+}
+
+// Help is shown under the command's usage.
+func (*tokenCreateCmd) Help() string {
+	return `A writer sends events and a reader searches. An admin does both, and handles exports and holds.
+Those three act on the tenant of --tenant; an operator does everything for all tenants. Only the
+secret goes to standard output.
+
+    EXHIBIT_TOKEN=$(exhibit token create --name billing-app --role writer --tenant acme)`
+}
+
+func (cmd *tokenCreateCmd) Run(ctx context.Context, con *console) error {
+	request := service.TokenRequest{Name: cmd.Name, Role: cmd.Role, Tenant: cmd.Tenant, ExpiresAt: cmd.ExpiresAt}
+	// Any other tenant was named on purpose, and the server says that an operator has none.
+	if cmd.Role == audit.Operator && cmd.Tenant == audit.DefaultTenant {
+		request.Tenant = ""
+	}
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (service.NewToken, error) { return c.CreateToken(ctx, request) },
+		func(t service.NewToken) {
+			con.notef("Made token %s: %s of %s. Its secret is shown only now.", t.ID, t.Role, cmp.Or(t.Tenant, "all tenants"))
+			con.sayf("%s", t.Secret)
+		})
+}
+
+type tokenListCmd struct {
+	listFlags
+	clientFlags
+}
+
+func (cmd *tokenListCmd) Run(ctx context.Context, con *console) error {
+	c, err := cmd.connect()
+	if err != nil {
+		return err
+	}
+	return listing[audit.Token]{
+		name: "tokens", header: []string{"ID", "NAME", "ROLE", "TENANT", "CREATED", "EXPIRES", "REVOKED"},
+		row: func(t audit.Token) []string {
+			return []string{t.ID, t.Name, string(t.Role), t.Tenant, when(t.CreatedAt), when(t.ExpiresAt), when(t.RevokedAt)}
+		},
+		fetch: func(p service.Paging) (service.Page[audit.Token], error) { return c.Tokens(ctx, p) },
+	}.print(con, cmd.listFlags, cmd.JSON)
+}
+
+type tokenRevokeCmd struct {
+	ID string `arg:"" help:"The token's id, as the list shows it."`
+	clientFlags
+}
+
+// ended is what --json prints of something that is revoked or released.
+type ended struct {
+	ID     string `json:"id"`
+	Status string `json:"status"`
+}
+
+func (cmd *tokenRevokeCmd) Run(ctx context.Context, con *console) error {
+	if strings.HasPrefix(cmd.ID, audit.TokenPrefix) {
+		return usagef("that is a token's secret, and this command takes its id").WithHint("`exhibit token list` shows the ids")
+	}
+	return answer(con, &cmd.clientFlags,
+		func(c *client.Client) (ended, error) { return ended{cmd.ID, "revoked"}, c.RevokeToken(ctx, cmd.ID) },
+		func(ended) { con.sayf("Token %s is revoked.", cmd.ID) })
+}

@@ -1,0 +1,96 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// ask is call for an answer of type T.
+func ask[T any](ctx context.Context, c *Client, method, path string, in any) (answer T, err error) {
+	err = c.call(ctx, method, path, in, &answer)
+	return answer, err
+}
+
+// list fetches one page. params that are empty are left out.
+func list[T any](ctx context.Context, c *Client, path string, params map[string]string, p service.Paging) (service.Page[T], error) {
+	query := url.Values{"limit": {strconv.Itoa(p.Limit)}}
+	for name, value := range params {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	if p.Cursor != "" {
+		query.Set("cursor", p.Cursor)
+	}
+	answer, err := ask[struct {
+		Events, Exports, Holds, Tokens []T    // a list comes under one of these names
+		NextCursor                     string `json:"next_cursor"`
+	}](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
+	return service.Page[T]{
+		Items: slices.Concat(answer.Events, answer.Exports, answer.Holds, answer.Tokens), NextCursor: answer.NextCursor,
+	}, err
+}
+
+// Search returns a page of events.
+func (c *Client) Search(ctx context.Context, tenant string, s service.Search) (service.Page[service.Event], error) {
+	f := s.Filter
+	return list[service.Event](ctx, c, tenantPath(tenant, "/events"), map[string]string{
+		"from": s.From, "to": s.To, "tz": s.TZ, "order": s.Order, "include_details": strconv.FormatBool(s.IncludeDetails),
+		"actor": f.Actor, "action": f.Action, "status": f.Status, "target_type": f.TargetType, "target_id": f.TargetID,
+		"session_id": f.SessionID, "request_id": f.RequestID, "source_ip": f.SourceIP,
+	}, s.Paging)
+}
+
+// Status says how the installation is doing.
+func (c *Client) Status(ctx context.Context) (audit.Status, error) {
+	return ask[audit.Status](ctx, c, http.MethodGet, "/v1/status", nil)
+}
+
+// Outbox lists outbox events; an empty status lists all.
+func (c *Client) Outbox(ctx context.Context, status string, p service.Paging) (service.Page[audit.OutboxEvent], error) {
+	return list[audit.OutboxEvent](ctx, c, "/v1/outbox", map[string]string{"status": status}, p)
+}
+
+// OutboxEvent returns one outbox event.
+func (c *Client) OutboxEvent(ctx context.Context, id string) (audit.OutboxEvent, error) {
+	return ask[audit.OutboxEvent](ctx, c, http.MethodGet, "/v1/outbox/"+segment(id), nil)
+}
+
+// Requeue revives a dead outbox event.
+func (c *Client) Requeue(ctx context.Context, id, reason string) (audit.OutboxEvent, error) {
+	return ask[audit.OutboxEvent](ctx, c, http.MethodPost, "/v1/outbox/"+segment(id)+"/requeue", map[string]string{"reason": reason})
+}
+
+// RunMaintenance makes one pass, or reports what one would do.
+func (c *Client) RunMaintenance(ctx context.Context, dryRun bool) (audit.MaintenanceReport, error) {
+	return ask[audit.MaintenanceReport](ctx, c, http.MethodPost, "/v1/maintenance/run", map[string]bool{"dry_run": dryRun})
+}
+
+// Readiness is a process's answer on /readyz.
+type Readiness struct {
+	Ready  bool            `json:"ready"`
+	Roles  []string        `json:"roles"`
+	Checks map[string]bool `json:"checks"`
+}
+
+// Readiness asks the process whether it can do its work. A no is not an error.
+func (c *Client) Readiness(ctx context.Context) (Readiness, error) {
+	resp, err := c.send(ctx, http.MethodGet, "/readyz", nil, nil)
+	if err != nil {
+		return Readiness{}, err
+	}
+	defer resp.Body.Close()
+	var answer Readiness
+	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&answer) != nil || len(answer.Checks) == 0 {
+		return Readiness{}, c.unexpected(audit.Unavailable, resp)
+	}
+	return answer, nil
+}

@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// Tenants lists the tenants that the token may see.
+func (c *Client) Tenants(ctx context.Context) ([]audit.Tenant, error) {
+	answer, err := ask[struct{ Tenants []audit.Tenant }](ctx, c, http.MethodGet, "/v1/tenants", nil)
+	return answer.Tenants, err
+}
+
+// Tenant returns a tenant's settings.
+func (c *Client) Tenant(ctx context.Context, name string) (audit.Tenant, error) {
+	return ask[audit.Tenant](ctx, c, http.MethodGet, tenantPath(name, ""), nil)
+}
+
+// SetTenant creates or changes a tenant.
+func (c *Client) SetTenant(ctx context.Context, name string, settings service.TenantSettings) (audit.Tenant, error) {
+	return ask[audit.Tenant](ctx, c, http.MethodPut, tenantPath(name, ""), settings)
+}
+
+// Retention says what the tenant's retention does now or, if days is not nil,
+// what a retention of that many days would do.
+func (c *Client) Retention(ctx context.Context, tenant string, days *int) (audit.Retention, error) {
+	path := tenantPath(tenant, "/retention")
+	if days != nil {
+		path += "?days=" + strconv.Itoa(*days)
+	}
+	return ask[audit.Retention](ctx, c, http.MethodGet, path, nil)
+}
+
+// PlaceHold keeps a range from retention.
+func (c *Client) PlaceHold(ctx context.Context, tenant string, h service.HoldRequest) (audit.Hold, error) {
+	return ask[audit.Hold](ctx, c, http.MethodPost, tenantPath(tenant, "/holds"), h)
+}
+
+// Holds lists the tenant's holds, and the released ones if asked.
+func (c *Client) Holds(ctx context.Context, tenant string, released bool, p service.Paging) (service.Page[audit.Hold], error) {
+	return list[audit.Hold](ctx, c, tenantPath(tenant, "/holds"), map[string]string{"released": strconv.FormatBool(released)}, p)
+}
+
+// ReleaseHold ends a hold.
+func (c *Client) ReleaseHold(ctx context.Context, tenant, id string) error {
+	return c.call(ctx, http.MethodDelete, tenantPath(tenant, "/holds/"+segment(id)), nil, nil)
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, r service.TokenRequest) (service.NewToken, error) {
+	return ask[service.NewToken](ctx, c, http.MethodPost, "/v1/tokens", r)
+}
+
+// Tokens lists tokens.
+func (c *Client) Tokens(ctx context.Context, p service.Paging) (service.Page[audit.Token], error) {
+	return list[audit.Token](ctx, c, "/v1/tokens", nil, p)
+}
+
+// RevokeToken ends a token.
+func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	return c.call(ctx, http.MethodDelete, "/v1/tokens/"+segment(id), nil, nil)
+}
