@@ -13,6 +13,6 @@ USER 65532:65532
 ENV EXHIBIT_DATA=/var/lib/exhibit EXHIBIT_LISTEN=0.0.0.0:8470
 VOLUME /var/lib/exhibit
 EXPOSE 8470
-HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["exhibit", "health"]
+HEALTHCHECK --interval=5s --timeout=10s --start-period=60s CMD ["exhibit", "health"]
 ENTRYPOINT ["exhibit"]
 CMD ["serve"]

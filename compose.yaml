@@ -29,7 +29,7 @@ x-role: &role
   healthcheck:
     test: [CMD, exhibit, health]
     interval: 5s
-    timeout: 5s
+    timeout: 10s
     start_period: 60s
   # The API's first start makes the keys and the schema.
   depends_on:
