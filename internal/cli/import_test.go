@@ -3,78 +3,61 @@ package cli
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/service"
 )
 
-// importServer answers the two routes of an import, and can lose its answers.
-// It keeps events from 2026 on.
+// importServer is a server whose default tenant keeps fifty years, behind a
+// proxy that lets a test meddle with its answers.
 type importServer struct {
-	url string
-
-	mu          sync.Mutex
-	events      map[string]bool
-	statements  []client.Import
-	lostAnswers int
+	*servertest.Server
+	proxyURL string
 }
 
-func startImportServer(t *testing.T) *importServer {
-	s := &importServer{events: map[string]bool{}}
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/tenants/default/events", s.takeEvents)
-	mux.HandleFunc("POST /v1/tenants/default/imports", func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		var statement client.Import
-		if err := json.NewDecoder(r.Body).Decode(&statement); err != nil {
-			t.Error(err)
-		}
-		s.statements = append(s.statements, statement)
-		w.WriteHeader(http.StatusNoContent)
+func startImportServer(t *testing.T, onAnswer func(*http.Response) error) *importServer {
+	s := servertest.Start(t)
+	s.SetRetention(audit.DefaultTenant, 50*365)
+	target, err := url.Parse(s.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		ModifyResponse: onAnswer,
+		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	})
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	s.url = server.URL
-	return s
+	t.Cleanup(proxy.Close)
+	return &importServer{s, proxy.URL}
 }
 
-func (s *importServer) takeEvents(w http.ResponseWriter, r *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	body, _ := io.ReadAll(r.Body)
-	lines := strings.Split(strings.TrimSpace(string(body)), "\n")
-	var refused []audit.EventError
-	for i, line := range lines {
-		if !strings.HasPrefix(line, `{"time":"2026`) {
-			refused = append(refused, audit.EventError{Index: i, Code: audit.CodeBeyondRetention, Message: "too old"})
-		}
+func (s *importServer) search(t *testing.T, tenant string, search service.Search) []service.Event {
+	t.Helper()
+	page, err := s.Service.Search(t.Context(), s.Operator, tenant, search)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if refused != nil {
-		w.WriteHeader(http.StatusUnprocessableEntity)
-		list, _ := json.Marshal(refused)
-		fmt.Fprintf(w, `{"code":%q,"errors":%s}`, audit.CodeBeyondRetention, list)
-		return
-	}
-	before := len(s.events)
-	for _, line := range lines {
-		s.events[line] = true
-	}
-	if s.lostAnswers > 0 {
-		s.lostAnswers--
-		panic(http.ErrAbortHandler)
-	}
-	fmt.Fprintf(w, `{"accepted":%d,"duplicates":%d}`, len(s.events)-before, len(lines)-len(s.events)+before)
+	return page.Items
+}
+
+func (s *importServer) stored(t *testing.T) int {
+	return len(s.search(t, audit.DefaultTenant, service.Search{}))
+}
+
+func (s *importServer) trail(t *testing.T) []service.Event {
+	return s.search(t, audit.TrailTenant, service.Search{Filter: service.Filter{Action: "file.import"}})
 }
 
 type importResult struct {
@@ -84,9 +67,7 @@ type importResult struct {
 
 func (s *importServer) run(ctx context.Context, stdin io.Reader, args ...string) importResult {
 	var stdout, stderr strings.Builder
-	status := Main(ctx, append([]string{"import", "--url", s.url, "--token", "t"}, args...), stdin, &stdout, &stderr)
-	s.mu.Lock() // orders the handlers' writes before the test's reads
-	defer s.mu.Unlock()
+	status := Main(ctx, append([]string{"import", "--url", s.proxyURL, "--token", s.Token}, args...), stdin, &stdout, &stderr)
 	return importResult{status, stdout.String(), stderr.String()}
 }
 
@@ -118,32 +99,58 @@ func writeLogs(t *testing.T, files map[string]string) {
 const twinRows = "time,user,action\n2026-03-02 10:15,ops,login\n2026-03-02 10:15,ops,login\n"
 
 func TestImportAddsNothingTwiceAndGoesOnTheTrail(t *testing.T) {
-	s := startImportServer(t)
+	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"a.csv": twinRows})
 	s.run(t.Context(), nil, "a.csv").want(t, 0, "a.csv: generic, 2 accepted, 0 duplicates, 0 rejected", "read in UTC")
 	again := s.run(t.Context(), strings.NewReader(twinRows), "-", "--json")
 	if again.want(t, 0, "read in UTC"); again.stdout != `{"accepted":0,"duplicates":2,"rejected":0}`+"\n" {
 		t.Errorf("printed %q", again.stdout)
 	}
-	want := client.Import{
-		Name: "a.csv", SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(twinRows))), Format: "generic", Size: int64(len(twinRows)), Accepted: 2,
+	trail := s.trail(t)
+	if len(trail) != 2 || s.stored(t) != 2 {
+		t.Fatalf("%d events are stored, and the trail has %+v", s.stored(t), trail)
 	}
-	if len(s.statements) != 2 || s.statements[0] != want {
-		t.Errorf("the trail has %+v, want first %+v", s.statements, want)
+	for _, want := range []string{"a.csv", fmt.Sprintf("%x", sha256.Sum256([]byte(twinRows))), "2 accepted"} {
+		if entry := trail[0].TargetID + " " + trail[0].Reason; !strings.Contains(entry, want) {
+			t.Errorf("%s is not in %s", want, entry)
+		}
 	}
 }
 
 func TestImportResendsABatchWhoseAnswerWasLost(t *testing.T) {
-	s := startImportServer(t)
-	s.lostAnswers = 2
+	var answers atomic.Int32
+	s := startImportServer(t, func(*http.Response) error {
+		if answers.Add(1) <= 2 {
+			return io.ErrUnexpectedEOF
+		}
+		return nil
+	})
 	s.run(t.Context(), strings.NewReader(twinRows), "-").want(t, 0, "trying again")
-	if len(s.events) != 2 {
-		t.Errorf("stored %d events", len(s.events))
+	if n := s.stored(t); n != 2 {
+		t.Errorf("stored %d events", n)
 	}
 }
 
+func TestInterruptedImportIsOnTheTrailAndCanBeRunAgain(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var answers atomic.Int32
+	s := startImportServer(t, func(*http.Response) error {
+		if answers.Add(1) == 2 {
+			cancel()
+			return io.ErrUnexpectedEOF
+		}
+		return nil
+	})
+	writeLogs(t, map[string]string{"a.csv": "time,action\n" + strings.Repeat("2026-03-02T10:15:04Z,login\n", 10_010)})
+	s.run(ctx, nil, "a.csv").want(t, exitInterrupted, "stopped after 5000 accepted", "run the same command again")
+	if trail := s.trail(t); len(trail) != 1 || trail[0].TargetID != "a.csv (unfinished)" {
+		t.Errorf("the trail has %+v", trail)
+	}
+	s.run(t.Context(), nil, "a.csv").want(t, 0, " 10 accepted, 10000 duplicates")
+}
+
 func TestImportOfAFolderGoesOnPastAFileItCannotRead(t *testing.T) {
-	s := startImportServer(t)
+	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"logs/a.csv": "date,action\n03/04/2026,x\n", "logs/.DS_Store": "\x00", "logs/march/b.csv": twinRows})
 	if err := os.Symlink("..", "logs/march/up"); err != nil {
 		t.Fatal(err)
@@ -152,8 +159,8 @@ func TestImportOfAFolderGoesOnPastAFileItCannotRead(t *testing.T) {
 }
 
 func TestImportReportsBadRecordsEachAndOldOnesOnce(t *testing.T) {
-	s := startImportServer(t)
-	writeLogs(t, map[string]string{"a.csv": twinRows + "2026-09-31,ops,\x1b[2J\n2020-01-01,ops,a\n2020-01-02,ops,b\n"})
+	s := startImportServer(t, nil)
+	writeLogs(t, map[string]string{"a.csv": twinRows + "2026-09-31,ops,\x1b[2J\n1970-01-02,ops,a\n1970-01-03,ops,b\n"})
 	for range 2 { // the second run replaces the rejects, and does not import them
 		s.run(t.Context(), nil, ".", "--rejects", "rejects.jsonl").want(t, 1, `a.csv:4: time "2026-09-31" is not a date that exists`,
 			"2 rejected as older", "`exhibit tenant set default --retention-days 0`", "duplicates, 3 rejected")
@@ -166,12 +173,12 @@ func TestImportReportsBadRecordsEachAndOldOnesOnce(t *testing.T) {
 }
 
 func TestImportShowsOnlyTheFirstRejects(t *testing.T) {
-	r := startImportServer(t).run(t.Context(), strings.NewReader("time,action\n"+strings.Repeat("x,y\n", maxShownRejects+7)), "-")
+	r := startImportServer(t, nil).run(t.Context(), strings.NewReader("time,action\n"+strings.Repeat("x,y\n", maxShownRejects+7)), "-")
 	r.want(t, 1, "standard input:101:", "7 more rejected", "--rejects FILE")
 }
 
 func TestImportOverwritesNoLogWithRejects(t *testing.T) {
-	s := startImportServer(t)
+	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"a.csv": twinRows, "b.csv": twinRows})
 	s.run(t.Context(), nil, "--rejects", "a.csv", "b.csv").want(t, 2, "would overwrite a.csv")
 	s.run(t.Context(), nil, "--rejects", "a.csv", "a.csv").want(t, 2, "both a file to import and --rejects")
@@ -181,22 +188,22 @@ func TestImportOverwritesNoLogWithRejects(t *testing.T) {
 }
 
 func TestImportSendsNothingAfterAWrongCall(t *testing.T) {
-	s := startImportServer(t)
+	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"a.csv": twinRows})
 	s.run(t.Context(), nil, "a.csv", "b.csv").want(t, 2, "cannot import b.csv")
 	s.run(t.Context(), nil, "a.csv", "--tz", "Berlin").want(t, 2, "--tz")
-	if len(s.events) > 0 {
-		t.Errorf("stored %v", s.events)
+	if n := s.stored(t); n > 0 {
+		t.Errorf("stored %d events", n)
 	}
 }
 
 func TestImportDryRunShowsHowAFileIsReadAndSendsNothing(t *testing.T) {
-	s := startImportServer(t)
+	s := startImportServer(t, nil)
 	const file = "When;Who;Was\n2026-03-02 10:15;\x1b[2Jops;login\n2026-03-04 09:00;dev;logout\n"
 	s.run(t.Context(), strings.NewReader(file), "-", "--dry-run", "--map", "action=Was,actor=Who", "--tz", "Europe/Berlin").want(t, 0,
 		"generic, 2 to send", "from 2026-03-02T09:15:00.000000Z to 2026-03-04T08:00:00.000000Z", "action  Was", `\x1b[2Jops  login`, "Europe/Berlin")
-	if len(s.events)+len(s.statements) > 0 {
-		t.Errorf("sent %v and %v", s.events, s.statements)
+	if n, trail := s.stored(t), s.trail(t); n > 0 || len(trail) > 0 {
+		t.Errorf("stored %d events, and the trail has %+v", n, trail)
 	}
 }
 
@@ -208,5 +215,5 @@ func TestImportCanBeInterruptedWhileItWaitsForInput(t *testing.T) {
 		fmt.Fprint(feed, twinRows) // returns once the import has read it
 		cancel()
 	}()
-	startImportServer(t).run(ctx, stdin, "-").want(t, exitInterrupted, "interrupted")
+	startImportServer(t, nil).run(ctx, stdin, "-").want(t, exitInterrupted, "interrupted")
 }

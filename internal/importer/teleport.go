@@ -68,11 +68,13 @@ func mapTeleport(d *draft) {
 	d.target("db", "db_service")
 	d.target("app", "app_name")
 	d.target("kube", "kubernetes_cluster")
-	d.target("desktop", "desktop_addr")
+	d.target("desktop", "desktop_name") // desktop_addr can be the address that is fingerprinted
 	d.target("device", "device.device_id")
 	d.target("mfa_device", "mfa_device_name")
 	d.target("instance", "instance_id")
 	d.target("server", "server_id")
+	d.target("server", "node_name")
+	d.target("file", "path")
 	if d.text[fieldSessionID] != "" {
 		d.target("session", "sid")
 	}

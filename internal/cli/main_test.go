@@ -1,0 +1,9 @@
+package cli
+
+import (
+	"testing"
+
+	"exhibit/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
