@@ -1,0 +1,97 @@
+package console
+
+import (
+	"net/url"
+	"strings"
+
+	"exhibit/internal/audit"
+)
+
+// notices are what a page says after a redirect. The address names one by its
+// key, so no link can put other words on a page.
+var notices = map[string]string{
+	"signed-out": "You are signed out.",
+	"ended":      "Your session has ended. Sign in again to carry on.",
+	"retention":  "Retention is changed.",
+	"held":       "The hold is in place.",
+	"released":   "The hold is released.",
+	"requeued":   "The outbox event is requeued. A dispatcher delivers it shortly.",
+	"tenant":     "The tenant is saved.",
+	"revoked":    "The token is revoked, and its sessions have ended.",
+}
+
+// frame is what surrounds every page. Each page's data embeds it.
+type frame struct {
+	Title string
+	// section names the entry of the navigation that the page is under.
+	section string
+	// By has no role if nobody is signed in.
+	By      audit.Caller
+	Tenant  string
+	Tenants []string
+	CSRF    string
+	// Form holds what was entered, so that a refusal loses none of it.
+	Form      url.Values
+	Notice    string
+	Problem   *audit.Error
+	RequestID string
+	status    int
+}
+
+// Base is where the tenant's pages are.
+func (f *frame) Base() string { return "/t/" + f.Tenant }
+
+// Admin reports whether the caller handles the tenant's exports and holds.
+func (f *frame) Admin() bool { return f.By.Role.Includes(audit.Admin) }
+
+// Operator reports whether the caller runs the installation.
+func (f *frame) Operator() bool { return f.By.Role == audit.Operator }
+
+// Trail reports whether the tenant is Exhibit's own log.
+func (f *frame) Trail() bool { return f.Tenant == audit.TrailTenant }
+
+func (f *frame) surround(with frame) { *f = with }
+
+// view is a page's data.
+type view interface{ surround(frame) }
+
+// entry is a link of the navigation. Heading, if set, starts a group.
+type entry struct {
+	link
+	Icon, Heading string
+}
+
+// Navigation lists what the caller's role may open.
+func (f *frame) Navigation() (entries []entry) {
+	add := func(heading, label, section, url string) {
+		entries = append(entries, entry{link: link{Label: label, URL: url, Current: section == f.section}, Icon: section, Heading: heading})
+	}
+	add("", "Events", "events", f.Base()+"/events")
+	if f.Admin() {
+		add("", "Exports", "exports", f.Base()+"/exports")
+		add("", "Retention", "retention", f.Base()+"/retention")
+	}
+	add("", "Public keys", "keys", "/keys")
+	if f.Operator() {
+		add("Operations", "Status", "status", "/operations")
+		add("", "Outbox", "outbox", outboxPath)
+		add("", "Tenants", "tenants", tenantsPath)
+		add("", "Tokens", "tokens", tokensPath)
+		add("", "Trail", "trail", "/t/"+audit.TrailTenant+"/events")
+	}
+	return entries
+}
+
+func sectionOf(v *visit) string {
+	rest := strings.TrimPrefix(strings.TrimPrefix(v.r.URL.Path, "/t/"+v.tenant), "/operations")
+	switch section, _, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "/"); {
+	case section == "":
+		return "status"
+	case section == "holds":
+		return "retention"
+	case section == "events" && v.frame.Trail() && v.frame.Operator():
+		return "trail"
+	default:
+		return section
+	}
+}

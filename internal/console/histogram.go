@@ -1,0 +1,131 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"exhibit/internal/audit"
+)
+
+const (
+	maxBars  = 100
+	maxTicks = 6
+	month    = 30 * day
+	year     = 365 * day
+)
+
+// step is the width of a bar.
+type step struct {
+	// length is nominal from a month up.
+	length time.Duration
+	name   string
+	// tick is the time layout of the axis.
+	tick string
+}
+
+var steps = []step{
+	{time.Second, "second", "15:04:05"}, {5 * time.Second, "5 seconds", "15:04:05"}, {15 * time.Second, "15 seconds", "15:04:05"},
+	{time.Minute, "minute", "15:04"}, {5 * time.Minute, "5 minutes", "15:04"}, {15 * time.Minute, "15 minutes", "15:04"},
+	{time.Hour, "hour", "2 Jan 15:04"}, {3 * time.Hour, "3 hours", "2 Jan 15:04"}, {12 * time.Hour, "12 hours", "2 Jan"},
+	{day, "day", "2 Jan"}, {7 * day, "week", "2 Jan 2006"}, {month, "month", "Jan 2006"},
+	{year, "year", "2006"}, {10 * year, "10 years", "2006"}, {200 * year, "200 years", "2006"},
+}
+
+// next returns the first instant after t at which a bar starts on t's wall clock.
+func (s step) next(t time.Time) time.Time {
+	_, offset := t.Zone()
+	wall := t.UTC().Add(time.Duration(offset) * time.Second)
+	switch years := int(s.length / year); {
+	case years > 0:
+		wall = time.Date(wall.Year()/years*years+years, 1, 1, 0, 0, 0, 0, time.UTC)
+	case s.length == month:
+		wall = time.Date(wall.Year(), wall.Month()+1, 1, 0, 0, 0, 0, time.UTC)
+	default:
+		wall = wall.Truncate(s.length).Add(s.length) // weeks count from a Monday
+	}
+	next := wall.Add(-time.Duration(offset) * time.Second).In(t.Location())
+	// A wide bar takes in a clock change; narrow ones keep their length.
+	if _, later := next.Zone(); later != offset && s.length > time.Hour {
+		moved := next.Add(time.Duration(offset-later) * time.Second)
+		if _, there := moved.Zone(); there == later && moved.After(t) {
+			return moved
+		}
+	}
+	return next
+}
+
+// cut divides a window into about maxBars bars at most, and returns their bounds.
+func (w window) cut() (step, []audit.Micros) {
+	s := steps[slices.IndexFunc(steps, func(s step) bool { return int64(w.To-w.From) <= s.length.Microseconds()*maxBars })]
+	var cuts []audit.Micros
+	for t := w.From.UTC().In(w.zone); audit.MicrosOf(t) < w.To; t = s.next(t) {
+		cuts = append(cuts, audit.MicrosOf(t))
+	}
+	return s, append(cuts, w.To)
+}
+
+// chart is a histogram. Places and sizes are percentages.
+type chart struct {
+	Total, Peak int64
+	Step        string
+	Bars        []bar
+	Ticks       []tick
+}
+
+type bar struct {
+	X, Width, Y, Height string
+	Label, Link         string
+}
+
+type tick struct{ X, Label string }
+
+func (c *Console) chart(ctx context.Context, v *visit, scope url.Values, w window) (*chart, error) {
+	s, cuts := w.cut()
+	counts, err := c.service.Count(ctx, v.by, v.tenant, filterOf(scope), cuts)
+	if err != nil {
+		return nil, err
+	}
+	ch := &chart{Peak: slices.Max(counts), Step: s.name}
+	percent := func(part float64) string { return fmt.Sprintf("%.2f%%", 100*part) }
+	slot, every := 1/float64(len(counts)), (len(counts)+maxTicks-1)/maxTicks
+	for i, n := range counts {
+		ch.Total += n
+		if i%every == (every-1)/2 {
+			ch.Ticks = append(ch.Ticks, tick{X: percent(slot * (float64(i) + 0.5)), Label: cuts[i].UTC().In(w.zone).Format(s.tick)})
+		}
+		if n == 0 {
+			continue
+		}
+		// One event among a million still shows.
+		height := max(float64(n)/float64(ch.Peak), 0.03)
+		r := audit.Range{From: cuts[i], To: cuts[i+1]}
+		ch.Bars = append(ch.Bars, bar{
+			X: percent(slot * (float64(i) + 0.1)), Width: percent(slot * 0.8), Y: percent(1 - height), Height: percent(height),
+			Label: fmt.Sprintf("%s, %s to %s", count(n, "event"), w.write(r.From), w.write(r.To)),
+			Link:  address(v.frame.Base()+"/events", w.pin(scope, r)),
+		})
+	}
+	return ch, nil
+}
+
+type histogramPage struct {
+	frame
+	Chart *chart
+}
+
+// histogram is the chart alone, however long it takes to count.
+func (c *Console) histogram(v *visit) error {
+	scope := scopeOf(v.form)
+	w, err := c.resolve(v, scope)
+	if err != nil {
+		return err
+	}
+	ch, err := c.chart(v.ctx, v, with(scope, "order", v.form.Get("order")), w)
+	if err != nil {
+		return err
+	}
+	return c.render(v, "histogram", "Events over time", &histogramPage{Chart: ch})
+}

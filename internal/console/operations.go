@@ -1,0 +1,89 @@
+package console
+
+import (
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+type statusPage struct {
+	frame
+	audit.Status
+	// SealLag is the longest of the ledgers', in seconds.
+	SealLag float64
+}
+
+func (c *Console) status(v *visit) error {
+	status, err := c.service.Status(v.ctx, v.by)
+	if err != nil {
+		return err
+	}
+	p := &statusPage{Status: status}
+	for _, l := range status.Ledgers {
+		p.SealLag = max(p.SealLag, l.LagSeconds)
+	}
+	return c.render(v, "status", "Status", p)
+}
+
+const outboxPath = "/operations/outbox"
+
+type outboxPage struct {
+	frame
+	Events   []audit.OutboxEvent
+	Statuses []link
+	Pager    pager
+}
+
+func (c *Console) outbox(v *visit) error {
+	status := v.form.Get("status")
+	found, err := c.service.Outbox(v.ctx, v.by, audit.OutboxStatus(status), v.paging())
+	if err != nil {
+		return err
+	}
+	return c.render(v, "outbox", "Outbox", &outboxPage{
+		Events: found.Items, Statuses: statusLinks(outboxPath, status, "pending", "processing", "delivered", "dead"),
+		Pager: newPager(outboxPath, only(v.form, "status"), v.form.Get("cursor"), found.NextCursor),
+	})
+}
+
+type requeuePage struct {
+	frame
+	Event audit.OutboxEvent
+	// Deadline is when a dead event can no longer be requeued.
+	Deadline audit.Micros
+}
+
+func (c *Console) requeueForm(v *visit) error {
+	o, err := c.service.OutboxEvent(v.ctx, v.by, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return c.render(v, "requeue", "Outbox event", &requeuePage{Event: o, Deadline: audit.MicrosOf(o.DeadAt.UTC().Add(audit.RequeueWindow))})
+}
+
+func (c *Console) requeue(v *visit) error {
+	if !v.form.Has("agreed") {
+		return c.again(v, audit.Errorf(audit.Invalid, "invalid_request", "the requeue is not confirmed").WithHint("tick the box"), c.requeueForm)
+	}
+	if _, err := c.service.Requeue(v.ctx, v.by, v.r.PathValue("id"), v.form.Get("reason")); err != nil {
+		return c.again(v, err, c.requeueForm)
+	}
+	return v.done(outboxPath, "requeued")
+}
+
+type keysPage struct {
+	frame
+	Keys ledger.KeyFile
+	PEM  string
+}
+
+func (c *Console) keys(v *visit) error {
+	keys, err := c.service.KeyFile()
+	if err != nil {
+		return err
+	}
+	encoded, err := keys.Encode()
+	if err != nil {
+		return err
+	}
+	return c.render(v, "keys", "Public keys", &keysPage{Keys: keys, PEM: string(encoded)})
+}

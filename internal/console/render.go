@@ -1,0 +1,117 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+	"exhibit/internal/web"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// pages holds a template per page, each with the layout and the shared parts.
+type pages struct {
+	byName map[string]*template.Template
+	// version changes with the static files, so browsers may keep them for ever.
+	version string
+}
+
+func loadPages() (pages, error) {
+	p := pages{byName: map[string]*template.Template{}}
+	sum := sha256.New()
+	assets, _ := fs.Glob(files, "static/*") // the patterns are well formed
+	for _, name := range assets {
+		content, err := files.ReadFile(name)
+		if err != nil {
+			return p, err
+		}
+		sum.Write(content)
+	}
+	p.version = fmt.Sprintf("%.6x", sum.Sum(nil))
+	asset := template.FuncMap{"asset": func(name string) string { return "/static/" + name + "?v=" + p.version }}
+	names, _ := fs.Glob(files, "templates/pages/*.html")
+	for _, name := range names {
+		t, err := template.New("").Funcs(formatters).Funcs(asset).ParseFS(files, "templates/*.html", name)
+		if err != nil {
+			return p, err
+		}
+		p.byName[strings.TrimSuffix(path.Base(name), ".html")] = t
+	}
+	return p, nil
+}
+
+func (p pages) serveAsset(w http.ResponseWriter, r *http.Request) {
+	web.Quiet(r)
+	if r.URL.Query().Get("v") == p.version {
+		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
+	http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
+}
+
+// render answers with a page, whole or not at all.
+func (c *Console) render(v *visit, name, title string, data view) error {
+	f := v.frame
+	f.Title, f.Form, f.RequestID, f.section = title, v.form, v.by.RequestID, sectionOf(v)
+	data.surround(f)
+	var page bytes.Buffer
+	if err := c.pages.byName[name].ExecuteTemplate(&page, "layout", data); err != nil {
+		return fmt.Errorf("render %s: %w", name, err)
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(cmp.Or(f.status, http.StatusOK))
+	_, _ = page.WriteTo(v.w) // a browser that has left needs no answer
+	return nil
+}
+
+// explain returns what a person may be told of err, and logs what they may not.
+func (c *Console) explain(v *visit, err error) *audit.Error {
+	refusal := service.Explain(err)
+	if v.ctx.Err() == nil && (refusal == nil || audit.CodeOf(err) == "") {
+		c.service.Log.Error("a console page failed", "route", v.r.Pattern, "request_id", v.by.RequestID, "error", err)
+	}
+	if refusal == nil {
+		return web.Internal()
+	}
+	return refusal
+}
+
+// refuse has the page that is rendered next tell of err.
+func (c *Console) refuse(v *visit, err error) {
+	v.frame.Problem, v.frame.Notice = c.explain(v, err), ""
+	v.frame.status = web.Status(v.frame.Problem.Kind)
+}
+
+// again shows the page of a refused form once more, with the reason and what
+// was entered. A caller who may not see that page gets its error.
+func (c *Console) again(v *visit, err error, page handler) error {
+	c.refuse(v, err)
+	return page(v)
+}
+
+// question asks before something that cannot be undone. Its answer goes to the
+// address that asked, with Fields added.
+type question struct {
+	frame
+	Lines  []string
+	Action string
+	Fields url.Values
+	Button string
+	Back   string
+}
+
+func (c *Console) ask(v *visit, title string, q question) error {
+	q.Action = v.r.URL.EscapedPath()
+	return c.render(v, "question", title, &q)
+}

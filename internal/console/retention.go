@@ -1,0 +1,140 @@
+package console
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// dayTotal sums a list of days.
+type dayTotal struct {
+	Events, Days int64
+	First, Last  audit.Day
+}
+
+func totalOf(days []audit.DayCount) (t dayTotal) {
+	for i, d := range days {
+		if i == 0 {
+			t.First = d.Day
+		}
+		t.Events, t.Days, t.Last = t.Events+d.Events, t.Days+1, d.Day
+	}
+	return t
+}
+
+type retentionPage struct {
+	frame
+	Retention audit.Retention
+	Due, Held dayTotal
+	Holds     []audit.Hold
+	Pager     pager
+}
+
+func (c *Console) retention(v *visit) error {
+	r, err := c.service.Retention(v.ctx, v.by, v.tenant, nil)
+	if err != nil {
+		return err
+	}
+	holds, err := c.service.Holds(v.ctx, v.by, v.tenant, v.form.Has("released"), v.paging())
+	if err != nil {
+		return err
+	}
+	return c.render(v, "retention", "Retention", &retentionPage{
+		Retention: r, Due: totalOf(r.Due), Held: totalOf(r.Held), Holds: holds.Items,
+		Pager: newPager(v.frame.Base()+"/retention", only(v.form, "released"), v.form.Get("cursor"), holds.NextCursor),
+	})
+}
+
+// wholeNumber reads a field of a form.
+func wholeNumber(form url.Values, name string) (*int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(form.Get(name)))
+	if err != nil {
+		return nil, audit.Errorf(audit.Invalid, "invalid_request", "%s is %.20q, and must be a whole number", name, form.Get(name))
+	}
+	return &n, nil
+}
+
+// setRetention asks before it lowers retention, and asks again if more events
+// would go than the operator agreed to.
+func (c *Console) setRetention(v *visit) error {
+	if err := service.Authorize(v.by, v.tenant, audit.Operator); err != nil {
+		return err
+	}
+	tenant, err := c.service.Tenant(v.ctx, v.by, v.tenant)
+	if err != nil {
+		return err
+	}
+	days, err := wholeNumber(v.form, "retention_days")
+	if err != nil {
+		return c.again(v, err, c.retention)
+	}
+	if *days != 0 && (tenant.RetentionDays == 0 || *days < tenant.RetentionDays) {
+		would, err := c.service.Retention(v.ctx, v.by, v.tenant, days)
+		if err != nil {
+			return c.again(v, err, c.retention)
+		}
+		if agreed, err := strconv.ParseInt(v.form.Get("agreed"), 10, 64); err != nil || agreed < totalOf(would.Due).Events {
+			return c.askToLower(v, would)
+		}
+	}
+	if _, err := c.service.SetTenant(v.ctx, v.by, v.tenant, service.TenantSettings{RetentionDays: days}); err != nil {
+		return c.again(v, err, c.retention)
+	}
+	return v.done(v.frame.Base()+"/retention", "retention")
+}
+
+func (c *Console) askToLower(v *visit, would audit.Retention) error {
+	due, held, life := totalOf(would.Due), totalOf(would.Held), count(int64(would.RetentionDays), "day")
+	q := question{
+		Lines:  []string{"No event is due for deletion now."},
+		Fields: url.Values{"retention_days": {strconv.Itoa(would.RetentionDays)}, "agreed": {strconv.FormatInt(due.Events, 10)}},
+		Button: "Lower retention", Back: v.frame.Base() + "/retention",
+	}
+	if due.Events > 0 {
+		q.Lines[0] = fmt.Sprintf("The next maintenance pass will delete %s, from %s to %s (UTC). They cannot be brought back.",
+			count(due.Events, "event"), due.First, due.Last)
+		q.Button = "Lower retention and delete " + count(due.Events, "event")
+	}
+	if held.Events > 0 {
+		q.Lines = append(q.Lines, fmt.Sprintf("Legal holds keep another %s until they are released.", count(held.Events, "event")))
+	}
+	if would.PinnedBy != "" {
+		q.Lines = append(q.Lines, "An export in progress holds the watermark back. More events may go once it ends.")
+	}
+	q.Lines = append(q.Lines, fmt.Sprintf("From now on, events older than %s are deleted, and refused on arrival.", life))
+	return c.ask(v, fmt.Sprintf("Lower the retention of %s to %s?", v.tenant, life), q)
+}
+
+func (c *Console) placeHold(v *visit) error {
+	_, err := c.service.PlaceHold(v.ctx, v.by, v.tenant, service.HoldRequest{
+		From: v.form.Get("from"), To: v.form.Get("to"), TZ: v.form.Get("tz"), Reason: v.form.Get("reason"),
+	})
+	if err != nil {
+		return c.again(v, err, c.retention)
+	}
+	return v.done(v.frame.Base()+"/retention", "held")
+}
+
+func (c *Console) releaseHold(v *visit) error {
+	if err := service.Authorize(v.by, v.tenant, audit.Admin); err != nil {
+		return err
+	}
+	back := v.frame.Base() + "/retention"
+	if !v.form.Has("agreed") {
+		return c.ask(v, "Release this hold?", question{
+			Lines: []string{
+				v.form.Get("about"),
+				"The next maintenance pass deletes its events that are older than the retention, unless another hold covers them. They cannot be brought back.",
+			},
+			Fields: url.Values{"agreed": {"yes"}}, Button: "Release hold", Back: back,
+		})
+	}
+	if err := c.service.ReleaseHold(v.ctx, v.by, v.tenant, v.r.PathValue("id")); err != nil {
+		return c.again(v, err, c.retention)
+	}
+	return v.done(back, "released")
+}

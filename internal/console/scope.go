@@ -1,0 +1,121 @@
+package console
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+// field is a filter's input.
+type field struct{ Name, Label string }
+
+var filterFields = []field{
+	{"actor", "Actor"}, {"action", "Action"}, {"status", "Status"}, {"target_type", "Target type"}, {"target_id", "Target id"},
+	{"session_id", "Session id"}, {"request_id", "Request id"}, {"source_ip", "Source address"},
+}
+
+// scopeOf returns the part of a form that selects events: a range, a zone and filters.
+func scopeOf(form url.Values) url.Values {
+	names := []string{"range", "from", "to", "tz"}
+	for _, f := range filterFields {
+		names = append(names, f.Name)
+	}
+	return only(form, names...)
+}
+
+func filterOf(form url.Values) service.Filter {
+	return service.Filter{
+		Actor: form.Get("actor"), Action: form.Get("action"), Status: form.Get("status"),
+		TargetType: form.Get("target_type"), TargetID: form.Get("target_id"),
+		SessionID: form.Get("session_id"), RequestID: form.Get("request_id"), SourceIP: form.Get("source_ip"),
+	}
+}
+
+// preset is a range that ends now. The one without a length is all time.
+type preset struct {
+	Key, Label string
+	length     time.Duration
+}
+
+const (
+	day           = 24 * time.Hour
+	defaultPreset = "30d"
+	allTime       = "all"
+)
+
+var presets = []preset{
+	{"1h", "1 hour", time.Hour}, {"24h", "24 hours", day}, {"7d", "7 days", 7 * day},
+	{defaultPreset, "30 days", 30 * day}, {"90d", "90 days", 90 * day}, {allTime, "All", 0},
+}
+
+// window is a resolved range, and the zone in which it is shown.
+type window struct {
+	audit.Range
+	zone *time.Location
+	// preset is empty if the bounds were given.
+	preset string
+}
+
+// resolve reads a scope's range. Open ends become the tenant's outermost
+// events, since a histogram and an export need both.
+func (c *Console) resolve(v *visit, scope url.Values) (w window, err error) {
+	if w.zone, err = audit.LoadZone(scope.Get("tz")); err != nil {
+		return w, err
+	}
+	if w.Range, err = audit.ParseRange(scope.Get("from"), scope.Get("to"), scope.Get("tz")); err != nil {
+		return w, err
+	}
+	end := time.Now().Truncate(time.Minute).Add(time.Minute)
+	if !scope.Has("from") && !scope.Has("to") {
+		w.preset = cmp.Or(scope.Get("range"), defaultPreset)
+		i := slices.IndexFunc(presets, func(p preset) bool { return p.Key == w.preset })
+		if i < 0 {
+			return w, audit.Errorf(audit.Invalid, "invalid_range", "range %.20q is not a preset", w.preset).WithHint("choose one of the presets, or give from and to")
+		}
+		if length := presets[i].length; length > 0 {
+			w.Range = audit.Range{From: audit.MicrosOf(end.Add(-length)), To: audit.MicrosOf(end)}
+		}
+	}
+	const minute = audit.Micros(time.Minute / time.Microsecond)
+	if w.To == audit.MaxTime {
+		last, err := c.outermost(v, "desc", end.Add(-time.Minute))
+		if err != nil {
+			return w, err
+		}
+		w.To = min(max(last, w.From)+minute, audit.MaxTime)
+	}
+	if w.From == audit.MinTime {
+		first, err := c.outermost(v, "asc", end.Add(-day))
+		w.From = max(min(first, w.To-minute), audit.MinTime)
+		return w, err
+	}
+	return w, nil
+}
+
+// outermost returns the minute of the tenant's first event in an order.
+func (c *Console) outermost(v *visit, order string, otherwise time.Time) (audit.Micros, error) {
+	page, err := c.service.Search(v.ctx, v.by, v.tenant, service.Search{Order: order, Paging: service.Paging{Limit: 1}})
+	if len(page.Items) > 0 {
+		otherwise = page.Items[0].Time.UTC()
+	}
+	return audit.MicrosOf(otherwise.Truncate(time.Minute)), err
+}
+
+// write returns an instant as it is typed in the window's zone. Where a clock
+// change makes that mean another instant, it is written in UTC.
+func (w window) write(m audit.Micros) string {
+	text := wallClock(m.UTC().In(w.zone))
+	if r, err := audit.ParseRange(text, "", w.zone.String()); err != nil || r.From != m {
+		return bound(m) + "Z"
+	}
+	return text
+}
+
+// pin returns the scope with r as its range.
+func (w window) pin(scope url.Values, r audit.Range) url.Values {
+	return with(scope, "range", "", "from", w.write(r.From), "to", w.write(r.To))
+}

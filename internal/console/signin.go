@@ -1,0 +1,72 @@
+package console
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"exhibit/internal/service"
+)
+
+const linkPath = "/sign-in/link"
+
+// LinkURL returns the address at which a code of service.SignInLink signs in.
+func LinkURL(base, code string) string {
+	return address(strings.TrimRight(base, "/")+linkPath, url.Values{"code": {code}})
+}
+
+type signInPage struct {
+	frame
+	Next string
+	SSO  bool
+}
+
+func (c *Console) signInForm(v *visit) error {
+	return c.render(v, "sign-in", "Sign in", &signInPage{Next: localPath(v.form.Get("next")), SSO: c.sso != nil})
+}
+
+// localPath returns next if it stays on this site, and otherwise the start page.
+func localPath(next string) string {
+	// Browsers read a backslash as a slash, and skip tabs and line ends.
+	misread := func(r rune) bool { return r == '\\' || unicode.IsControl(r) }
+	if !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.ContainsFunc(next, misread) {
+		return "/"
+	}
+	return next
+}
+
+func (c *Console) signIn(v *visit) service.SignIn {
+	return service.SignIn{From: v.by, Life: c.flags.SessionLife}
+}
+
+func (c *Console) signInWithToken(v *visit) error {
+	secret, err := c.service.SignInWithToken(v.ctx, c.signIn(v), strings.TrimSpace(v.form.Get("token")))
+	return c.enter(v, secret, err)
+}
+
+func (c *Console) signInWithLink(v *visit) error {
+	if v.r.Method == http.MethodHead {
+		return nil // a link checker must not use the link up
+	}
+	secret, err := c.service.SignInWithLink(v.ctx, c.signIn(v), v.form.Get("code"))
+	return c.enter(v, secret, err)
+}
+
+// enter ends every way of signing in.
+func (c *Console) enter(v *visit, secret string, err error) error {
+	if err != nil {
+		return c.again(v, err, c.signInForm)
+	}
+	v.setCookie(sessionCookie, secret, 0)
+	return v.redirect(localPath(v.form.Get("next")), nil)
+}
+
+func (c *Console) signOut(v *visit) error {
+	if err := c.service.SignOut(v.ctx, v.by, v.cookie(sessionCookie)); err != nil {
+		return err
+	}
+	v.dropCookie(sessionCookie)
+	v.dropCookie(tenantCookie)
+	return v.done("/sign-in", "signed-out")
+}

@@ -1,0 +1,169 @@
+// Every page works without this script. It adds live updates and small comforts.
+"use strict";
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+// load returns a page as a document, and leaves for the sign-in if the session has ended.
+async function load(url, options) {
+  const answer = await fetch(url, options);
+  if (answer.redirected && new URL(answer.url).pathname === "/sign-in") {
+    location.assign("/sign-in?" + new URLSearchParams({ done: "ended", next: location.pathname + location.search }));
+  }
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  return { ok: answer.ok, page };
+}
+
+// swap replaces a part of the page with its twin, and keeps the keyboard's place.
+function swap(part, page) {
+  const twin = page.getElementById(part.id);
+  if (!twin || twin.isEqualNode(part)) return;
+  const controls = (root) => all("a, button", root);
+  const key = (control) => control.id || control.getAttribute("href") || control.textContent;
+  const focused = controls(part).find((control) => control === document.activeElement);
+  part.replaceWith(twin);
+  if (focused) controls(twin).find((control) => key(control) === key(focused))?.focus({ preventScroll: true });
+}
+
+// The first part with data-live gives the seconds between updates of them all.
+function watch() {
+  const first = document.querySelector("[data-live]");
+  if (!first) return;
+  setTimeout(async () => {
+    if (!document.hidden) {
+      const { ok, page } = await load(first.dataset.source ?? location.href).catch(() => ({}));
+      document.getElementById("offline").hidden = Boolean(ok);
+      const selection = getSelection();
+      for (const part of ok ? all("[data-live]") : []) {
+        if (selection.isCollapsed || !part.contains(selection.anchorNode)) swap(part, page);
+      }
+    }
+    watch();
+  }, 1000 * first.dataset.live);
+}
+
+function previewChanges(form) {
+  let timer, pending;
+  const update = async (signal) => {
+    const { page } = await load(form.dataset.preview, { method: "POST", body: new URLSearchParams(new FormData(form)), signal }).catch(() => ({}));
+    if (signal.aborted) return;
+    const preview = document.getElementById("preview");
+    preview.replaceChildren(...(page?.getElementById("preview")?.childNodes ?? ["The count could not be updated. Reload the page."]));
+    preview.removeAttribute("aria-busy");
+  };
+  form.addEventListener("input", (event) => {
+    if (event.target.name === "reason") return;
+    document.getElementById("preview").setAttribute("aria-busy", "true");
+    clearTimeout(timer);
+    pending?.abort();
+    pending = new AbortController();
+    timer = setTimeout(update, 350, pending.signal);
+  });
+}
+
+// A histogram is one tab stop; the arrow keys move within it.
+function steerBars(chart) {
+  const bars = all(".bars a", chart);
+  const readout = chart.querySelector("[data-readout]");
+  const resting = readout?.textContent;
+  bars.forEach((bar, i) => {
+    bar.setAttribute("tabindex", i ? -1 : 0);
+    for (const type of ["pointerenter", "focus"]) bar.addEventListener(type, () => (readout.textContent = bar.getAttribute("aria-label")));
+    for (const type of ["pointerleave", "blur"]) bar.addEventListener(type, () => (readout.textContent = resting));
+    bar.addEventListener("keydown", (event) => bars[i + { ArrowLeft: -1, ArrowRight: 1 }[event.key]]?.focus());
+  });
+}
+
+async function fetchChart(waiting) {
+  const link = waiting.querySelector("a");
+  link.textContent = "Counting…";
+  const { page } = await load(waiting.dataset.fetch).catch(() => ({}));
+  const chart = page?.getElementById("chart");
+  if (!chart) {
+    link.textContent = "The events could not be counted. Try again";
+    return;
+  }
+  waiting.replaceWith(chart);
+  steerBars(chart);
+}
+
+// A bound is typed as a date or a time; the browser's calendar fills in a date.
+function addCalendar(field) {
+  const text = field.querySelector("input");
+  const calendar = Object.assign(document.createElement("input"), { type: "date", className: "calendar", tabIndex: -1, title: "Choose a day" });
+  calendar.addEventListener("input", () => (text.value = calendar.value));
+  field.append(calendar);
+}
+
+// The address of a search holds only what was chosen, and a preset stays a preset.
+function tidySearch(form) {
+  form.addEventListener("formdata", ({ formData }) => {
+    const untouched = (name) => form.elements[name].value === form.elements[name].defaultValue;
+    if (form.dataset.preset && untouched("from") && untouched("to")) {
+      formData.delete("from");
+      formData.delete("to");
+      formData.set("range", form.dataset.preset);
+    }
+    for (const [name, value] of [...formData]) {
+      if (value === "" || (name === "tz" && value === "UTC")) formData.delete(name);
+    }
+  });
+}
+
+// The list only offers what matches the text, so the field clears while it has the focus.
+function offerZones(input) {
+  const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  for (const zone of new Set([own, "UTC", ...Intl.supportedValuesOf("timeZone")])) input.list.append(new Option("", zone));
+  input.addEventListener("pointerdown", () => {
+    if (document.activeElement !== input) [input.placeholder, input.value] = [input.value, ""];
+  });
+  const restore = () => (input.value ||= input.placeholder);
+  input.addEventListener("blur", restore);
+  input.form.addEventListener("submit", restore);
+}
+
+async function copy(button) {
+  const text = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  } catch {
+    getSelection().selectAllChildren(text); // browsers give plain HTTP no clipboard
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  for (const menu of all("[data-menu][open]")) menu.open = menu.contains(target);
+  if (target.matches("[data-copy]")) {
+    copy(target);
+  } else if (target.matches("[data-back]") && history.length > 1 && document.referrer.split("?")[0] === target.href) {
+    event.preventDefault();
+    history.back();
+  } else if (!target.closest("a") && getSelection().isCollapsed) {
+    target.closest(".events tr")?.querySelector(".open")?.click();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") all("[data-menu][open]").forEach((menu) => (menu.open = false));
+});
+
+// A download leaves the page in place, so the form has to work again afterwards.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (form.hasAttribute("aria-busy")) return event.preventDefault();
+  form.setAttribute("aria-busy", "true");
+  setTimeout(() => form.removeAttribute("aria-busy"), 3000);
+});
+
+all("#search").forEach(tidySearch);
+all("[data-preview]").forEach(previewChanges);
+all(".chart").forEach(steerBars);
+all("[data-fetch]").forEach(fetchChart);
+all(".dated").forEach(addCalendar);
+all(".zone input").forEach(offerZones);
+// Reloading must not send the form again, and make a second token.
+if (document.querySelector("[data-once]")) history.replaceState(null, "", location.pathname);
+watch();

@@ -1,0 +1,234 @@
+package console
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+	"exhibit/internal/web"
+)
+
+const (
+	sessionCookie = "exhibit_session"
+	// tenantCookie keeps the tenant's links in place on pages that have no tenant.
+	tenantCookie = "exhibit_tenant"
+	maxFormBytes = 256 << 10
+	listLimit    = 50
+)
+
+// visit is one request.
+type visit struct {
+	w   http.ResponseWriter
+	r   *http.Request
+	ctx context.Context
+	// form is the query of a GET, or the body of a POST.
+	form   url.Values
+	by     audit.Caller
+	tenant string
+	frame  frame
+	// secure reports whether the browser uses https.
+	secure bool
+}
+
+// handler answers a visit, or returns the error to answer it with.
+type handler func(*visit) error
+
+func (c *Console) serve(h handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{w: w, r: r, ctx: r.Context(), by: web.Caller(r, audit.Caller{}), tenant: r.PathValue("tenant")}
+		// A forged X-Forwarded-Proto only makes its sender's own cookies stricter.
+		v.secure = r.TLS != nil || strings.HasPrefix(c.flags.origin(), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
+		if r.Header.Get("Sec-Fetch-Dest") == "empty" {
+			web.Quiet(r) // a page is keeping itself up to date
+		}
+		err := c.readForm(v)
+		if err == nil {
+			err = h(v)
+		}
+		if err == nil {
+			return
+		}
+		c.refuse(v, err)
+		if err := c.render(v, "problem", http.StatusText(v.frame.status), &struct{ frame }{}); err != nil {
+			c.service.Log.Error("a console page failed", "request_id", v.by.RequestID, "error", err)
+			http.Error(w, "The server failed.", http.StatusInternalServerError)
+		}
+	}
+}
+
+func (c *Console) readForm(v *visit) error {
+	if v.r.Method != http.MethodPost {
+		v.form = v.r.URL.Query()
+		v.frame.Notice = notices[v.form.Get("done")]
+		return nil
+	}
+	if c.origins.Check(v.r) != nil {
+		return audit.Errorf(audit.Forbidden, "cross_origin", "this form was sent from another site, so nothing was done").
+			WithHint("if a proxy changes the host name, an operator sets --public-url")
+	}
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
+	if v.r.ParseForm() != nil {
+		return audit.Errorf(audit.Malformed, "malformed", "the form is too large or cannot be read").WithHint("go back and shorten what you entered")
+	}
+	v.form = v.r.PostForm
+	return nil
+}
+
+// signedIn lets only a live session through, and only its own forms.
+func (c *Console) signedIn(h handler) handler {
+	return func(v *visit) error {
+		secret := v.cookie(sessionCookie)
+		session, err := c.service.Session(v.ctx, secret)
+		if audit.CodeOf(err) == "unauthenticated" {
+			return v.toSignIn(secret != "")
+		}
+		if err != nil {
+			return err
+		}
+		v.by = web.Caller(v.r, session.Caller(v.tenant))
+		v.frame.CSRF = formToken(secret)
+		if err := c.placeFrame(v, session); err != nil {
+			return err
+		}
+		if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("csrf")), []byte(v.frame.CSRF)) {
+			return audit.Errorf(audit.Forbidden, "stale_form", "this form belongs to another session, so nothing was done").
+				WithHint("go back, reload the page and send it again")
+		}
+		return h(v)
+	}
+}
+
+func (v *visit) toSignIn(ended bool) error {
+	query := url.Values{}
+	if v.r.Method == http.MethodGet && v.r.URL.Path != "/" {
+		query.Set("next", v.r.URL.RequestURI())
+	}
+	if ended {
+		query.Set("done", "ended")
+		v.dropCookie(sessionCookie)
+	}
+	return v.redirect("/sign-in", query)
+}
+
+// formToken is what a session's forms carry, and other sites cannot know.
+func formToken(secret string) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte("exhibit console form"))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// placeFrame chooses the tenant that the navigation leads into.
+func (c *Console) placeFrame(v *visit, session audit.Session) error {
+	f := &v.frame
+	if v.by.Role == audit.Operator {
+		tenants, err := c.service.Tenants(v.ctx, v.by)
+		if err != nil {
+			return err
+		}
+		for _, t := range tenants {
+			f.Tenants = append(f.Tenants, t.Name)
+		}
+	} else {
+		for _, g := range session.Grants {
+			f.Tenants = append(f.Tenants, g.Tenant)
+		}
+		slices.Sort(f.Tenants)
+		f.Tenants = slices.Compact(f.Tenants)
+	}
+	last := v.cookie(tenantCookie)
+	for _, f.Tenant = range []string{v.tenant, last, audit.DefaultTenant, f.Tenants[0]} {
+		if slices.Contains(f.Tenants, f.Tenant) {
+			break
+		}
+	}
+	if f.Tenant == v.tenant && f.Tenant != last && f.Tenant != audit.TrailTenant {
+		v.setCookie(tenantCookie, f.Tenant, 0)
+	}
+	f.By = session.Caller(f.Tenant)
+	return nil
+}
+
+// cookieName keeps sibling hosts from setting the cookie, where https allows that.
+func (v *visit) cookieName(name string) string {
+	if v.secure {
+		return "__Host-" + name
+	}
+	return name
+}
+
+func (v *visit) cookie(name string) string {
+	cookie, err := v.r.Cookie(v.cookieName(name))
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+// setCookie is Lax, since links from mail and the way back from the identity
+// provider must arrive signed in. With no seconds it lasts while the browser is open.
+func (v *visit) setCookie(name, value string, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: v.secure, SameSite: http.SameSiteLaxMode,
+	})
+}
+
+func (v *visit) dropCookie(name string) { v.setCookie(name, "", -1) }
+
+func (v *visit) redirect(path string, query url.Values) error {
+	http.Redirect(v.w, v.r, address(path, query), http.StatusSeeOther)
+	return nil
+}
+
+// done redirects to a page that shows one of the notices.
+func (v *visit) done(path, notice string) error {
+	return v.redirect(path, url.Values{"done": {notice}})
+}
+
+func (v *visit) paging() service.Paging {
+	return service.Paging{Limit: listLimit, Cursor: v.form.Get("cursor")}
+}
+
+// pager holds the links of a list. Each is empty if it leads nowhere.
+type pager struct{ First, Next string }
+
+func newPager(path string, query url.Values, cursor, next string) (p pager) {
+	if cursor != "" {
+		p.First = address(path, query)
+	}
+	if next != "" {
+		p.Next = address(path, with(query, "cursor", next))
+	}
+	return p
+}
+
+// with returns a copy of query with the pairs of name and value set. An empty
+// value removes its name.
+func with(query url.Values, pairs ...string) url.Values {
+	changed := url.Values{}
+	maps.Copy(changed, query)
+	for pair := range slices.Chunk(pairs, 2) {
+		if changed.Del(pair[0]); pair[1] != "" {
+			changed.Set(pair[0], pair[1])
+		}
+	}
+	return changed
+}
+
+// only returns the named fields of form that are not empty.
+func only(form url.Values, names ...string) url.Values {
+	kept := url.Values{}
+	for _, name := range names {
+		if value := form.Get(name); value != "" {
+			kept.Set(name, value)
+		}
+	}
+	return kept
+}
