@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 
 	"exhibit/internal/backend"
 	"exhibit/internal/server"
+	"exhibit/internal/service"
 )
 
 type serveCmd struct {
@@ -20,6 +22,10 @@ func (c *serveCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	wait := s.Start(ctx)
+	if link := s.SignInLink(ctx); link != "" {
+		// Standard output may be a mirror's.
+		fmt.Fprintf(con.stderr, "\nOpen the console (this link works once, within %.0f minutes):\n  %s\n\n", service.LinkLife.Minutes(), link)
+	}
 	return errors.Join(wait(), s.Close())
 }
 

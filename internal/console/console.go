@@ -25,28 +25,18 @@ type Console struct {
 	mux     *http.ServeMux
 }
 
-// New returns the console. It does not contact the identity provider.
-func New(s *service.Service, flags Flags) (*Console, error) {
-	err := flags.Check()
-	if err != nil {
-		return nil, err
-	}
-	c := &Console{service: s, flags: flags, origins: http.NewCrossOriginProtection(), mux: http.NewServeMux()}
+// New returns the console, for flags that have passed Check. It does not
+// contact the identity provider.
+func New(s *service.Service, flags Flags) *Console {
+	c := &Console{service: s, flags: flags, pages: loadPages(), origins: http.NewCrossOriginProtection(), mux: http.NewServeMux()}
 	if flags.PublicURL != "" {
-		if err := c.origins.AddTrustedOrigin(flags.origin()); err != nil {
-			return nil, err
-		}
+		_ = c.origins.AddTrustedOrigin(flags.origin()) // Check has seen that it is an origin
 	}
 	if flags.OIDCIssuer != "" {
-		if c.sso, err = newProvider(flags); err != nil {
-			return nil, err
-		}
-	}
-	if c.pages, err = loadPages(); err != nil {
-		return nil, err
+		c.sso = newProvider(flags)
 	}
 	c.route()
-	return c, nil
+	return c
 }
 
 func (c *Console) route() {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
@@ -28,29 +29,24 @@ type pages struct {
 	version string
 }
 
-func loadPages() (pages, error) {
+// loadPages reads only what is compiled in, so a failure is a bug.
+var loadPages = sync.OnceValue(func() pages {
 	p := pages{byName: map[string]*template.Template{}}
 	sum := sha256.New()
-	assets, _ := fs.Glob(files, "static/*") // the patterns are well formed
+	assets, _ := fs.Glob(files, "static/*")
 	for _, name := range assets {
-		content, err := files.ReadFile(name)
-		if err != nil {
-			return p, err
-		}
+		content, _ := files.ReadFile(name)
 		sum.Write(content)
 	}
 	p.version = fmt.Sprintf("%.6x", sum.Sum(nil))
 	asset := template.FuncMap{"asset": func(name string) string { return "/static/" + name + "?v=" + p.version }}
 	names, _ := fs.Glob(files, "templates/pages/*.html")
 	for _, name := range names {
-		t, err := template.New("").Funcs(formatters).Funcs(asset).ParseFS(files, "templates/*.html", name)
-		if err != nil {
-			return p, err
-		}
-		p.byName[strings.TrimSuffix(path.Base(name), ".html")] = t
+		p.byName[strings.TrimSuffix(path.Base(name), ".html")] =
+			template.Must(template.New("").Funcs(formatters).Funcs(asset).ParseFS(files, "templates/*.html", name))
 	}
-	return p, nil
-}
+	return p
+})
 
 func (p pages) serveAsset(w http.ResponseWriter, r *http.Request) {
 	web.Quiet(r)

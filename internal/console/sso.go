@@ -44,9 +44,9 @@ type issuer struct {
 	oauth oauth2.Config
 }
 
-func newProvider(flags Flags) (*provider, error) {
-	mappings, err := flags.mappings()
-	return &provider{flags: flags, mappings: mappings, client: &http.Client{Timeout: 10 * time.Second}}, err
+func newProvider(flags Flags) *provider {
+	mappings, _ := flags.mappings() // Check refuses bad ones, and with none nobody gets in
+	return &provider{flags: flags, mappings: mappings, client: &http.Client{Timeout: 10 * time.Second}}
 }
 
 func (p *provider) discover(ctx context.Context) (*issuer, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"exhibit/internal/backend"
+	"exhibit/internal/console"
 )
 
 // Role is one of the jobs that a process can do.
@@ -41,6 +42,8 @@ type Flags struct {
 	TrustedProxies []Network `group:"HTTP" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
 	MaxRequests    int       `group:"HTTP" default:"512" help:"Requests in progress beyond which the answer is 503."`
 	DownloadRate   ByteRate  `group:"HTTP" placeholder:"RATE" help:"Bytes a second for each download, such as 10MB. Default: no cap."`
+
+	Console console.Flags `embed:"" group:"Console"`
 
 	DownloadTTL           time.Duration `group:"Exports" name:"download-ttl" default:"24h" help:"How long a package can be downloaded."`
 	MaxExportDays         int           `group:"Exports" default:"400" help:"The longest range."`
@@ -129,7 +132,7 @@ func (f *Flags) Validate() error {
 	case f.DisableMaintenance && len(f.Roles) == 1 && f.runs(Maintenance):
 		return errors.New("--disable-maintenance leaves --roles maintenance nothing to do")
 	}
-	return nil
+	return f.Console.Check()
 }
 
 // Network is an address or a range of addresses.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,11 +12,13 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"exhibit/internal/api"
+	"exhibit/internal/console"
 	"exhibit/internal/web"
 )
 
@@ -59,7 +62,11 @@ func (s *Server) handler() http.Handler {
 	for _, proxy := range s.flags.TrustedProxies {
 		c.TrustedProxies = append(c.TrustedProxies, netip.Prefix(proxy))
 	}
-	mux.Handle("/", web.Wrap(api.New(s.Service, log), c))
+	routes, programs := http.NewServeMux(), api.New(s.Service, log)
+	routes.Handle("/v1/", programs)
+	routes.Handle("/openapi.json", programs)
+	routes.Handle("/", console.New(s.Service, s.flags.Console))
+	mux.Handle("/", web.Wrap(routes, c))
 	return mux
 }
 
@@ -85,6 +92,25 @@ func (s *Server) serve(ctx context.Context, handler http.Handler) error {
 		return err
 	}
 	return server.Close()
+}
+
+// SignInLink returns a link that signs in to the console once, as the operator
+// in the data folder's token file. It is empty outside local mode, where the
+// output of a server is seldom its operator's alone.
+func (s *Server) SignInLink(ctx context.Context) string {
+	if s.flags.Storage.DatabaseURL != "" {
+		return ""
+	}
+	var code string
+	token, err := os.ReadFile(s.Backend.AdminTokenPath())
+	if err == nil {
+		code, err = s.Service.SignInLink(ctx, strings.TrimSpace(string(token)))
+	}
+	if err != nil {
+		s.log.Info("there is no sign-in link, since admin.token does not work", "cause", err)
+		return ""
+	}
+	return console.LinkURL(cmp.Or(s.flags.Console.PublicURL, s.URL), code)
 }
 
 // announce tells client commands beside the data folder where the API is.
