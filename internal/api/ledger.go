@@ -26,7 +26,7 @@ func (a *api) routeLedger() {
 	const path = "/v1/tenants/{tenant}/ledger"
 	handle(a, route{
 		pattern: "GET " + path + "/head", id: "getHead", summary: "Get a signed head over every event acknowledged so far", role: audit.Admin,
-	}, func(c *call, _ none) (ledger.Head, error) { return a.svc.LedgerHead(c.ctx, c.by, c.tenant) })
+	}, func(c *call, _ none) (ledger.Checkpoint, error) { return a.svc.LedgerHead(c.ctx, c.by, c.tenant) })
 
 	handle(a, route{
 		pattern: "POST " + path + "/check", id: "checkLedger", summary: "Compare the stored events with the ledger", role: audit.Admin, long: true,

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -35,17 +34,13 @@ func (r Report) Baseline() *Baseline {
 	return &Baseline{head: r.Head, days: r.days, covers: r.Manifest.Range, complete: r.Complete}
 }
 
-// ParseBaseline reads a saved ledger.State. It also takes a head without its
-// days, which can be compared only with a package made under that very head.
+// ParseBaseline reads a saved ledger.Checkpoint.
 func ParseBaseline(text []byte) (*Baseline, error) {
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	if head, err := decodeStrict[ledger.Head](text); err == nil && head.Signed() {
-		return &Baseline{head: head, covers: audit.AllTime()}, nil
+	saved, err := decodeStrict[ledger.Checkpoint](text)
+	if err != nil || saved.Records == nil {
+		return nil, refuse(Incomparable, "", "it is not a signed head with its day_records, as `exhibit ledger head` prints it")
 	}
-	state, err := decodeStrict[ledger.State](text)
-	if err != nil {
-		return nil, refuse(Unreadable, "", "it is not a signed head as `exhibit ledger head` prints it")
-	}
+	state := ledger.State{Head: saved.Head, Days: saved.Records}
 	if err := state.Check(); err != nil {
 		return nil, refuse(BadSignature, "", "%v", err)
 	}
@@ -104,15 +99,14 @@ func (v *verifier) checkBaseline() error {
 			return v.rewritten(earlier.Day)
 		}
 	}
-	unchanged := head.Root == b.head.Root && head.Days == b.head.Days
 	for _, d := range v.report.days {
-		if _, known := b.day(d.Day); known || unchanged && first <= d.Day && d.Day <= last {
+		if _, known := b.day(d.Day); known {
 			growth.Days++
 		}
 	}
-	if growth.Days == 0 && !b.complete && !unchanged {
+	if growth.Days == 0 && !b.complete {
 		return refuse(Incomparable, "", "what --since names shows none of the package's days").
-			withHint("give an earlier package without a filter, or a head that was saved with its days")
+			withHint("give an earlier package without a filter, or a saved head")
 	}
 	return nil
 }

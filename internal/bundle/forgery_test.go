@@ -148,10 +148,12 @@ func TestFilteredPackageIsNeverCalledComplete(t *testing.T) {
 func TestLaterPackageShowsThatTheLogWasOnlyAddedTo(t *testing.T) {
 	l := ledgertest.Week("acme")
 	earlier := passes(t, bundletest.Write(t, bundletest.Spec(l, at(5, 10), at(8, 0))), trusted).Baseline()
-	saved, err := json.Marshal(l.State)
+	saved, err := json.Marshal(l.State.Checkpoint())
 	must(t, err)
 	head, err := bundle.ParseBaseline(saved)
 	must(t, err)
+	_, err = bundle.ParseBaseline(bytes.Replace(saved, []byte(`"count":10`), []byte(`"count":11`), 1))
+	wantRefusal(t, err, bundle.BadSignature, "day records")
 	l.Append(ledgertest.Event(5, 2, "late"), ledgertest.Event(5, 12, "late"), ledgertest.Event(7, 1, "late"), ledgertest.Event(8, 1, "late"))
 	l.Seal()
 	later := bundletest.Write(t, bundletest.Spec(l, at(4, 0), at(9, 0)))
@@ -195,9 +197,11 @@ func TestComparisonThatWouldShowNothingIsRefused(t *testing.T) {
 	since := bundle.VerifyOptions{Keys: trusted.Keys, Since: passes(t, old, trusted).Baseline()}
 	saved, err := json.Marshal(l.State.Head)
 	must(t, err)
-	bare, err := bundle.ParseBaseline(saved)
-	must(t, err)
-	passes(t, old, bundle.VerifyOptions{Keys: trusted.Keys, Since: bare})
+	_, err = bundle.ParseBaseline(saved)
+	wantRefusal(t, err, bundle.Incomparable, "day_records")
+	nobody := midweek(l)
+	nobody.Export.Filter.Actor = "nobody"
+	bare := passes(t, bundletest.Write(t, nobody), trusted).Baseline()
 
 	l.Append(ledgertest.Event(3, 2, "late"))
 	l.Seal()

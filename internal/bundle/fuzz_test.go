@@ -87,7 +87,7 @@ func FuzzSideFile(f *testing.F) {
 	stranger := tsatest.Start(f).Roots
 	f.Add(stamp)
 	f.Add(keys)
-	f.Add([]byte(`{"head":{"tenant":"acme","days":1,"public_key":"AA==","signature":"AA=="},"days":[{"day":"2026-03-01"}]}`))
+	f.Add([]byte(`{"tenant":"acme","days":1,"public_key":"AA==","signature":"AA==","day_records":[{"day":"2026-03-01"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if _, err := token.Check(data, []byte("data"), stranger); err == nil {
 			t.Fatal("a timestamp passes under another authority's root")

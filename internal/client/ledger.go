@@ -30,8 +30,8 @@ func (c *Client) KeyFile(ctx context.Context) (ledger.KeyFile, error) {
 }
 
 // LedgerHead returns a signed head over every event acknowledged so far.
-func (c *Client) LedgerHead(ctx context.Context, tenant string) (ledger.Head, error) {
-	return ask[ledger.Head](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/head"), nil)
+func (c *Client) LedgerHead(ctx context.Context, tenant string) (ledger.Checkpoint, error) {
+	return ask[ledger.Checkpoint](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/head"), nil)
 }
 
 // CheckLedger compares the stored events with the ledger. A missing bound is open.

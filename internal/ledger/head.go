@@ -66,6 +66,18 @@ func (s State) Check() error {
 	return nil
 }
 
+// Checkpoint is a State as an auditor keeps it. A head alone could not show
+// later that its days were only added to.
+type Checkpoint struct {
+	Head
+	Records []Day `json:"day_records"`
+}
+
+// Checkpoint returns the state in the form that is handed out.
+func (s State) Checkpoint() Checkpoint {
+	return Checkpoint{Head: s.Head, Records: append([]Day{}, s.Days...)}
+}
+
 // Rollback is a ledger key holder's consent that the ledger carries on from
 // the head Restored although the anchors had reached Anchored.
 type Rollback struct {

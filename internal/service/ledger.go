@@ -16,22 +16,22 @@ const headWait = 20 * time.Second
 
 // LedgerHead returns a signed, anchored head under which lies every event that
 // was acknowledged before the call.
-func (s *Service) LedgerHead(ctx context.Context, by audit.Caller, tenant string) (ledger.Head, error) {
+func (s *Service) LedgerHead(ctx context.Context, by audit.Caller, tenant string) (ledger.Checkpoint, error) {
 	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
-		return ledger.Head{}, err
+		return ledger.Checkpoint{}, err
 	}
 	asked, err := s.Store.AskForSeal(ctx, tenant)
 	if err != nil {
-		return ledger.Head{}, err
+		return ledger.Checkpoint{}, err
 	}
 	l, err := s.Store.AwaitSeal(ctx, tenant, asked, headWait)
 	if err != nil {
-		return ledger.Head{}, err
+		return ledger.Checkpoint{}, err
 	}
 	if l.Halted != "" {
-		return ledger.Head{}, audit.LedgerHalted(l.Halted)
+		return ledger.Checkpoint{}, audit.LedgerHalted(l.Halted)
 	}
-	return l.Head, nil
+	return l.Checkpoint(), nil
 }
 
 // standing is a tenant's ledger with what it is judged against.

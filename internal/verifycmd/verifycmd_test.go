@@ -44,7 +44,7 @@ func desk(t *testing.T) string {
 		"identity.txt": []byte(identity.String() + "\r\n"),
 		"broken.txt":   []byte(identity.String() + "x"),
 		"roots.pem":    must(os.ReadFile(authority.RootsFile)),
-		"head.json":    must(json.Marshal(l.State)),
+		"head.json":    must(json.Marshal(l.State.Checkpoint())),
 		"old.zip":      write(func(*bundle.Spec) {}),
 		"filtered.zip": write(func(s *bundle.Spec) { s.Export.Filter.Actor = "auditor" }),
 		"stranger.zip": write(func(s *bundle.Spec) { s.Key = ledgertest.Key("stranger") }),
