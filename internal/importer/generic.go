@@ -78,7 +78,6 @@ var clockOnly = regexp.MustCompile(`(?i)^\s*\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?
 func mapGeneric(d *draft) {
 	found := findColumns(d.record)
 	if at := found[fieldTime]; at != nil && d.from[fieldTime] == "" {
-		d.utc = strings.Contains(foldName(at.name), "utc")
 		for _, name := range []string{"date", "event date", "date utc", "day"} {
 			if date := d.record.member(name); date != nil && date != at.value && clockOnly.MatchString(at.text) {
 				d.fill(fieldTime, date.name+" + "+at.path, date, at.value)
@@ -90,6 +89,10 @@ func mapGeneric(d *draft) {
 		if c != nil && !mapped(c) {
 			d.fill(field(f), c.path, c.value)
 		}
+	}
+	for name := range strings.SplitSeq(d.from[fieldTime], " + ") {
+		folded := foldName(name)
+		d.utc = d.utc || strings.HasSuffix(folded, "utc") || folded == "utctime"
 	}
 	if id := found[fieldID]; id != nil && sameName(id.name, "event id") {
 		d.weakID = len(id.text) <= 5

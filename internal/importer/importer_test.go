@@ -143,6 +143,7 @@ func savedForms() map[string]string {
 		"title":                "[Audit report], \"March\n\nDate,2026-04-01\n,,,,,\n" + cleanCSV,
 		"empty rows":           "\n" + cleanHeader + "\n,,,,,\n  \n" + cleanRows + ",,,,,\n\n",
 		"header again":         cleanHeader + bom + cleanCSV,
+		"header changes":       "action,time,user\n" + cleanCSV,
 		"header case":          " Time ,USER,Action ,Result,IP,  Note\n" + cleanRows,
 		"date and time apart":  "date," + dates("2026-03-02,10:15:04", "2026-03-14,11:00 PM"),
 		"day first":            dates("02/03/2026 10:15:04", "14/03/2026 23:00"),

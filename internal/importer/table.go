@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ import (
 // row's size is bounded, and a rejected row's text is kept.
 type tableReader struct {
 	*window
+	isRecord  func(*value) bool
 	separator byte
 	header    []string // as the file spells it
 	names     []string
@@ -48,12 +50,12 @@ func findTable(w *window, isRecord func(*value) bool) (table *tableReader, likel
 		}
 		end := 0
 		for _, separator := range tried {
-			t := &tableReader{window: head, separator: separator}
+			t := &tableReader{window: head, isRecord: isRecord, separator: separator}
 			cells, length, err := t.split()
 			if err != nil {
 				continue
 			}
-			if t.setHeader(cells); isRecord(t.row(make([]string, len(cells)))) && (table == nil || len(t.header) > len(table.header)) {
+			if t.setHeader(cells) && (table == nil || len(t.header) > len(table.header)) {
 				table, end = t, length
 			}
 			if len(t.header) > len(likeliest) {
@@ -70,12 +72,14 @@ func findTable(w *window, isRecord func(*value) bool) (table *tableReader, likel
 	return nil, likeliest
 }
 
-func (t *tableReader) setHeader(cells []string) {
-	t.header = trimEmpty(cells)
+// setHeader reports whether rows under this header are records.
+func (t *tableReader) setHeader(cells []string) bool {
+	t.header, t.names = trimEmpty(cells), nil
 	for i, cell := range cells {
 		t.names = append(t.names, cmp.Or(columnName(cell), "column "+strconv.Itoa(i+1)))
 	}
 	t.guarded = slices.Contains(t.names, "ip_fingerprint") && slices.Contains(t.names, "received_at")
+	return t.isRecord(t.row(make([]string, len(cells))))
 }
 
 // columnName is in lower case, so that events do not depend on how a header was
@@ -131,9 +135,7 @@ func (t *tableReader) next() (record, error) {
 		case !whole && t.damaged():
 			return record{}, t.end() // the last cell may have lost its end
 		case err != nil:
-		case len(filled) == 0, slices.Equal(filled, t.header): // joined files repeat the header
-			continue
-		case codeFence.MatchString(rec.raw):
+		case len(filled) == 0, codeFence.MatchString(rec.raw), t.changeHeader(cells):
 			continue
 		case len(cells) < len(t.header), len(filled) > len(t.names):
 			rec.err = fmt.Errorf("the header has %d columns, but the row has %d", len(t.header), len(cells))
@@ -144,6 +146,25 @@ func (t *tableReader) next() (record, error) {
 	}
 	return record{}, t.end()
 }
+
+// changeHeader takes a row as the header if it is one: files that were joined
+// each bring their own, perhaps in another order.
+func (t *tableReader) changeHeader(cells []string) bool {
+	if slices.Equal(trimEmpty(cells), t.header) {
+		return true
+	}
+	if slices.ContainsFunc(cells, twoDigits.MatchString) {
+		return false // every time has some
+	}
+	other := *t
+	if !other.setHeader(cells) {
+		return false
+	}
+	*t = other
+	return true
+}
+
+var twoDigits = regexp.MustCompile(`\d\d`)
 
 // split returns the trimmed cells of the row that the window starts with, and its length.
 func (t *tableReader) split() (cells []string, end int, err error) {
