@@ -25,6 +25,7 @@ type commands struct {
 	Migrate     migrateCmd     `cmd:"" help:"Bring the database's schema up to date."`
 	AdminToken  adminTokenCmd  `cmd:"" help:"Write a new operator token to the data folder, straight through the database."`
 	Import      importCmd      `cmd:"" help:"Import audit logs from files, folders or standard input."`
+	Dynamo      dynamoCmd      `cmd:"" help:"Work on DynamoDB tables."`
 	Sample      sampleCmd      `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
 	Search      searchCmd      `cmd:"" help:"Search events."`
 	Export      exportCmd      `cmd:"" help:"Request an evidence package, wait for it, download it and check it."`

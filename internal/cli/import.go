@@ -12,8 +12,9 @@ import (
 
 type importCmd struct {
 	clientFlags
+	tableFlags
 
-	Paths []string `arg:"" name:"path" help:"Files or folders; - is standard input."`
+	Paths []string `arg:"" name:"path" help:"Files or folders; - is standard input. Or one dynamodb:// table of Teleport's."`
 
 	Format       string   `env:"-" placeholder:"NAME" help:"cloudtrail, kubernetes, github, okta, teleport, m365, exhibit or generic. Default: told by the content."`
 	Map          []string `env:"-" placeholder:"FIELD=COLUMN" help:"Where fields come from, such as actor=User,time=Date+Time."`
@@ -54,6 +55,9 @@ type importRun struct {
 
 // Run imports every file, and goes on past those that it cannot read.
 func (cmd *importCmd) Run(ctx context.Context, con *console) error {
+	if cmd.meansTable() {
+		return cmd.importTable(ctx, con)
+	}
 	options, err := importer.Settings{
 		Format: cmd.Format, Map: cmd.Map, Zone: cmd.TZ, DateOrder: cmd.DateOrder, RepeatedHour: cmd.RepeatedHour, Encoding: cmd.Encoding,
 	}.Options()

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/dynamo"
+	"exhibit/internal/dynamo/teleport"
+)
+
+type dynamoCmd struct {
+	Migrate dynamoMigrateCmd `cmd:"" help:"Give an old Teleport audit table the date index that importing needs."`
+}
+
+type dynamoMigrateCmd struct {
+	Table        string `arg:"" help:"dynamodb://table?region=…&endpoint=…"`
+	FIPS         *bool  `name:"fips" help:"Use AWS's FIPS endpoints."`
+	DryRun       bool   `env:"-" help:"Count what would change, and change nothing."`
+	DropOldIndex bool   `env:"-" help:"Drop the index timesearch once every item has its date."`
+	JSON         bool   `help:"Print JSON."`
+}
+
+// Help is shown under the command's usage.
+func (*dynamoMigrateCmd) Help() string {
+	return `Adds the index timesearchV2, gives each item its UTC date, and checks that none is missing.
+If it is stopped, run it again. It needs no server.
+
+    exhibit dynamo migrate 'dynamodb://teleport-events?region=eu-west-1' --dry-run`
+}
+
+// connectTable returns a client for the table of a URL on the command line.
+func connectTable(ctx context.Context, url string, fips *bool) (*dynamo.Client, error) {
+	l, err := dynamo.ParseURL(url, fips)
+	var table *dynamo.Client
+	if err == nil {
+		table, err = dynamo.Connect(ctx, l, nil)
+	}
+	if refusal, ok := errors.AsType[*audit.Error](err); ok {
+		return nil, usagef("%s", refusal.Message).WithHint("%s", refusal.Hint)
+	}
+	return table, err
+}
+
+// Run migrates the table. Off a terminal its progress is a line now and then.
+func (c *dynamoMigrateCmd) Run(ctx context.Context, con *console) error {
+	table, err := connectTable(ctx, c.Table, c.FIPS)
+	if err != nil {
+		return err
+	}
+	var bar progress
+	var read int64
+	var told time.Time
+	report, err := teleport.Migration{
+		Client: table, DryRun: c.DryRun, DropOldIndex: c.DropOldIndex,
+		Step: func(what string, items int64) {
+			bar.finish()
+			fmt.Fprintln(con.stderr, what)
+			// DynamoDB's count is hours old, and a bar stops at its total.
+			bar, read, told = con.startProgress(fmt.Sprintf("of about %d", items), 0, inEvents), 0, time.Now()
+		},
+		Progress: func(items int64) {
+			bar.add(items)
+			if read += items; bar.bar == nil && time.Since(told) > 10*time.Second {
+				fmt.Fprintf(con.stderr, "%d items read\n", read)
+				told = time.Now()
+			}
+		},
+	}.Run(ctx)
+	bar.finish()
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return con.printJSON(report)
+	}
+	did := func(done, planned string) string {
+		if c.DryRun {
+			return planned
+		}
+		return done
+	}
+	if report.IndexAdded {
+		con.sayf("%s the index %s", did("added", "would add"), dynamo.DateIndex)
+	}
+	con.sayf("%s %d of %d items", did("dated", "would date"), report.Dated, report.Items)
+	if report.OldIndexDropped {
+		con.sayf("%s the index %s", did("dropped", "would drop"), teleport.OldIndex)
+	} else if report.OldIndexRemains {
+		con.sayf("the index %s stays; --drop-old-index drops it", teleport.OldIndex)
+	}
+	con.sayf("%s", did("Every item has its date: the table can be imported.", "Dry run: nothing was changed."))
+	return nil
+}
