@@ -1,0 +1,165 @@
+package server_test
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/keys"
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantRefusal(t *testing.T, o servertest.Options, text string) {
+	t.Helper()
+	if _, err := servertest.Try(t, o); err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("starting with %q gave %v, want a refusal that says %q", o.Args, err, text)
+	}
+}
+
+func TestSettingsThatMakeNoSenseStopTheStart(t *testing.T) {
+	t.Parallel()
+	for args, text := range map[string]string{
+		"--roles=api":     "--redis-url",
+		"--roles=janitor": "janitor",
+		"--roles=worker --redis-url=redis://localhost --database-url=": "--database-url",
+		"--lifecycle-days=2 --download-ttl=48h":                        "longer than --download-ttl",
+		"--tls-cert=cert.pem":                                          "--tls-key",
+		"--lease=0":                                                    "--lease",
+		"--worker-concurrency=0":                                       "--worker-concurrency",
+		"--download-rate=fast":                                         "no rate",
+		"--trusted-proxies=everyone":                                   "no address",
+		"--timestamp-url=tsa.example.com":                              "--timestamp-url",
+		"--redis-url=http://localhost":                                 "--redis-url",
+		"--mirror-url=ftp://localhost":                                 "--mirror-url",
+	} {
+		wantRefusal(t, servertest.Options{Args: strings.Fields(args), DatabaseURL: "postgres://never-reached.invalid"}, text)
+	}
+}
+
+func TestProcessWithAnotherInstallationsSecretIsRefused(t *testing.T) {
+	t.Parallel()
+	s, other := servertest.Start(t), t.TempDir()
+	must(t, keys.Open(keys.Paths{Dir: other}).Create())
+	for flag, file := range map[string]string{
+		"signing-key": "signing-key.pem", "ledger-key": "ledger-key.pem", "key-file": "keys.pem",
+		"keyring": "keyring.pem", "intake-secret": "intake-secret.pem",
+	} {
+		wantRefusal(t, servertest.Options{DatabaseURL: s.DatabaseURL, Data: s.Data, Args: []string{"--" + flag + "=" + filepath.Join(other, file)}},
+			"does not match")
+	}
+	empty := t.TempDir()
+	wantRefusal(t, servertest.Options{DatabaseURL: s.DatabaseURL, Data: empty}, "keys.pem")
+	if made, _ := os.ReadDir(empty); len(made) > 0 {
+		t.Errorf("the refused process made %v", made)
+	}
+}
+
+func TestWorkerWithOnlyARotatedPackageKeyIsRecognised(t *testing.T) {
+	t.Parallel()
+	redis := "--redis-url=" + testenv.Redis(t)
+	s := servertest.Start(t, redis)
+	must(t, s.Backend.Keys.Rotate(keys.Package))
+	testenv.Eventually(t, "the worker starts", func() bool {
+		_, err := servertest.Try(t, servertest.Options{DatabaseURL: s.DatabaseURL,
+			Args: []string{redis, "--roles=worker", "--signing-key=" + filepath.Join(s.Data, "signing-key.pem")}})
+		return err == nil
+	})
+}
+
+func TestProcessesThatStartTogetherMakeOneInstallation(t *testing.T) {
+	t.Parallel()
+	o := servertest.Options{DatabaseURL: testenv.Postgres(t), Data: t.TempDir()}
+	var starts sync.WaitGroup
+	for range 3 {
+		starts.Go(func() {
+			if _, err := servertest.Try(t, o); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	starts.Wait()
+	if tokens := testenv.SQL(t, o.DatabaseURL, `SELECT role FROM tokens`); len(tokens) != 1 || tokens[0][0] != string(audit.Operator) {
+		t.Errorf("got the tokens %v, want one operator", tokens)
+	}
+	for _, name := range []string{"admin.token", "signing-key.pem", "ledger-key.pem", "keyring.pem", "intake-secret.pem"} {
+		if info, err := os.Stat(filepath.Join(o.Data, name)); err != nil || info.Mode().Perm() != 0o600 {
+			t.Errorf("%s is missing or open to others: %v", name, err)
+		}
+	}
+}
+
+func TestSchemaOfALaterReleaseIsRefused(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t)
+	s.SQL(`INSERT INTO schema_versions (version_id, is_applied) VALUES (9999, true)`)
+	wantRefusal(t, servertest.Options{DatabaseURL: s.DatabaseURL, Data: s.Data}, "newer release")
+}
+
+func status(t *testing.T, client *http.Client, url string) int {
+	t.Helper()
+	answer, err := client.Get(url)
+	must(t, err)
+	defer answer.Body.Close()
+	return answer.StatusCode
+}
+
+func TestReadinessFollowsWhatTheRoleNeeds(t *testing.T) {
+	t.Parallel()
+	redis, postgres := testenv.StartRedis(t, testenv.Options{}), testenv.StartPostgres(t, testenv.Options{})
+	o := servertest.Options{DatabaseURL: postgres.URL, Data: t.TempDir()}
+	ready := map[string]func() bool{}
+	for _, role := range []string{"api", "worker", "dispatcher", "sealer"} {
+		o.Args = []string{"--redis-url=" + redis.URL, "--roles=" + role}
+		s := servertest.StartWith(t, o)
+		ready[role] = func() bool {
+			if status(t, http.DefaultClient, s.URL+"/healthz") != http.StatusOK {
+				t.Errorf("the %s is not alive", role)
+			}
+			return status(t, http.DefaultClient, s.URL+"/readyz") == http.StatusOK
+		}
+		testenv.Eventually(t, role+" is ready", ready[role])
+	}
+	redis.Kill()
+	if !ready["api"]() || !ready["sealer"]() || ready["worker"]() || ready["dispatcher"]() {
+		t.Error("without Redis, exactly the worker and the dispatcher should be unready")
+	}
+	postgres.Kill()
+	if ready["api"]() {
+		t.Error("the API is ready without Postgres")
+	}
+	postgres.Start()
+	testenv.Eventually(t, "the API is ready again", ready["api"])
+}
+
+func TestServesTLS(t *testing.T) {
+	t.Parallel()
+	source := httptest.NewTLSServer(nil) // for its certificate, which is for loopback
+	defer source.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "tls.pem")
+	must(t, os.WriteFile(file, append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	s := servertest.Start(t, "--tls-cert="+file, "--tls-key="+file)
+	if !strings.HasPrefix(s.URL, "https://") || status(t, source.Client(), s.URL+"/v1/keys") != http.StatusOK {
+		t.Errorf("%s does not serve the keys over TLS", s.URL)
+	}
+}
