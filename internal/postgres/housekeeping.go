@@ -32,7 +32,7 @@ func (s *Store) ExpirePackages(ctx context.Context) (int64, error) {
 // Prune deletes old outbox events, and the exports and jobs that ended at
 // least keep ago. It counts outbox events and exports.
 func (s *Store) Prune(ctx context.Context, keep time.Duration) (int64, error) {
-	events, err := s.repeat(ctx, `DELETE FROM outbox WHERE id IN (`+oldOutbox+someOf+`)`, min(keep, outboxHistory))
+	events, err := s.repeat(ctx, `DELETE FROM outbox WHERE id IN (`+oldOutbox+someOf+`)`, outboxHistory)
 	if err != nil {
 		return events, wrap("prune the outbox", err)
 	}
@@ -62,7 +62,7 @@ func (s *Store) CountHousekeeping(ctx context.Context, keep time.Duration, r *au
 	}
 	count(&r.PackagesExpired, expiredPackages)
 	count(&r.ExportsFailed, `SELECT FROM outbox`+outboxJoins+`WHERE `+undeliverable, audit.RequeueWindow)
-	count(&r.RowsPruned, oldOutbox, min(keep, outboxHistory))
+	count(&r.RowsPruned, oldOutbox, outboxHistory)
 	count(&r.RowsPruned, oldExports, keep)
 	return wrap("count housekeeping", s.pool.SendBatch(ctx, &statements).Close())
 }
