@@ -66,6 +66,21 @@ func TestRowCannotBeHiddenTogetherWithItsNeighbour(t *testing.T) {
 	}
 }
 
+func TestRewrittenProofNeedsTheLedgerKey(t *testing.T) {
+	p, forgeries := bundletest.Open(t, sample(t, audit.Options{})), bundletest.Forgeries(key)
+	forgeries[slices.IndexFunc(forgeries, func(f bundletest.Forgery) bool { return f.Name == "row-edited-and-roots-redone" })].Apply(p, bundletest.Middle)
+	refused(t, p.Sign(key).Zip(t), trusted, bundle.BadProof, "its days are not those that were sealed")
+
+	days := ledgertest.Week("acme").State.Days
+	days[3] = *p.Days.Steps[3].Day
+	p.Days.Head.Root = ledger.RootOf(days)
+	refused(t, p.Sign(key).Zip(t), trusted, bundle.BadSignature, "head")
+	p.Days.Head = p.Days.Head.Sign(key)
+	refused(t, p.Sign(key).Zip(t), bundle.VerifyOptions{}, bundle.UntrustedKey, "signed by the package key")
+	p.Days.Head = p.Days.Head.Sign(ledgertest.Key("ledger"))
+	passes(t, p.Sign(key).Zip(t), trusted)
+}
+
 func TestRowsCannotBorrowAnotherTenantsProof(t *testing.T) {
 	files := bundletest.Unzip(t, sample(t, audit.Options{}))
 	other := bundletest.Unzip(t, bundletest.Write(t, midweek(ledgertest.Week("other"))))

@@ -65,7 +65,7 @@ var forgeryCauses = map[bundle.Cause]string{
 		"last-row-hidden-in-a-gap first-row-shown-as-neighbour last-row-shown-as-neighbour segment-emptied segment-hidden-in-a-gap " +
 		"first-day-hidden-in-a-gap middle-day-hidden-in-a-gap last-day-hidden-in-a-gap last-day-shown-as-neighbour " +
 		"range-widened-by-an-event range-widened-by-a-day filter-dropped",
-	bundle.BadProof:     "last-row-removed segment-removed day-removed proof-of-another-tenant",
+	bundle.BadProof:     "row-edited-and-roots-redone last-row-removed segment-removed day-removed proof-of-another-tenant",
 	bundle.BadSignature: "cut-off-moved",
 	bundle.UntrustedKey: "head-signed-by-the-package-key",
 }

@@ -28,6 +28,7 @@ func Forgeries(packageKey ed25519.PrivateKey) []Forgery {
 	first, last := func(int) int { return 0 }, func(n int) int { return n - 1 }
 	return []Forgery{
 		{"row-edited", onRow(nil, editRow)},
+		{"row-edited-and-roots-redone", onRow(nil, editRowAndRoots)},
 		{"row-added", onRow(nil, addRow)},
 		{"row-repeated", onRow(nil, repeatRow)},
 		{"row-moved", moveRow},
@@ -76,6 +77,23 @@ func editRow(p *Package, i place) bool {
 	s := p.at(i)
 	e, _ := p.parse(s.Text)
 	s.Text = strings.Replace(s.Text, e.Status, "altered", 1)
+	return true
+}
+
+// editRowAndRoots leaves only the signed head to disagree.
+func editRowAndRoots(p *Package, i place) bool {
+	editRow(p, i)
+	day, index := p.Shown[i.day], p.at(i).Index
+	for n, s := range day.Segments {
+		if s.Kind == Segment && s.Index == index {
+			day.Segments[n].Record.Root = p.rootOf(slices.DeleteFunc(slices.Clone(day.Leaves), func(s Step) bool { return s.Index != index }))
+		}
+	}
+	for _, s := range p.Days.Steps {
+		if s.Day != nil && s.Day.Day == p.leafOf(*p.at(i)).Time.Day() {
+			s.Day.Root = p.rootOf(day.Segments)
+		}
+	}
 	return true
 }
 

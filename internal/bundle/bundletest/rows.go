@@ -72,6 +72,23 @@ func (p *Package) leafOf(s Step) ledger.Leaf {
 	return ledger.LeafOf(p.Manifest.Tenant, &e)
 }
 
+func (p *Package) rootOf(steps []Step) ledger.Hash {
+	tree := ledger.NewTree(0)
+	for _, s := range steps {
+		switch s.Kind {
+		case Gap:
+			must(p.t, tree.Extend(tree.End()+s.Count, s.Nodes))
+		case Segment:
+			tree.Append(s.Record.Hash())
+		case Neighbour:
+			tree.Append(s.Leaf.Hash())
+		case Row:
+			tree.Append(p.leafOf(s).Hash())
+		}
+	}
+	return tree.Root()
+}
+
 // place says where a row's step is.
 type place struct{ day, step int }
 
