@@ -1,0 +1,44 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"exhibit/internal/audit"
+)
+
+func TestLargeBodiesWaitForRoomAndOneTenantCannotTakeItAll(t *testing.T) {
+	budget := newBodyBudget()
+	full := strings.Repeat(" ", audit.MaxRequestBytes)
+	read := func(tenant string, body io.Reader) (*room, error) {
+		ctx, cancel := context.WithTimeout(t.Context(), roomWait/50)
+		defer cancel()
+		held := &room{}
+		_, err := budget.read(&call{r: httptest.NewRequest(http.MethodPost, "/", body), ctx: ctx, by: audit.Caller{Tenant: tenant}}, held)
+		return held, err
+	}
+	want := func(code, tenant string, body io.Reader) *room {
+		t.Helper()
+		held, err := read(tenant, body)
+		if audit.CodeOf(err) != code {
+			t.Fatalf("a body of %s gave %v, want the code %q", tenant, err, code)
+		}
+		return held
+	}
+	for range shareBytes / audit.MaxRequestBytes {
+		want("", "greedy", strings.NewReader(full))
+	}
+	want("overloaded", "greedy", strings.NewReader(full[:freeBytes+1]))
+	want("", "greedy", strings.NewReader(full[:freeBytes]))
+
+	// A body of unknown length reserves the most, and keeps only what it needs.
+	modest := want("", "modest", io.MultiReader(strings.NewReader(full[:1<<20])))
+	want("", "third", strings.NewReader(full[2<<20:]))
+	want("overloaded", "fourth", strings.NewReader(full[:2<<20]))
+	modest.shrink(0)
+	want("", "fourth", strings.NewReader(full[:2<<20]))
+}
