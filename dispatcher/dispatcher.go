@@ -47,13 +47,16 @@ type Dispatcher struct {
 // New returns a dispatcher.
 func New(c Config) *Dispatcher {
 	metrics := promauto.With(c.Metrics)
-	return &Dispatcher{
+	d := &Dispatcher{
 		Config: c,
 		deliveries: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "exhibit_outbox_deliveries_total", Help: "Attempts to put a task in the queue."}, []string{"outcome"}),
 		recoveries: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "exhibit_recoveries_total", Help: "Exports delivered again, by what had been lost."}, []string{"lost"}),
 	}
+	d.recoveries.WithLabelValues("lease") // an alert sees the first increase only of a series that exists
+	d.recoveries.WithLabelValues("task")
+	return d
 }
 
 // Run dispatches until ctx ends.

@@ -60,7 +60,7 @@ type Worker struct {
 // New returns a worker.
 func New(c Config) *Worker {
 	metrics := promauto.With(c.Metrics)
-	return &Worker{
+	w := &Worker{
 		Config: c,
 		attempts: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "exhibit_export_attempts_total", Help: "Attempts to build a package, by how they ended."}, []string{"outcome"}),
@@ -72,6 +72,10 @@ func New(c Config) *Worker {
 		mismatches: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "exhibit_ledger_mismatches_total", Help: "Exports that found stored events differing from the ledger."}),
 	}
+	for _, outcome := range []string{"ready", "postponed", "failed", "handed_back", "lease_lost"} {
+		w.attempts.WithLabelValues(outcome) // an alert sees the first increase only of a series that exists
+	}
+	return w
 }
 
 // Run works on tasks until ctx ends, and then hands its exports back.

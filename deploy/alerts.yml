@@ -1,0 +1,87 @@
+# Prometheus alert rules for Exhibit. docs/runbook.md says what to do about each.
+groups:
+  - name: exhibit
+    rules:
+      - alert: ExhibitDatabaseDown
+        expr: min(exhibit_database_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A process cannot reach Postgres, so it takes no events.
+
+      - alert: ExhibitLedgerHalted
+        expr: max(exhibit_ledgers_halted) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A ledger is damaged or rolled back. `exhibit status` says which and why.
+
+      - alert: ExhibitLedgerMismatch
+        expr: sum(increase(exhibit_ledger_mismatches_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Stored events differ from the ledger. Run `exhibit ledger check`.
+
+      - alert: ExhibitBatchRefused
+        expr: max(exhibit_refused_batches) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The sealer found a batch that intake did not make, or lacks the newest intake secret.
+
+      - alert: ExhibitSealLag
+        expr: max(exhibit_seal_lag_seconds) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Events wait for their seal. Check that a sealer runs and reaches the archive.
+
+      - alert: ExhibitOutboxStuck
+        expr: max(exhibit_outbox_age_seconds) > 120
+        labels: {severity: warning}
+        annotations:
+          summary: Exports do not reach the queue. Check Redis and the dispatchers.
+
+      - alert: ExhibitOutboxDead
+        expr: max(exhibit_outbox_dead_events) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An export fails unless its outbox event is requeued within 24 hours.
+
+      - alert: ExhibitNoWorker
+        expr: max(exhibit_exports_queued) > 0 and max(exhibit_exports_processing) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Exports are queued and no worker takes them.
+
+      - alert: ExhibitExportsFailing
+        expr: sum(increase(exhibit_export_attempts_total{outcome="postponed"}[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Attempts keep failing. The workers' logs have the cause.
+
+      - alert: ExhibitLeasesRunningOut
+        expr: sum(increase(exhibit_recoveries_total{lost="lease"}[1h])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: Workers keep dying or freezing in the middle of exports.
+
+      - alert: ExhibitMaintenanceOverdue
+        expr: time() - max(exhibit_maintenance_last_run_timestamp_seconds) > 3 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No maintenance pass has ended for three hours, so nothing is purged.
+
+      - alert: ExhibitMaintenanceFailing
+        expr: max(exhibit_maintenance_failed_steps) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A maintenance step keeps failing. `exhibit status` names it.
+
+      - alert: ExhibitServerErrors
+        expr: sum(rate(exhibit_http_requests_total{status=~"5.."}[5m])) > 0.05 * sum(rate(exhibit_http_requests_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one request in twenty gets a 5xx answer.

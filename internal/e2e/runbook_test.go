@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"exhibit/internal/testenv"
+)
+
+func repositoryFile(t *testing.T, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(testenv.Root(), name))
+	must(t, err)
+	return string(content)
+}
+
+// runbookCommands returns the first block of commands under a heading.
+func runbookCommands(t *testing.T, heading string) string {
+	t.Helper()
+	block := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```sh\n(.*?)```").FindStringSubmatch(repositoryFile(t, "docs/runbook.md"))
+	if block == nil {
+		t.Fatalf("the runbook has no commands under %q", heading)
+	}
+	return block[1]
+}
+
+func TestRunbooksBackupAndRestoreWorkAsWritten(t *testing.T) {
+	t.Parallel()
+	archive, dir := testenv.Bucket(t), t.TempDir()
+	shell := func(data, database, commands string) string {
+		t.Helper()
+		cmd := exec.CommandContext(t.Context(), "bash", "-euc", "trap 'jobs -p | xargs -r kill; wait' EXIT\n"+commands)
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "EXHIBIT_DATA="+data, "EXHIBIT_DATABASE_URL="+database, "EXHIBIT_ARCHIVE_URL="+archive,
+			"EXHIBIT_LISTEN=127.0.0.1:0", "PATH="+strings.Join([]string{
+				filepath.Dir(testenv.Build(t, "exhibit/cmd/exhibit")), filepath.Dir(testenv.Tool(t, "pg_dump")), os.Getenv("PATH")}, ":"))
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", commands, err, out)
+		}
+		return string(out)
+	}
+	r := start(t, "--archive-url="+archive)
+	must(t, r.trySend("default", r.newEvents("default", 5, noon(2), noon(1))))
+	shell(r.Data, r.DatabaseURL, runbookCommands(t, "Backup"))
+	must(t, r.trySend("default", r.newEvents("default", 1, noon(1))))
+	r.checkInvariants() // seals every tenant, which takes the anchors past the backup
+	r.Stop()
+
+	out := shell(filepath.Join(dir, "restored"), testenv.Postgres(t), runbookCommands(t, "Restore")+`
+		exhibit export --from `+(today-2).String()+` --to `+today.String()+` --reason Check -o restored.zip
+		exhibit verify restored.zip --key restored/keys.pem`)
+	if ids := idsIn(t, filepath.Join(dir, "restored.zip")); len(ids) != 10 {
+		t.Errorf("the restored installation exports %d events, want the backup's 10\n%s", len(ids), out)
+	}
+}
+
+func TestAlertRulesParseAndUseMetricsThatExist(t *testing.T) {
+	t.Parallel()
+	run(t, testenv.Root(), testenv.Tool(t, "promtool"), "check", "rules", "deploy/alerts.yml")
+	r := start(t)
+	run(t, r.Data, testenv.Build(t, "exhibit/cmd/exhibit"), "status", "--data", r.Data) // so that a request has been counted
+	metrics := metricsAt(t, r.URL)
+	for _, name := range regexp.MustCompile(`exhibit_\w+`).FindAllString(repositoryFile(t, "deploy/alerts.yml"), -1) {
+		if !strings.Contains(metrics, "# TYPE "+name+" ") {
+			t.Errorf("the rules use %s, which a server does not report", name)
+		}
+	}
+}
