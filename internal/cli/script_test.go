@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/testenv"
+)
+
+// TestScripts runs the terminal sessions in testdata/script. Beside the usual
+// commands they have:
+//
+//	serve [FLAG...]      start a server on $EXHIBIT_DATA, and set $URL
+//	halt                 stop it
+//	backup, restore      copy the stopped server's database, and go back to the copy
+//	sql STATEMENTS       run them as the database's superuser
+//	capture NAME REGEXP  set $NAME to the first group that matches in stdout
+//	age-key FILE         write a secret key, and set $RECIPIENT
+func TestScripts(t *testing.T) {
+	for _, name := range scripts(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := &session{t: t, data: t.TempDir(), database: testenv.Postgres(t)}
+			testscript.Run(t, testscript.Params{
+				Files: []string{filepath.Join("testdata", "script", name)},
+				Setup: s.setUp,
+				Cmds: map[string]func(*testscript.TestScript, bool, []string){
+					"serve": s.serve, "capture": capture, "age-key": ageKey,
+					"halt":    func(*testscript.TestScript, bool, []string) { s.server.Stop() },
+					"backup":  func(*testscript.TestScript, bool, []string) { s.backup = testenv.CopyDatabase(t, s.database) },
+					"restore": func(*testscript.TestScript, bool, []string) { s.database = s.backup },
+					"sql":     func(_ *testscript.TestScript, _ bool, args []string) { s.server.SQL(strings.Join(args, " ")) },
+				},
+			})
+		})
+	}
+}
+
+func scripts(t *testing.T) []string {
+	names, err := fs.Glob(os.DirFS("testdata/script"), "*.txtar")
+	if err != nil || len(names) == 0 {
+		t.Fatal("no scripts:", err)
+	}
+	return names
+}
+
+type session struct {
+	t                      *testing.T
+	data, database, backup string
+	server                 *servertest.Server
+}
+
+func (s *session) setUp(env *testscript.Env) error {
+	env.Setenv("EXHIBIT_DATA", s.data)
+	env.Setenv("REDIS", testenv.Redis(s.t))
+	env.Setenv("GORACE", "atexit_sleep_ms=0")
+	env.Setenv("DAY", time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
+	return nil
+}
+
+func (s *session) serve(ts *testscript.TestScript, _ bool, args []string) {
+	var err error
+	s.server, err = servertest.Try(s.t, servertest.Options{Args: args, Data: s.data, DatabaseURL: s.database})
+	ts.Check(err)
+	ts.Setenv("URL", s.server.URL)
+	testenv.Eventually(s.t, "the server names its address", func() bool {
+		_, err := os.Stat(filepath.Join(s.data, "server.url"))
+		return err == nil
+	})
+}
+
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("stdout does not match %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+func ageKey(ts *testscript.TestScript, _ bool, args []string) {
+	identity, err := age.GenerateX25519Identity()
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(identity.String()+"\n"), 0o600))
+	ts.Setenv("RECIPIENT", identity.Recipient().String())
+}
