@@ -1,0 +1,122 @@
+package console_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/service"
+)
+
+func TestCountsAreExactForAnyCutsSealedOrNot(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--seal-interval=1h")
+	s.SetRetention(audit.DefaultTenant, 0)
+	// Around 1970, so that some times are negative.
+	days := audit.Range{From: audit.Day(-2).Start(), To: audit.Day(2).Start()}
+	rng := rand.New(rand.NewPCG(1, 2))
+	// On a coarse grid, many events share a time with each other and with a cut.
+	const grid = 15 * 60 * 1_000_000
+	instant := func() audit.Micros { return days.From + audit.Micros(rng.Int64N(int64(days.To-days.From)/grid)*grid) }
+	var events []audit.Submission
+	for round := range 3 {
+		for range 300 {
+			events = append(events, audit.Submission{Time: instant().UTC(), Action: []string{"read", "write"}[rng.IntN(2)]})
+		}
+		if s.send(audit.DefaultTenant, events[round*300:]...); round < 2 {
+			_, err := s.Service.LedgerHead(t.Context(), s.Operator, audit.DefaultTenant)
+			check(t, err)
+		}
+	}
+	for round := range 60 {
+		cuts := []audit.Micros{audit.Day(rng.IntN(6) - 3).Start(), instant() + 1}
+		for range rng.IntN(1 + round/2) {
+			cuts = append(cuts, instant())
+		}
+		slices.Sort(cuts)
+		cuts = slices.Compact(cuts)
+		for _, action := range []string{"", "write"} {
+			want := make([]int64, len(cuts)-1)
+			for i := range want {
+				for _, e := range events {
+					if (audit.Range{From: cuts[i], To: cuts[i+1]}).Contains(audit.MicrosOf(e.Time)) && (action == "" || e.Action == action) {
+						want[i]++
+					}
+				}
+			}
+			got, err := s.Service.Count(t.Context(), s.Operator, audit.DefaultTenant, service.Filter{Action: action}, cuts)
+			if check(t, err); !slices.Equal(got, want) {
+				t.Fatalf("action %q between %v: got %v, want %v", action, cuts, got, want)
+			}
+		}
+	}
+}
+
+func TestPagesAndBarsEachHoldEveryEventOnce(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.sendSample(130, lastDays(2))
+	v := s.visit(s.NewToken(audit.Reader, audit.DefaultTenant))
+	list := func(path string) (links []string) {
+		for more := []string{path}; more != nil; {
+			page := v.get(more[0]).is(http.StatusOK)
+			links, more = append(links, page.all(eventLink)...), page.all(nextLink)
+		}
+		return links
+	}
+	const search = "/t/default/events?range=90d&tz=Asia/Kathmandu"
+	newestFirst, oldestFirst := list(search), list(search+"&order=asc")
+	if slices.Reverse(newestFirst); len(slices.Compact(slices.Clone(oldestFirst))) != 130 || !slices.Equal(newestFirst, oldestFirst) {
+		t.Fatalf("the pages have %d and %d events, want the same 130", len(newestFirst), len(oldestFirst))
+	}
+	chart := v.chart(v.get(search+"&order=asc")).is(http.StatusOK, "130 events")
+	labels := chart.all(`aria-label="(\d+ events?, [^"]+)"`)
+	var inBars []string
+	for i, bar := range chart.all(`<a href="([^"]+)" aria-label="\d+ event`) {
+		events := list(bar)
+		if inBars = append(inBars, events...); !strings.HasPrefix(labels[i], fmt.Sprint(len(events), " event")) || !strings.Contains(labels[i], " 00:00 to ") {
+			t.Errorf("the bar %q leads to %d events", labels[i], len(events))
+		}
+	}
+	if !slices.Equal(inBars, oldestFirst) {
+		t.Errorf("the bars lead to %d events, want the same 130", len(inBars))
+	}
+}
+
+func TestTheEventsPageSaysWhatToDoNext(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	v := s.visit(s.Token)
+	v.get("/").is(http.StatusOK, "No events yet", "exhibit import")
+	at := time.Now().Add(-100 * day)
+	s.send(audit.DefaultTenant,
+		audit.Submission{Time: at, Action: "first", Actor: "abc\u202edef", SourceIP: "192.0.2.7"}, audit.Submission{Time: at, Action: "second"})
+	links := v.get("/").is(http.StatusOK, `abc\u202edef`).all(eventLink)
+	v.get(links[0]).is(http.StatusOK, "<span>second</span>", "Details are withheld")
+	v.get(links[1]).is(http.StatusOK, "<span>first</span>")
+	v.post(links[1]).is(http.StatusForbidden, "not allowed")
+	v.get(links[1]+"7").is(http.StatusNotFound, "no such event")
+
+	const events = "/t/default/events"
+	if found := v.get(events + "?range=all&source_ip=192.0.2.7").all(eventLink); !slices.Equal(found, links[1:]) {
+		t.Errorf("the address finds %v", found)
+	}
+	v.get(events+"?from=0001-01-01&to=9999-12-30&tz=Pacific/Kiritimati").is(http.StatusOK, "second")
+	v.get(events+"?range=7d").is(http.StatusOK, "No events in this range", "Show all time")
+	v.get(events+"?range=all&action=First").is(http.StatusOK, "No event matches", "Remove all filters")
+	v.get(events+"?from=yesterday&actor=kept").is(http.StatusUnprocessableEntity, "is not a date", `value="yesterday"`, `value="kept"`)
+	for query, text := range map[string]string{
+		"tz=Mars": "not a known time zone", "range=2y": "not a preset", "from=2026-02-01&to=2026-01-01": "is not before",
+		"status=fine": "must be success", "cursor=x": "not one that this server gave", "order=up": "asc or desc",
+	} {
+		v.get(events+"?"+query).is(http.StatusUnprocessableEntity, text)
+	}
+	for _, path := range []string{"/t/nobody/events", "/t/%00/events", "/t/%ff/exports", events + "/x", "/t/default/exports/x", "/static/none.css"} {
+		v.get(path).is(http.StatusNotFound)
+	}
+}

@@ -1,0 +1,58 @@
+package console
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+)
+
+func TestSettingsThatCannotWorkAreNamed(t *testing.T) {
+	const sso = "--oidc-issuer=https://login.example.com --oidc-client-id=c --public-url=https://audit.example.com/ "
+	for args, want := range map[string]string{
+		"":                                   "",
+		sso + "--oidc-group=a=admin:_system": "",
+		"--session-life=0s":                  "--session-life",
+		"--public-url=audit.example.com":     "--public-url must be",
+		"--public-url=https://example.com/a": "no path",
+		"--oidc-group=a=operator":            "without --oidc-issuer",
+		"--oidc-issuer=login":                "must be a URL",
+		"--oidc-issuer=http://example.com":   "must use https",
+		"--oidc-issuer=https://example.com":  "needs --oidc-client-id",
+		sso + "--public-url=":                "needs --public-url",
+		sso:                                  "nobody could sign in",
+		sso + "--oidc-group=a":               "must be GROUP=",
+		sso + "--oidc-group=a=writer:t":      "reader, admin or operator",
+		sso + "--oidc-group=a=operator:t":    "leave the tenant out",
+		sso + "--oidc-group=a=admin":         "as in admin:default",
+	} {
+		var f Flags
+		if _, err := kong.Must(&f).Parse(strings.Fields(args)); err != nil {
+			t.Fatal(err)
+		}
+		if err := f.Check(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestClaimsAreReadInTheShapesThatIssuersUse(t *testing.T) {
+	var said claims
+	if err := json.Unmarshal([]byte(`{
+		"groups": ["a", "b"], "role": "c", "realm_access": {"roles": ["d"]}, "https://example.com/groups": ["e"], "odd": [1],
+		"email": "chosen@example.com", "email_verified": false, "preferred_username": "analyst"}`), &said); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string][]string{
+		"groups": {"a", "b"}, "role": {"c"}, "realm_access.roles": {"d"}, "https://example.com/groups": {"e"}, "odd": nil, "none.at.all": nil,
+	} {
+		if got := said.list(name); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+	if got := said.name(); got != "analyst" {
+		t.Errorf("with an unverified address the name is %q", got)
+	}
+}
