@@ -26,6 +26,7 @@ type commands struct {
 	AdminToken  adminTokenCmd  `cmd:"" help:"Write a new operator token to the data folder, straight through the database."`
 	Import      importCmd      `cmd:"" help:"Import audit logs from files, folders or standard input."`
 	Dynamo      dynamoCmd      `cmd:"" help:"Work on DynamoDB tables."`
+	Stream      streamCmd      `cmd:"" help:"Consume a Kinesis stream, and list or replay the records that were set aside."`
 	Sample      sampleCmd      `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
 	Search      searchCmd      `cmd:"" help:"Search events."`
 	Export      exportCmd      `cmd:"" help:"Request an evidence package, wait for it, download it and check it."`

@@ -13,6 +13,7 @@ import (
 
 	"exhibit/internal/backend"
 	"exhibit/internal/console"
+	"exhibit/internal/influx"
 )
 
 // Role is one of the jobs that a process can do.
@@ -65,6 +66,8 @@ type Flags struct {
 	MaintenanceInterval time.Duration `group:"Maintenance" default:"1h" help:"The time between passes."`
 	LifecycleDays       int           `group:"Maintenance" placeholder:"DAYS" help:"When the bucket itself removes a package. Default: a day after --download-ttl, and at least 2."`
 	KeepExports         time.Duration `group:"Maintenance" default:"2160h" help:"How long an export's record outlives its package."`
+
+	Influx influx.Flags `embed:""`
 
 	DisableExports          bool `group:"Switches" help:"Refuse export requests, retries and downloads."`
 	DisableMaintenance      bool `group:"Switches" help:"Run no maintenance pass, on schedule or on demand."`

@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/backend"
 	"exhibit/internal/maintenance"
 	"exhibit/internal/postgres"
+	"exhibit/internal/rollup"
 	"exhibit/internal/sealer"
 	"exhibit/internal/service"
 	"exhibit/internal/tsa"
@@ -47,6 +48,11 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	}
 	if f.runs(Maintenance) && !f.DisableMaintenance {
 		runs = append(runs, s.newMaintenance().Run)
+	}
+	if f.runs(Maintenance) && s.influx != nil {
+		runs = append(runs, rollup.New(rollup.Config{
+			Store: b.Store, Events: b.Events, Influx: s.influx, Interval: f.SealInterval, Log: s.log.With("role", Maintenance), Metrics: s.metrics,
+		}).Run)
 	}
 	if b.Dynamo != nil && (f.runs(API) || f.runs(Maintenance)) {
 		runs = append(runs, b.Dynamo.Run)

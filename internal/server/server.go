@@ -16,6 +16,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/backend"
+	"exhibit/internal/influx"
 	"exhibit/internal/queue"
 	"exhibit/internal/service"
 )
@@ -35,6 +36,7 @@ type Server struct {
 	metrics  *prometheus.Registry
 	listener net.Listener
 	stamp    func(context.Context, []byte) ([]byte, error)
+	influx   *influx.Client
 	closers  []io.Closer
 }
 
@@ -51,6 +53,9 @@ func Open(ctx context.Context, f Flags, stdout io.Writer, log *slog.Logger) (*Se
 func (s *Server) open(ctx context.Context, stdout io.Writer) (err error) {
 	f := &s.flags
 	if err := errors.Join(s.openAuthority(), s.openQueue()); err != nil {
+		return err
+	}
+	if s.influx, err = influx.Open(f.Influx); err != nil {
 		return err
 	}
 	if err := s.listen(ctx); err != nil {

@@ -52,10 +52,10 @@ type Core struct {
 
 // New checks the settings and returns a Core.
 func New(cfg Config) (*Core, error) {
-	rules, err := parseRules(cfg.Flags.FieldRules)
-	if err := errors.Join(err, cfg.Flags.check()); err != nil {
+	if err := cfg.Flags.Check(); err != nil {
 		return nil, err
 	}
+	rules, _ := parseRules(cfg.Flags.FieldRules) // Check has parsed them
 	metrics := promauto.With(cfg.Metrics)
 	c := &Core{
 		flags: cfg.Flags, rules: rules, store: cfg.Store, intake: cfg.Intake, influx: cfg.Influx, rejects: cfg.Rejects, log: cfg.Log,
@@ -94,7 +94,8 @@ type Result struct {
 	Rejected   int `json:"rejected"`
 }
 
-func (r *Result) add(o Result) {
+// Add adds o's counts to r's.
+func (r *Result) Add(o Result) {
 	*r = Result{r.Done + o.Done, r.Events + o.Events, r.Points + o.Points, r.Duplicates + o.Duplicates, r.Rejected + o.Rejected}
 }
 

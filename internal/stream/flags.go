@@ -24,7 +24,8 @@ type Flags struct {
 	FlushTimeout time.Duration `group:"Stream" default:"30s" help:"Give up on a flush after this long, and try it again."`
 }
 
-func (f Flags) check() error {
+// Check refuses settings that make no sense.
+func (f Flags) Check() error {
 	for _, tenant := range f.Tenants {
 		if !audit.ValidTenantName(tenant) {
 			return fmt.Errorf("--stream-tenants: %.80q is not a tenant that a client may write to", tenant)
@@ -40,7 +41,8 @@ func (f Flags) check() error {
 	case f.FlushTimeout <= 0 || f.Remember <= 0:
 		return errors.New("--flush-timeout and --replay-memory must be longer than zero")
 	}
-	return nil
+	_, err := parseRules(f.FieldRules)
+	return err
 }
 
 func (f Flags) keeps(tag string) bool {

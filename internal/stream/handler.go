@@ -36,7 +36,7 @@ func (h Handler) Handle(ctx context.Context, event events.KinesisEvent) (events.
 	for _, b := range batches {
 		for records := range slices.Chunk(b.Records, h.Core.flags.FlushSize) {
 			result, err := h.Core.Process(ctx, Batch{Stream: b.Stream, Shard: b.Shard, Records: records})
-			if total.add(result); err != nil {
+			if total.Add(result); err != nil {
 				h.Core.log.Warn("records are left for Lambda to deliver again", "shard", b.Shard, "error", err)
 				response.BatchItemFailures = append(response.BatchItemFailures,
 					events.KinesisBatchItemFailure{ItemIdentifier: records[result.Done].Sequence})

@@ -17,11 +17,11 @@ type Mend struct {
 
 // Replay sends a reject through the core again, under its own place in the
 // stream, and deletes it once it has succeeded. If it is refused again it
-// stays, and the error is an audit.Error whose code is the cause.
+// stays, the result counts it as Rejected, and the error says why.
 func (c *Core) Replay(ctx context.Context, reject Reject, mend Mend) (Result, error) {
 	w, err := c.rejects.unseal(reject)
 	if err != nil {
-		return Result{}, err
+		return Result{Rejected: 1}, err
 	}
 	if mend.Record != "" {
 		reject.Record, w.Identity = mend.Record, nil

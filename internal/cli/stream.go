@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"exhibit/internal/backend"
+	"exhibit/internal/influx"
+	"exhibit/internal/kinesis"
+	"exhibit/internal/stream"
+)
+
+type streamCmd struct {
+	Consume streamConsumeCmd `cmd:"" help:"Read a Kinesis stream into the event store and InfluxDB."`
+	Rejects streamRejectsCmd `cmd:"" help:"List, replay and drop the records that were set aside."`
+}
+
+// coreFlags is embedded by the commands that run the stream's core.
+type coreFlags struct {
+	Storage backend.Flags `embed:""`
+	Influx  influx.Flags  `embed:""`
+	Stream  stream.Flags  `embed:""`
+}
+
+func (f *coreFlags) Validate() error {
+	_, err := influx.Open(f.Influx)
+	return errors.Join(err, f.Stream.Check())
+}
+
+// withCore opens the storage for as long as use runs.
+func (f *coreFlags) withCore(ctx context.Context, o backend.Options, use func(*stream.Core, *backend.Backend) error) (err error) {
+	o.Needs = backend.Events | backend.Archive | backend.Writing
+	b, err := backend.Open(ctx, f.Storage, o)
+	if err != nil {
+		return err
+	}
+	in := b.NewIntake()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		err = errors.Join(err, in.Close(ctx), b.Close())
+	}()
+	client, err := influx.Open(f.Influx)
+	if err != nil {
+		return err
+	}
+	core, err := stream.New(stream.Config{
+		Flags: f.Stream, Store: b.Store, Intake: in, Influx: client, Rejects: rejectsOf(b), Log: o.Log, Metrics: o.Metrics,
+	})
+	if err != nil {
+		return err
+	}
+	return use(core, b)
+}
+
+func rejectsOf(b *backend.Backend) stream.Rejects {
+	return stream.Rejects{Archive: b.Archive, Keyring: b.Keys.Keyring}
+}
+
+type streamConsumeCmd struct {
+	StreamURL     string        `group:"Stream" required:"" placeholder:"URL" help:"kinesis://name?region=…&endpoint=…, with the usual AWS credentials."`
+	FlushInterval time.Duration `group:"Stream" default:"5s" help:"Flush a shard's buffer once its first record has waited this long."`
+	Lease         time.Duration `group:"Stream" default:"15s" help:"How long a silent consumer keeps its shards."`
+	Core          coreFlags     `embed:""`
+
+	Listen    string `placeholder:"ADDRESS" help:"Serve /healthz, /readyz and /metrics here, such as 127.0.0.1:8471. Default: nowhere."`
+	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: debug, info, warn or error."`
+	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
+}
+
+func (c *streamConsumeCmd) Run(ctx context.Context, con *console) error {
+	if c.Lease < 100*time.Millisecond || c.FlushInterval <= 0 {
+		return usagef("--lease must be at least 100ms, and --flush-interval more than 0")
+	}
+	source, err := kinesis.Open(ctx, c.StreamURL)
+	if err != nil {
+		return err
+	}
+	log, metrics := newLogger(con.stderr, c.LogLevel, c.LogFormat), prometheus.NewRegistry()
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	options := backend.Options{Lease: c.Lease, Stdout: con.stdout, Log: log, Metrics: metrics}
+	return c.Core.withCore(ctx, options, func(core *stream.Core, b *backend.Backend) error {
+		consumer, err := stream.NewConsumer(ctx, stream.ConsumerConfig{
+			Core: core, Stream: source, Lease: c.Lease, FlushInterval: c.FlushInterval, Metrics: metrics,
+		})
+		if err != nil {
+			return err
+		}
+		if c.Listen != "" {
+			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+			if err != nil {
+				return fmt.Errorf("--listen: %w", err)
+			}
+			server := healthServer(b, metrics)
+			defer server.Close()
+			go func() { _ = server.Serve(listener) }() // it ends when it is closed
+		}
+		log.Info("consuming the stream", "stream", source.Name)
+		return consumer.Run(ctx)
+	})
+}
+
+func healthServer(b *backend.Backend, metrics prometheus.Gatherer) *http.Server {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+		defer cancel()
+		if b.Store.Ping(ctx) != nil {
+			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	// The server's own messages name clients' addresses, which no log may.
+	return &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)}
+}

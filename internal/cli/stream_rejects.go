@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/backend"
+	"exhibit/internal/stream"
+)
+
+type streamRejectsCmd struct {
+	Core  coreFlags `embed:""`
+	Cause string    `env:"-" placeholder:"CAUSE" help:"Only the rejects with this cause, such as unknown_tenant."`
+	JSON  bool      `help:"Print JSON."`
+
+	List   rejectsListCmd   `cmd:"" default:"1" help:"List the rejects, oldest first."`
+	Show   rejectsShowCmd   `cmd:"" help:"Print a reject's record, to read or to mend."`
+	Replay rejectsReplayCmd `cmd:"" help:"Send rejects through again, and delete those that succeed."`
+	Drop   rejectsDropCmd   `cmd:"" help:"Delete rejects for good."`
+}
+
+// withRejects calls use with the rejects of these ids, or with all. One that
+// cannot be read fails the command, but keeps no other from being used.
+func (c *streamRejectsCmd) withRejects(ctx context.Context, con *console, ids []string, use func(*stream.Core, *backend.Backend, []stream.Reject) error) error {
+	options := backend.Options{Stdout: con.stdout, Log: newLogger(con.stderr, "warn", "auto")}
+	return c.Core.withCore(ctx, options, func(core *stream.Core, b *backend.Backend) error {
+		rejects := []stream.Reject{}
+		var unread error
+		keep := func(r stream.Reject, err error) bool {
+			if unread = cmp.Or(unread, err); err == nil && (c.Cause == "" || c.Cause == r.Cause) {
+				rejects = append(rejects, r)
+			}
+			return ctx.Err() == nil
+		}
+		if len(ids) == 0 {
+			rejectsOf(b).All(ctx)(keep)
+		}
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+			keep(rejectsOf(b).Get(ctx, id))
+		}
+		if unread != nil && len(rejects) == 0 {
+			return unread
+		}
+		slices.SortFunc(rejects, func(a, b stream.Reject) int {
+			return cmp.Or(a.Arrived.Compare(b.Arrived), cmp.Compare(a.Sequence, b.Sequence))
+		})
+		err := use(core, b, rejects)
+		return cmp.Or(unread, err)
+	})
+}
+
+type rejectsListCmd struct{}
+
+func (rejectsListCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
+	return c.withRejects(ctx, con, nil, func(_ *stream.Core, _ *backend.Backend, rejects []stream.Reject) error {
+		if c.JSON {
+			return con.printJSON(map[string][]stream.Reject{"rejects": rejects})
+		}
+		if len(rejects) == 0 {
+			con.sayf("No rejects.")
+			return nil
+		}
+		rows := [][]string{{"ID", "ARRIVED", "CAUSE", "MESSAGE"}}
+		for _, r := range rejects {
+			rows = append(rows, []string{r.ID, when(audit.MicrosOf(r.Arrived)), r.Cause, r.Message})
+		}
+		con.table(rows)
+		return nil
+	})
+}
+
+type rejectsShowCmd struct {
+	ID string `arg:"" help:"The reject."`
+}
+
+func (cmd *rejectsShowCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
+	return c.withRejects(ctx, con, []string{cmd.ID}, func(_ *stream.Core, _ *backend.Backend, rejects []stream.Reject) error {
+		for _, r := range rejects {
+			if c.JSON {
+				return con.printJSON(r)
+			}
+			con.notef("%s: %s", r.Cause, r.Message)
+			con.sayf("%s", r.Record)
+		}
+		return nil
+	})
+}
+
+// rejectChoice names the rejects that a command changes.
+type rejectChoice struct {
+	IDs []string `arg:"" optional:"" name:"id" help:"The rejects."`
+	All bool     `env:"-" help:"Every reject."`
+}
+
+func (r rejectChoice) check(cause string) error {
+	if (len(r.IDs) > 0) == (r.All || cause != "") {
+		return usagef("name rejects by their ids, or else give --all or --cause")
+	}
+	return nil
+}
+
+// recordChange puts a change on the trail before it is made.
+func recordChange(ctx context.Context, b *backend.Backend, action, reason string, r stream.Reject, details map[string]string) error {
+	details["cause"], details["place"] = r.Cause, r.Stream+"/"+r.Shard+"/"+r.Sequence
+	return b.Store.Record(ctx, audit.Entry{By: audit.System("stream"), Action: action, Target: r.ID, Reason: reason, Details: details})
+}
+
+type rejectsReplayCmd struct {
+	Choice   rejectChoice `embed:""`
+	ToTenant string       `env:"-" placeholder:"NAME" help:"Store the events in this tenant, and not in the one they name."`
+	With     string       `env:"-" placeholder:"FILE" help:"Replay this mended record, or - for standard input, in place of one reject's own."`
+}
+
+func (cmd *rejectsReplayCmd) mend(con *console) (stream.Mend, error) {
+	mend := stream.Mend{Tenant: cmd.ToTenant}
+	if cmd.With == "" {
+		return mend, nil
+	}
+	if len(cmd.Choice.IDs) != 1 {
+		return mend, usagef("--with mends one reject; name it by its id")
+	}
+	read := func() ([]byte, error) { return os.ReadFile(cmd.With) }
+	if cmd.With == "-" {
+		read = func() ([]byte, error) { return io.ReadAll(con.stdin) }
+	}
+	text, err := read()
+	if err != nil {
+		return mend, fmt.Errorf("--with: %w", err)
+	}
+	if mend.Record = string(text); mend.Record == "" {
+		return mend, usagef("--with names an empty record")
+	}
+	return mend, nil
+}
+
+func (cmd *rejectsReplayCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
+	if err := cmd.Choice.check(c.Cause); err != nil {
+		return err
+	}
+	mend, err := cmd.mend(con)
+	if err != nil {
+		return err
+	}
+	return c.withRejects(ctx, con, cmd.Choice.IDs, func(core *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
+		var total stream.Result
+		for _, r := range rejects {
+			details := map[string]string{"mended": strconv.FormatBool(mend.Record != ""), "to_tenant": mend.Tenant}
+			if err := recordChange(ctx, b, "reject.replay", "", r, details); err != nil {
+				return err
+			}
+			result, err := core.Replay(ctx, r, mend)
+			if total.Add(result); result.Rejected > 0 {
+				con.report(err)
+			} else if err != nil {
+				return err
+			}
+		}
+		var err error
+		if c.JSON {
+			err = con.printJSON(total)
+		} else {
+			con.sayf("Replayed %s and %s; %s, %d refused again.", counted(int64(total.Events), "event"), counted(int64(total.Points), "point"),
+				counted(int64(total.Duplicates), "duplicate"), total.Rejected)
+		}
+		if total.Rejected > 0 {
+			return cmp.Or(err, error(exitStatus(exitFailure)))
+		}
+		return err
+	})
+}
+
+type rejectsDropCmd struct {
+	Choice rejectChoice `embed:""`
+	Reason string       `required:"" env:"-" placeholder:"TEXT" help:"Why they are not needed. It goes on the trail."`
+}
+
+func (cmd *rejectsDropCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
+	if err := cmd.Choice.check(c.Cause); err != nil {
+		return err
+	}
+	return c.withRejects(ctx, con, cmd.Choice.IDs, func(_ *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
+		for _, r := range rejects {
+			if err := recordChange(ctx, b, "reject.drop", cmd.Reason, r, map[string]string{}); err != nil {
+				return err
+			}
+			if err := rejectsOf(b).Drop(ctx, r); err != nil {
+				return err
+			}
+		}
+		if c.JSON {
+			return con.printJSON(map[string]int{"dropped": len(rejects)})
+		}
+		con.sayf("Dropped %s.", counted(int64(len(rejects)), "reject"))
+		return nil
+	})
+}
