@@ -34,7 +34,7 @@ type eventStore struct {
 
 var (
 	inPostgres  = eventStore{"postgres", func(*testing.T) []string { return nil }}
-	eventStores = []eventStore{inPostgres}
+	eventStores = []eventStore{inPostgres, inDynamoDB}
 )
 
 func onEachStore(t *testing.T, test func(*testing.T, eventStore)) {
@@ -268,6 +268,7 @@ func (r *rig) maintain() audit.MaintenanceReport {
 // search returns every event of the tenant that matches.
 func (r *rig) search(tenant string, f service.Filter) (events []service.Event) {
 	r.t.Helper()
+	catchUp(r.t)
 	for q := (service.Search{Filter: f, Paging: service.Paging{Limit: service.MaxLimit}}); ; {
 		page, err := r.Service.Search(r.t.Context(), r.Operator, tenant, q)
 		must(r.t, err)

@@ -34,6 +34,9 @@ func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
 		var runs errgroup.Group
 		runs.SetLimit(4) // they mostly wait for leases
 		for _, write := range writes {
+			if store.name == inDynamoDB.name && !concernsItems(write) {
+				continue
+			}
 			for _, mode := range []faultMode{notDone, doneButFailed} {
 				runs.Go(func() error {
 					t.Run(fmt.Sprintf("%s/%s", write, mode), func(t *testing.T) {

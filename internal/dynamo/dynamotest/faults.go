@@ -4,6 +4,7 @@ package dynamotest
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -32,6 +33,8 @@ type Faults struct {
 	// Before, if set, sees each request first, and may block. Its error refuses
 	// the request in a way that the SDK does not retry.
 	Before func(operation string, body []byte) error
+	// AfterPut, if set, is told whether each put took effect.
+	AfterPut func(written bool)
 
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -117,7 +120,11 @@ func (f *Faults) Do(r *http.Request) (*http.Response, error) {
 }
 
 func (f *Faults) put(r *http.Request, in document) (*http.Response, error) {
-	status, out, err := forward(r, in)
+	// A put that has been sent arrives, whatever becomes of its sender.
+	status, out, err := forward(r.WithContext(context.WithoutCancel(r.Context())), in)
+	if f.AfterPut != nil {
+		defer f.AfterPut(status == http.StatusOK)
+	}
 	if status == http.StatusOK && f.Lag > 0 {
 		var key itemKey
 		in.get("Item", &key)
