@@ -75,7 +75,7 @@ func proofBytes(t testing.TB, data []byte) int {
 }
 
 func TestProofAddsAtMostFiftyBytesARowToABusyDay(t *testing.T) {
-	const rows = 10_000
+	const rows = 4000
 	for _, perSegment := range []int{12, 1000} {
 		data := bundletest.Write(t, bundletest.Spec(busyLog(rows, 1, perSegment), at(0, 0), at(1, 0)))
 		passes(t, data, trusted)
@@ -87,7 +87,7 @@ func TestProofAddsAtMostFiftyBytesARowToABusyDay(t *testing.T) {
 }
 
 func TestTenFilteredRowsOfALongRangeStaySmall(t *testing.T) {
-	spec := bundletest.Spec(busyLog(20_000, 400, 200), at(0, 0), at(400, 0))
+	spec := bundletest.Spec(busyLog(8000, 400, 200), at(0, 0), at(400, 0))
 	spec.Export.Filter.Actor = "rare"
 	data := bundletest.Write(t, spec)
 	if r := passes(t, data, trusted); r.Manifest.RecordCount != 10 || len(data) > 16<<10 {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/flate"
 )
@@ -21,18 +22,19 @@ var errLargeDirectory = errors.New("the directory is too large")
 // meteredReader stops archive/zip from loading a directory of any size.
 type meteredReader struct {
 	io.ReaderAt
-	left int64
+	left atomic.Int64
 }
 
 func (m *meteredReader) ReadAt(p []byte, offset int64) (int, error) {
-	if m.left -= int64(len(p)); m.left < 0 {
+	if m.left.Add(-int64(len(p))) < 0 {
 		return 0, errLargeDirectory
 	}
 	return m.ReaderAt.ReadAt(p, offset)
 }
 
 func listZIP(r io.ReaderAt, size int64) ([]entry, error) {
-	metered := &meteredReader{ReaderAt: r, left: maxDirectoryRead}
+	metered := &meteredReader{ReaderAt: r}
+	metered.left.Store(maxDirectoryRead)
 	z, err := zip.NewReader(metered, size)
 	if errors.Is(err, errLargeDirectory) || err == nil && len(z.File) > maxEntries {
 		return nil, tooManyEntries()
@@ -40,7 +42,7 @@ func listZIP(r io.ReaderAt, size int64) ([]entry, error) {
 	if err != nil {
 		return nil, refuse(Unreadable, "", "this is not a whole ZIP file (%v)", err).withHint("if it was cut short on the way, get a new copy")
 	}
-	metered.left = math.MaxInt64
+	metered.left.Store(math.MaxInt64)
 	z.RegisterDecompressor(zip.Deflate, newInflater)
 	if err := checkLayout(r, size, z.File); err != nil {
 		return nil, err

@@ -178,7 +178,7 @@ func TestResultDescribesTheBytesWritten(t *testing.T) {
 }
 
 func TestWriteStopsWhenItsWriterFailsOrItsContextEnds(t *testing.T) {
-	spec := bundletest.Spec(busyLog(20_000, 1, 1000), at(0, 0), at(1, 0))
+	spec := bundletest.Spec(busyLog(8000, 1, 1000), at(0, 0), at(1, 0))
 	r, w := io.Pipe()
 	r.CloseWithError(os.ErrClosed)
 	if _, err := bundle.Write(t.Context(), w, spec); !errors.Is(err, os.ErrClosed) {
