@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/bundle"
 	"exhibit/internal/service"
 )
 
@@ -182,7 +184,11 @@ func (c *Console) event(v *visit) error {
 		if err := json.Indent(&indented, e.Details, "", "  "); err != nil {
 			return fmt.Errorf("indent details: %w", err)
 		}
-		p.Details = indented.String()
+		lines := strings.Split(indented.String(), "\n")
+		for i, line := range lines {
+			lines[i] = bundle.Printable(line)
+		}
+		p.Details = strings.Join(lines, "\n")
 	}
 	if zone != time.UTC {
 		p.Local = e.Time.UTC().In(zone).Format("2006-01-02 15:04:05.000000 -07:00 ") + zone.String()

@@ -69,13 +69,19 @@ func wallClock(t time.Time) string {
 	return t.Format("2006-01-02 15:04:05.999999")
 }
 
-// span writes a range in UTC to the minute, for lists.
+// span writes a range in UTC for lists: whole days as they are typed, with the
+// last one included, and anything else to the minute.
 func span(r audit.Range) string {
 	const layout = "2006-01-02 15:04"
-	if r.To == audit.MaxTime {
+	switch whole, _ := r.SplitDays(); {
+	case r.To == audit.MaxTime:
 		return r.From.UTC().Format(layout) + " onwards"
+	case whole != r:
+		return r.From.UTC().Format(layout) + " to " + r.To.UTC().Format(layout)
+	case r.FirstDay() == r.LastDay():
+		return r.FirstDay().String()
 	}
-	return r.From.UTC().Format(layout) + " – " + r.To.UTC().Format(layout)
+	return r.FirstDay().String() + " to " + r.LastDay().String()
 }
 
 func duration(d time.Duration) string {

@@ -93,7 +93,8 @@ func (c *Console) chart(ctx context.Context, v *visit, scope url.Values, w windo
 	slot, every := 1/float64(len(counts)), (len(counts)+maxTicks-1)/maxTicks
 	for i, n := range counts {
 		ch.Total += n
-		if i%every == (every-1)/2 {
+		// A label at the very edge would be cut off.
+		if i%every == (every-1)/2 && i+every/3 < len(counts) {
 			ch.Ticks = append(ch.Ticks, tick{X: percent(slot * (float64(i) + 0.5)), Label: cuts[i].UTC().In(w.zone).Format(s.tick)})
 		}
 		if n == 0 {
