@@ -129,15 +129,35 @@ var insertColumns = func() string {
 		RETURNING position`
 }()
 
+// statementBytes bounds the text of one INSERT, which is copied several times
+// on its way to the server.
+const statementBytes = 1 << 20
+
+// fitStatement returns how many of the events, at least one, go into the next INSERT.
+func fitStatement(events []*audit.Event) (n int) {
+	for size := 0; n < len(events) && size < statementBytes; n++ {
+		size += len(events[n].Details)
+		for _, text := range events[n].Texts() {
+			size += len(*text)
+		}
+	}
+	return n
+}
+
 // insertEvents stores the events that are no duplicates, with their leaves for
 // the sealer, and returns them.
 func (s *Store) insertEvents(ctx context.Context, tx pgx.Tx, tenant string, received audit.Micros, events []*audit.Event) ([]*audit.Event, error) {
 	for _, e := range events {
 		e.ReceivedAt = received
 	}
-	positions, err := collect(ctx, tx, scanOne[int32], `INSERT INTO `+tableOf(tenant)+insertColumns, insertArgs(tenant, received, events)...)
-	if err != nil {
-		return nil, err
+	var positions []int32
+	for rest := events; len(rest) > 0; {
+		n := fitStatement(rest)
+		part, err := collect(ctx, tx, scanOne[int32], `INSERT INTO `+tableOf(tenant)+insertColumns, insertArgs(tenant, received, rest[:n])...)
+		if err != nil {
+			return nil, err
+		}
+		positions, rest = append(positions, part...), rest[n:]
 	}
 	// Rows come back in the order in which they were sent.
 	inserted := make([]*audit.Event, 0, len(positions))
