@@ -67,8 +67,8 @@ const (
 	freeBytes = 64 << 10
 	// budgetBytes bounds all larger bodies together, and shareBytes those of one
 	// tenant's tokens, so that slow senders of one tenant do not stop the others.
-	budgetBytes = 4 * audit.MaxRequestBytes
-	shareBytes  = 3 * audit.MaxRequestBytes
+	budgetBytes = 3 * audit.MaxRequestBytes
+	shareBytes  = 2 * audit.MaxRequestBytes
 	roomWait    = 10 * time.Second
 )
 

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"exhibit/internal/audit"
 )
@@ -14,16 +15,15 @@ import (
 func TestLargeBodiesWaitForRoomAndOneTenantCannotTakeItAll(t *testing.T) {
 	budget := newBodyBudget()
 	full := strings.Repeat(" ", audit.MaxRequestBytes)
-	read := func(tenant string, body io.Reader) (*room, error) {
-		ctx, cancel := context.WithTimeout(t.Context(), roomWait/50)
-		defer cancel()
-		held := &room{}
-		_, err := budget.read(&call{r: httptest.NewRequest(http.MethodPost, "/", body), ctx: ctx, by: audit.Caller{Tenant: tenant}}, held)
-		return held, err
-	}
 	want := func(code, tenant string, body io.Reader) *room {
 		t.Helper()
-		held, err := read(tenant, body)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if code != "" { // there is no need to wait out the whole of roomWait
+			defer time.AfterFunc(roomWait/50, cancel).Stop()
+		}
+		held := &room{}
+		_, err := budget.read(&call{r: httptest.NewRequest(http.MethodPost, "/", body), ctx: ctx, by: audit.Caller{Tenant: tenant}}, held)
 		if audit.CodeOf(err) != code {
 			t.Fatalf("a body of %s gave %v, want the code %q", tenant, err, code)
 		}

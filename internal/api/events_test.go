@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/sealed"
 	"exhibit/internal/testenv"
 	"exhibit/internal/web"
 )
@@ -41,6 +42,20 @@ func TestEventsAreTakenInEveryForm(t *testing.T) {
 		{c.stream(post, unsized(eventLines(1000, 1001))), audit.Receipt{Accepted: 1, Duplicates: 1000}},
 	} {
 		equal(t, fmt.Sprint("receipt ", i), decode[audit.Receipt](tc.got.want(200)), tc.want)
+	}
+}
+
+func TestALargeBatchIsStoredWholeAndOnce(t *testing.T) {
+	t.Parallel()
+	c := startIdle(t)
+	large := func(count int) string {
+		return strings.ReplaceAll(eventLines(0, count), "}\n", `,"details":{"note":"`+strings.Repeat("word ", 2000)+`"}}`+"\n")
+	}
+	equal(t, "receipt", decode[audit.Receipt](c.do("POST "+events, large(150)).want(200)), audit.Receipt{Accepted: 150})
+	equal(t, "receipt", decode[audit.Receipt](c.do("POST "+events, large(300)).want(200)), audit.Receipt{Accepted: 150, Duplicates: 150})
+	report := decode[sealed.Report](c.do("POST /v1/tenants/default/ledger/check", "").want(200))
+	if !report.OK || report.Rows != 300 {
+		t.Errorf("the ledger check gave %+v", report)
 	}
 }
 

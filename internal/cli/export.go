@@ -62,7 +62,7 @@ func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
 	}
 	if !cmd.NoWait {
 		// Find out now, before a request goes on the trail and counts against a quota.
-		if err := cmd.checkTarget(cmp.Or(cmd.Output, "."), ""); err != nil {
+		if err := cmp.Or(cmd.checkable(cmd.Recipient), cmd.checkTarget(cmp.Or(cmd.Output, "."), "")); err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,18 @@ func (f *fetch) run(ctx context.Context, x audit.Export) error {
 	return nil
 }
 
+// checkable refuses a demand that could not be checked of a package for these recipients.
+func (f *fetchFlags) checkable(recipients []string) error {
+	if len(recipients) > 0 && len(f.Identity) == 0 && f.TimestampRoots != "" {
+		return usagef("--timestamp-roots cannot be checked of an encrypted package without --identity")
+	}
+	return nil
+}
+
 func (f *fetch) get(ctx context.Context, x audit.Export) (result fetched, err error) {
+	if err := f.checkable(x.Recipients); err != nil {
+		return result, err
+	}
 	if x, err = f.wait(ctx, x); err != nil {
 		return result, err
 	}

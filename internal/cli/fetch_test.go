@@ -25,6 +25,7 @@ import (
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
 	"exhibit/internal/testenv"
+	"exhibit/internal/tsa/tsatest"
 )
 
 // exportRig is a server with events, and a folder to save its packages in.
@@ -155,6 +156,17 @@ func TestAnAlteredDownloadIsNeitherSavedNorConfirmed(t *testing.T) {
 	})
 	r.want(1, "the download has the SHA-256", r.exportArgs()...)
 	r.wantFiles()
+	if d := r.onlyExport().Downloads; len(d) != 1 || d[0].ConfirmedAt != 0 {
+		t.Errorf("the downloads are %+v", d)
+	}
+}
+
+func TestADemandForATimestampIsNeverPassedOver(t *testing.T) {
+	r := newExportRig(t)
+	args := append(r.exportArgs(), "--timestamp-roots", tsatest.Start(t).RootsFile)
+	r.want(2, "without --identity", append(args, "--recipient", "age1")...)
+	r.want(1, "does not verify", args...)
+	r.wantFiles("p.zip.*.rejected")
 	if d := r.onlyExport().Downloads; len(d) != 1 || d[0].ConfirmedAt != 0 {
 		t.Errorf("the downloads are %+v", d)
 	}

@@ -61,6 +61,9 @@ func (cmd *searchCmd) Run(ctx context.Context, con *console) error {
 			return []string{e.Time.String(), e.Actor, e.Action, status, target, e.Reason, string(e.Details)}[:columns]
 		},
 		fetch: func(p service.Paging) (service.Page[service.Event], error) {
+			if cmd.IncludeDetails {
+				p.Limit = min(p.Limit, service.DefaultLimit) // an event may then have a megabyte
+			}
 			return c.Search(ctx, cmd.Tenant, service.Search{
 				From: cmd.From, To: cmd.To, TZ: cmd.TZ, Order: cmd.Order, IncludeDetails: cmd.IncludeDetails,
 				Filter: service.Filter(cmd.filterFlags), Paging: p,

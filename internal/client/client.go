@@ -154,6 +154,9 @@ func (c *Client) refusal(resp *http.Response, answer []byte) *audit.Error {
 			Kind: kindOf(resp.StatusCode), Code: problem.Code, Message: cmp.Or(problem.Detail, problem.Title, problem.Code),
 			Hint: problem.Hint, Events: problem.Errors,
 		}
+		if id := resp.Header.Get("X-Request-Id"); id != "" && resp.StatusCode == http.StatusInternalServerError {
+			e.Message += " (request " + id + ")"
+		}
 	case resp.StatusCode >= http.StatusInternalServerError:
 		e = c.unexpected(audit.Unavailable, resp) // a proxy whose server is away
 	default:

@@ -22,7 +22,11 @@ var (
 	//go:embed record.css
 	style string
 
-	page = template.Must(template.New("record").Funcs(template.FuncMap{"plain": plain, "join": strings.Join}).Parse(source))
+	page = template.Must(template.New("record").Funcs(template.FuncMap{
+		"plain": plain, "join": strings.Join,
+		"second": func(m audit.Micros) string { return m.UTC().Format(time.DateTime) },
+		"exact":  func(m audit.Micros) string { return m.UTC().Format(time.DateTime + ".999999") },
+	}).Parse(source))
 )
 
 // StyleHash returns the source, with its quotes, by which a
