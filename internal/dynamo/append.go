@@ -3,8 +3,6 @@ package dynamo
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -50,16 +48,19 @@ func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event)
 		err = unavailable("the batch took too long to store, and was given up")
 	}
 	if err != nil {
+		if ctx.Err() == nil { // the sender is not told the cause
+			s.Log.Warn("a batch was not stored in full", "tenant", tenant, "error", err)
+		}
 		return nil, failure("store events", err)
 	}
-	others := map[audit.Micros]bool{}
+	var originals []audit.Key
 	for i, w := range in.Writes {
 		if stored[w.Position] = holders[i] == w.Key; !stored[w.Position] {
-			others[holders[i].ReceivedAt] = true
+			originals = append(originals, holders[i])
 		}
 	}
 	// A duplicate is acknowledged too, so the batch that wrote it must have reached the sealer.
-	if err := s.await(ctx, tenant, slices.Collect(maps.Keys(others))); err != nil {
+	if err := s.await(ctx, tenant, originals); err != nil {
 		return nil, failure("store events", err)
 	}
 	return stored, nil
@@ -149,12 +150,21 @@ func (s *Store) put(ctx context.Context, it item, received audit.Micros) (holder
 	return holder, false, err
 }
 
-// await returns once the tenant's batches are settled. It settles those that
-// their writers have left.
-func (s *Store) await(ctx context.Context, tenant string, arrivals []audit.Micros) error {
+// await returns once the batches that wrote these events are settled. It settles
+// those that their writers have left.
+func (s *Store) await(ctx context.Context, tenant string, originals []audit.Key) error {
+	arrivals := make([]audit.Micros, len(originals))
+	for i, k := range originals {
+		arrivals[i] = k.ReceivedAt
+	}
 	deadline := time.Now().Add(2 * s.Lease)
 	for attempt := 0; len(arrivals) > 0; attempt++ {
-		if open, err := s.DB.AnyIntentOpen(ctx, tenant, arrivals); err != nil || !open {
+		open, unknown, err := s.DB.Whereabouts(ctx, tenant, originals)
+		if unknown {
+			return audit.Errorf(audit.Unavailable, "table_ahead_of_ledger", "the table holds some of these events, but the ledger does not know them").
+				WithHint("if Postgres was restored, restore the table to the same moment; `exhibit ledger check` names the events")
+		}
+		if err != nil || !open {
 			return err
 		}
 		found, err := s.recoverOne(ctx, tenant, arrivals)

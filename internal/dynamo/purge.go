@@ -37,7 +37,6 @@ func (s *Store) purge(ctx context.Context, tenant string, day audit.Day) (done b
 	}
 	var found atomic.Bool
 	shards, each := errgroup.WithContext(ctx)
-	shards.SetLimit(inFlight)
 	for shard := range t.Shards {
 		shards.Go(func() error {
 			in := s.shardQuery(audit.Query{Tenant: tenant, Range: day.Range()}, day, shard)

@@ -256,3 +256,18 @@ func TestEventsThatArriveDuringACheckAreNoAlarm(t *testing.T) {
 		t.Errorf("got %d rows and the findings %v, want 7 and none", report.Rows, report.Findings)
 	}
 }
+
+func TestItemThatTheDatabaseHasForgottenIsNotAcknowledged(t *testing.T) {
+	t.Parallel()
+	r, table := startOnTable(t, &dynamotest.Faults{}, "", "--seal-interval=1h")
+	kept := r.send(1, noon(1))
+	r.seal()
+	lost := r.newEvents(tenant, 1, noon(1))
+	r.crash(lost)
+	r.SQL(`DELETE FROM intents`) // as a restore would
+	must(t, r.trySend(tenant, kept))
+	wantCode(t, r.trySend(tenant, lost), "table_ahead_of_ledger")
+	table.Delete(itemOf(t, table, lost[0].id))
+	must(t, r.trySend(tenant, lost))
+	r.wantExported(daysBack(1, 1), kept, lost)
+}

@@ -219,11 +219,23 @@ func (s *Store) ClaimIntent(ctx context.Context, tenant string, arrivals []audit
 	return in, err == nil, wrap("claim an intent", err)
 }
 
-// AnyIntentOpen reports whether one of the tenant's batches is not settled yet.
-func (s *Store) AnyIntentOpen(ctx context.Context, tenant string, arrivals []audit.Micros) (bool, error) {
-	open, err := scanOne[bool](s.events.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM intents WHERE tenant = $1 AND received_at = ANY ($2))`, tenant, arrivals))
-	return open, wrap("look for open intents", err)
+// Whereabouts says how far the batches have come that wrote the events with
+// these keys: whether any is still an intent, and whether any is certainly
+// unknown here, as after a restore of this database alone.
+func (s *Store) Whereabouts(ctx context.Context, tenant string, keys []audit.Key) (open, unknown bool, err error) {
+	days, arrivals := make([]audit.Day, len(keys)), make([]audit.Micros, len(keys))
+	for i, k := range keys {
+		days[i], arrivals[i] = k.Time.Day(), k.ReceivedAt
+	}
+	// One statement, since a batch moves from each of the tables to the next.
+	err = s.events.QueryRow(ctx, `
+		SELECT bool_or(open), bool_or(NOT open
+			AND NOT EXISTS (SELECT FROM batches b WHERE tenant = $1 AND b.day = k.day AND received_at = k.at)
+			AND NOT EXISTS (SELECT FROM segments s WHERE tenant = $1 AND s.day = k.day AND k.at BETWEEN first_received AND last_received))
+		FROM (SELECT DISTINCT * FROM unnest($2::date[], $3::timestamptz[])) k (day, at),
+			LATERAL (SELECT EXISTS (SELECT FROM intents WHERE tenant = $1 AND received_at = k.at)) i (open)`,
+		tenant, days, arrivals).Scan(&open, &unknown)
+	return open, unknown, wrap("look for earlier batches", err)
 }
 
 // IntendedLeaves returns the leaves of the authentic open intents that touch a day.
