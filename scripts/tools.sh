@@ -30,7 +30,7 @@ origin() {
 	docker-compose) echo conda docker-compose=5.5.1 ;;
 	moto_server) echo conda moto=5.1.22 ;;
 	cfn-lint) echo conda cfn-lint=1.47.1 ;;
-	promtool) echo conda prometheus=2.34.0 ;;
+	prometheus) echo conda prometheus=2.34.0 ;;
 	age) echo conda age=1.3.1 ;;
 	zip | unzip) echo conda "$1" ;;
 	kinesalite) echo npm kinesalite@3.3.3 ;;
@@ -132,7 +132,7 @@ wanted=() containers=false
 for name in "$@"; do
 	case $name in
 	servers) wanted+=(postgres redis-server minio) containers=true ;;
-	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint promtool age zip unzip) containers=true ;;
+	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint prometheus age zip unzip) containers=true ;;
 	lint) wanted+=(golangci-lint docker-compose) ;;
 	*)
 		origin "$name" >/dev/null || {

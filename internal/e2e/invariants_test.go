@@ -26,7 +26,7 @@ func (r *rig) checkInvariants(logs ...string) {
 	r.checkExports()
 	r.checkArchive()
 	r.checkRetention()
-	r.checkNoLeak("the metrics", metricsAt(r.t, r.URL))
+	r.checkNoLeak("the metrics", fetch(r.t, r.URL+"/metrics"))
 	r.checkNoLeak("the log", r.Log()+strings.Join(logs, ""))
 }
 

@@ -295,9 +295,9 @@ func (r *rig) eventually(what string, cond func() bool) {
 	testenv.Eventually(r.t, what, cond)
 }
 
-func metricsAt(t testing.TB, url string) string {
+func fetch(t testing.TB, url string) string {
 	t.Helper()
-	answer, err := http.Get(url + "/metrics")
+	answer, err := http.Get(url)
 	must(t, err)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(answer.Body)
@@ -308,7 +308,7 @@ func metricsAt(t testing.TB, url string) string {
 // metric returns the value of one series of the first server.
 func (r *rig) metric(series string) string {
 	r.t.Helper()
-	_, rest, _ := strings.Cut(metricsAt(r.t, r.URL), "\n"+series+" ")
+	_, rest, _ := strings.Cut(fetch(r.t, r.URL+"/metrics"), "\n"+series+" ")
 	value, _, _ := strings.Cut(rest, "\n")
 	return value
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,15 +60,32 @@ func TestRunbooksBackupAndRestoreWorkAsWritten(t *testing.T) {
 	}
 }
 
-func TestAlertRulesParseAndUseMetricsThatExist(t *testing.T) {
+func TestAlertRulesUseRealMetricsAndFireInPrometheus(t *testing.T) {
 	t.Parallel()
-	run(t, testenv.Root(), testenv.Tool(t, "promtool"), "check", "rules", "deploy/alerts.yml")
-	r := start(t)
+	r, _, _, _ := deadExport(t)
 	run(t, r.Data, testenv.Build(t, "exhibit/cmd/exhibit"), "status", "--data", r.Data) // so that a request has been counted
-	metrics := metricsAt(t, r.URL)
+	metrics := fetch(t, r.URL+"/metrics")
 	for _, name := range regexp.MustCompile(`exhibit_\w+`).FindAllString(repositoryFile(t, "deploy/alerts.yml"), -1) {
 		if !strings.Contains(metrics, "# TYPE "+name+" ") {
 			t.Errorf("the rules use %s, which a server does not report", name)
 		}
+	}
+
+	program, config := testenv.Tool(t, "prometheus"), filepath.Join(t.TempDir(), "prometheus.yml")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, `
+global: {scrape_interval: 1s, evaluation_interval: 200ms}
+rule_files: [%q]
+scrape_configs: [{job_name: exhibit, static_configs: [{targets: [%q]}]}]
+`, filepath.Join(testenv.Root(), "deploy/alerts.yml"), strings.TrimPrefix(r.URL, "http://")), 0o600))
+	prometheus := testenv.StartProgram(t, "prometheus", func(addr, dir string) *exec.Cmd {
+		return exec.Command(program, "--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
+	})
+	var rules string
+	r.eventually("an alert fires", func() bool {
+		rules = fetch(t, prometheus.URL+"/api/v1/rules")
+		return strings.Contains(rules, `"state":"firing","name":"ExhibitOutboxDead"`)
+	})
+	if strings.Contains(rules, `"health":"err"`) {
+		t.Errorf("a rule cannot be evaluated: %s", rules)
 	}
 }
