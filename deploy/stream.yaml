@@ -76,38 +76,47 @@ Resources:
       StreamEncryption: {EncryptionType: KMS, KeyId: alias/aws/kinesis}
 
   Gateway:
-    Type: AWS::ApiGatewayV2::Api
+    Type: AWS::ApiGateway::RestApi
     Properties:
       Name: !Ref AWS::StackName
-      ProtocolType: HTTP
+      EndpointConfiguration: {Types: [REGIONAL]}
 
-  GatewayStage:
-    Type: AWS::ApiGatewayV2::Stage
+  RecordsPath:
+    Type: AWS::ApiGateway::Resource
     Properties:
-      ApiId: !Ref Gateway
-      StageName: $default
-      AutoDeploy: true
+      RestApiId: !Ref Gateway
+      ParentId: !GetAtt Gateway.RootResourceId
+      PathPart: records
 
   PutRecord:
-    Type: AWS::ApiGatewayV2::Integration
+    Type: AWS::ApiGateway::Method
     Properties:
-      ApiId: !Ref Gateway
-      IntegrationType: AWS_PROXY
-      IntegrationSubtype: Kinesis-PutRecord
-      PayloadFormatVersion: "1.0"
-      CredentialsArn: !GetAtt GatewayRole.Arn
-      RequestParameters:
-        StreamName: !Ref Stream
-        PartitionKey: $context.requestId
-        Data: $request.body
-
-  RecordsRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties:
-      ApiId: !Ref Gateway
-      RouteKey: POST /records
+      RestApiId: !Ref Gateway
+      ResourceId: !Ref RecordsPath
+      HttpMethod: POST
       AuthorizationType: AWS_IAM
-      Target: !Sub integrations/${PutRecord}
+      MethodResponses: [{StatusCode: "200"}, {StatusCode: "502"}]
+      Integration:
+        Type: AWS
+        IntegrationHttpMethod: POST
+        Uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:kinesis:action/PutRecord
+        Credentials: !GetAtt GatewayRole.Arn
+        PassthroughBehavior: NEVER
+        RequestParameters:
+          integration.request.header.Content-Type: "'application/x-amz-json-1.1'"
+        RequestTemplates:
+          application/json: !Sub '{"StreamName":"${Stream}","PartitionKey":"$context.requestId","Data":"$util.base64Encode($input.body)"}'
+        # Only Kinesis's own 200 is passed on as success.
+        IntegrationResponses:
+          - {StatusCode: "200", SelectionPattern: "200"}
+          - {StatusCode: "502"}
+
+  GatewayDeployment:
+    Type: AWS::ApiGateway::Deployment
+    DependsOn: PutRecord
+    Properties:
+      RestApiId: !Ref Gateway
+      StageName: v1
 
   GatewayRole:
     Type: AWS::IAM::Role
@@ -184,7 +193,7 @@ Resources:
               - !If
                 - HasTable
                 - Effect: Allow
-                  Action: [dynamodb:DescribeTable, dynamodb:PutItem, dynamodb:GetItem]
+                  Action: [dynamodb:DescribeTable, dynamodb:DescribeTimeToLive, dynamodb:PutItem]
                   Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${EventsTable}
                 - !Ref AWS::NoValue
               # Events that are too large for an item.
@@ -266,7 +275,7 @@ Resources:
 
 Outputs:
   RecordsUrl:
-    Value: !Sub ${Gateway.ApiEndpoint}/records
+    Value: !Sub https://${Gateway}.execute-api.${AWS::Region}.${AWS::URLSuffix}/v1/records
   StreamUrl:
     Value: !Sub kinesis://${Stream}?region=${AWS::Region}
   ProducerPolicy:

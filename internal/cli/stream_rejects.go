@@ -11,6 +11,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/backend"
+	"exhibit/internal/blob"
 	"exhibit/internal/stream"
 )
 
@@ -25,40 +26,58 @@ type streamRejectsCmd struct {
 	Drop   rejectsDropCmd   `cmd:"" help:"Delete rejects for good."`
 }
 
-// withRejects calls use with the rejects of these ids, or with all. One that
-// cannot be read fails the command, but keeps no other from being used.
-func (c *streamRejectsCmd) withRejects(ctx context.Context, con *console, ids []string, use func(*stream.Core, *backend.Backend, []stream.Reject) error) error {
+// each calls use with the rejects of these ids, or with all. One that cannot be
+// read fails the command, but keeps no other from being used.
+func (c *streamRejectsCmd) each(ctx context.Context, from stream.Rejects, ids []string, use func([]stream.Reject) error) error {
+	rejects := []stream.Reject{}
+	var unread error
+	keep := func(r stream.Reject, err error) bool {
+		if unread = cmp.Or(unread, err); err == nil && (c.Cause == "" || c.Cause == r.Cause) {
+			rejects = append(rejects, r)
+		}
+		return ctx.Err() == nil
+	}
+	if len(ids) == 0 {
+		from.All(ctx)(keep)
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		keep(from.Get(ctx, id))
+	}
+	if unread != nil && len(rejects) == 0 {
+		return unread
+	}
+	slices.SortFunc(rejects, func(a, b stream.Reject) int {
+		return cmp.Or(a.Arrived.Compare(b.Arrived), cmp.Compare(a.Sequence, b.Sequence))
+	})
+	err := use(rejects)
+	return cmp.Or(unread, err)
+}
+
+// change is each with the whole storage open.
+func (c *streamRejectsCmd) change(ctx context.Context, con *console, ids []string, use func(*stream.Core, *backend.Backend, []stream.Reject) error) error {
 	options := backend.Options{Stdout: con.stdout, Log: newLogger(con.stderr, "warn", "auto")}
 	return c.Core.withCore(ctx, options, func(core *stream.Core, b *backend.Backend) error {
-		rejects := []stream.Reject{}
-		var unread error
-		keep := func(r stream.Reject, err error) bool {
-			if unread = cmp.Or(unread, err); err == nil && (c.Cause == "" || c.Cause == r.Cause) {
-				rejects = append(rejects, r)
-			}
-			return ctx.Err() == nil
-		}
-		if len(ids) == 0 {
-			rejectsOf(b).All(ctx)(keep)
-		}
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-			keep(rejectsOf(b).Get(ctx, id))
-		}
-		if unread != nil && len(rejects) == 0 {
-			return unread
-		}
-		slices.SortFunc(rejects, func(a, b stream.Reject) int {
-			return cmp.Or(a.Arrived.Compare(b.Arrived), cmp.Compare(a.Sequence, b.Sequence))
-		})
-		err := use(core, b, rejects)
-		return cmp.Or(unread, err)
+		return c.each(ctx, rejectsOf(b), ids, func(rejects []stream.Reject) error { return use(core, b, rejects) })
 	})
+}
+
+// read is each for a command that changes nothing. Given the archive's URL it
+// needs neither the database nor a key.
+func (c *streamRejectsCmd) read(ctx context.Context, con *console, ids []string, use func([]stream.Reject) error) error {
+	if c.Core.Storage.ArchiveURL == "" {
+		return c.change(ctx, con, ids, func(_ *stream.Core, _ *backend.Backend, rejects []stream.Reject) error { return use(rejects) })
+	}
+	archive, err := blob.Open(ctx, c.Core.Storage.ArchiveURL)
+	if err != nil {
+		return err
+	}
+	return c.each(ctx, stream.Rejects{Archive: archive}, ids, use)
 }
 
 type rejectsListCmd struct{}
 
 func (rejectsListCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
-	return c.withRejects(ctx, con, nil, func(_ *stream.Core, _ *backend.Backend, rejects []stream.Reject) error {
+	return c.read(ctx, con, nil, func(rejects []stream.Reject) error {
 		if c.JSON {
 			return con.printJSON(map[string][]stream.Reject{"rejects": rejects})
 		}
@@ -80,7 +99,7 @@ type rejectsShowCmd struct {
 }
 
 func (cmd *rejectsShowCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
-	return c.withRejects(ctx, con, []string{cmd.ID}, func(_ *stream.Core, _ *backend.Backend, rejects []stream.Reject) error {
+	return c.read(ctx, con, []string{cmd.ID}, func(rejects []stream.Reject) error {
 		for _, r := range rejects {
 			if c.JSON {
 				return con.printJSON(r)
@@ -147,7 +166,7 @@ func (cmd *rejectsReplayCmd) Run(ctx context.Context, con *console, c *streamRej
 	if err != nil {
 		return err
 	}
-	return c.withRejects(ctx, con, cmd.Choice.IDs, func(core *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
+	return c.change(ctx, con, cmd.Choice.IDs, func(core *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
 		var total stream.Result
 		for _, r := range rejects {
 			details := map[string]string{"mended": strconv.FormatBool(mend.Record != ""), "to_tenant": mend.Tenant}
@@ -184,7 +203,7 @@ func (cmd *rejectsDropCmd) Run(ctx context.Context, con *console, c *streamRejec
 	if err := cmd.Choice.check(c.Cause); err != nil {
 		return err
 	}
-	return c.withRejects(ctx, con, cmd.Choice.IDs, func(_ *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
+	return c.change(ctx, con, cmd.Choice.IDs, func(_ *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
 		for _, r := range rejects {
 			if err := recordChange(ctx, b, "reject.drop", cmd.Reason, r, map[string]string{}); err != nil {
 				return err

@@ -19,7 +19,7 @@ const (
 var (
 	// private finds, in a group, what may be an address or a user agent, and
 	// also text that would be taken for a placeholder.
-	private = regexp.MustCompile(sensitive + `(?:"((?:[^"\\]|\\.)*)|\\"(.*?)(?:\\"|$)|'([^']*)|([^"}␊]*))` +
+	private = regexp.MustCompile(sensitive + `(?:"((?:[^"\\]|\\.)*)|\\"((?:\\\\(?:\\.|[^\\])|\\[^"]|[^"\\])*)|'([^'"]*)|null|([^"\\}␊]*))` +
 		`|(` + placeholder + `|(?:\d{1,3}\.){3}\d{1,3})` +
 		`|([[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*)`)
 	placeholders = regexp.MustCompile(placeholder)
@@ -42,8 +42,11 @@ func hide(text string) (shown string, hidden []string) {
 	done := 0
 	for _, match := range private.FindAllStringSubmatchIndex(text, -1) {
 		group := 2
-		for match[group] < 0 {
+		for group < len(match) && match[group] < 0 {
 			group += 2
+		}
+		if group == len(match) { // the value is null
+			continue
 		}
 		start, end := match[group], match[group+1]
 		if found := text[start:end]; found == "" || group == len(match)-2 && !likeIPv6(found) {

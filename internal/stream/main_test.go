@@ -1,0 +1,135 @@
+package stream_test
+
+import (
+	"fmt"
+	"log/slog"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/backend"
+	"exhibit/internal/influx"
+	"exhibit/internal/influx/influxtest"
+	"exhibit/internal/kinesis"
+	"exhibit/internal/stream"
+	"exhibit/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// start is the beginning of a merge window that retention keeps.
+var start = time.Now().Add(-time.Hour).Truncate(time.Hour).UTC()
+
+// site is an installation's storage and an InfluxDB.
+type site struct {
+	*backend.Backend
+	t       *testing.T
+	storage backend.Flags
+	influx  *influxtest.Server
+}
+
+func newSite(t *testing.T) *site {
+	t.Helper()
+	s := &site{t: t, storage: backend.Flags{Data: t.TempDir(), DatabaseURL: testenv.Postgres(t)}, influx: influxtest.Start(t)}
+	var err error
+	s.Backend, err = backend.Open(t.Context(), s.storage, backend.Options{Needs: backend.Events | backend.Archive | backend.Writing})
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+func (s *site) config(args ...string) stream.Config {
+	s.t.Helper()
+	cfg := stream.Config{Store: s.Store, Intake: s.NewIntake(), Rejects: s.archive(), Log: slog.New(slog.DiscardHandler)}
+	_, err := kong.Must(&cfg.Flags).Parse(args)
+	must(s.t, err)
+	cfg.Influx, err = influx.Open(s.influx.Flags)
+	must(s.t, err)
+	return cfg
+}
+
+func (s *site) archive() stream.Rejects {
+	return stream.Rejects{Archive: s.Archive, Keyring: s.Keys.Keyring}
+}
+
+func (s *site) core(cfg stream.Config) *stream.Core {
+	s.t.Helper()
+	core, err := stream.New(cfg)
+	must(s.t, err)
+	return core
+}
+
+func (s *site) process(core *stream.Core, b stream.Batch) stream.Result {
+	s.t.Helper()
+	result, err := core.Process(s.t.Context(), b)
+	must(s.t, err)
+	equal(s.t, "records done", result.Done, len(b.Records))
+	return result
+}
+
+func (s *site) events(tenant string) []audit.Event {
+	s.t.Helper()
+	events, err := s.Events.Search(s.t.Context(), audit.Query{Tenant: tenant, Range: audit.AllTime(), Details: true}, 100_000)
+	must(s.t, err)
+	return events
+}
+
+// rejects returns the rejects by sequence number.
+func (s *site) rejects() map[string]stream.Reject {
+	s.t.Helper()
+	all := map[string]stream.Reject{}
+	for r, err := range s.archive().All(s.t.Context()) {
+		must(s.t, err)
+		all[r.Sequence] = r
+	}
+	return all
+}
+
+func (s *site) setTenant(name string, rateLimit int) {
+	s.t.Helper()
+	_, err := s.Store.SetTenant(s.t.Context(), audit.System("test"), name, func(t *audit.Tenant, _ bool) error {
+		t.RateLimit = rateLimit
+		return nil
+	})
+	must(s.t, err)
+}
+
+// batch numbers the records from 0.
+func batch(records ...string) stream.Batch {
+	b := stream.Batch{Stream: "audit", Shard: "shardId-000000000000"}
+	for i, data := range records {
+		b.Records = append(b.Records, kinesis.Record{Sequence: strconv.Itoa(i), Arrived: start, Data: []byte(data)})
+	}
+	return b
+}
+
+func cut(b stream.Batch, from, to int) stream.Batch {
+	b.Records = b.Records[from:to]
+	return b
+}
+
+// event has no id, so only its place in the stream tells it from another.
+func event(tenant, action string) string {
+	return fmt.Sprintf(`{"tenant":%q,"event":{"time":%q,"action":%q}}`, tenant, start.Format(time.RFC3339), action)
+}
+
+func point(measurement, tags, fields string, second int) string {
+	return fmt.Sprintf(`{"measurement":%q,"tags":{%s},"fields":{%s},"timestamp":%d}`, measurement, tags, fields, start.Unix()+int64(second))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %+v, want %+v", what, got, want)
+	}
+}
