@@ -34,6 +34,11 @@ CREATE INDEX ON events (left(actor, 200), tenant, time) WHERE actor <> '';
 CREATE INDEX ON events (left(target_id, 200), tenant, time) WHERE target_id <> '';
 CREATE INDEX ON events (left(session_id, 200), tenant, time) WHERE session_id <> '';
 
+-- The other filters share one index. It is in order of time, so it is cheap to
+-- write, and a search for a rare value reads it instead of the rows.
+CREATE INDEX ON events (tenant, time,
+    hashtext(action), hashtext(status), hashtext(target_type), hashtext(request_id), hashtext(ip_fingerprint));
+
 -- The trail is kept for ever. In events it would keep every partition alive.
 CREATE TABLE trail (LIKE events INCLUDING ALL);
 

@@ -26,13 +26,17 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 	b.signIn(s.NewToken(audit.Admin, audit.DefaultTenant))
 	b.sees("#chart", "600 events")
 
+	s.slowCount.Store(true)
 	b.click("#search summary")
 	b.fill("[name=action]", "user.login")
 	b.follow(".filters button")
 	if got, want := b.address(), "/t/default/events?action=user.login&range=30d"; got != want {
 		t.Errorf("the search is at %s, want %s", got, want)
 	}
-	b.sees("#chart", " events")
+	b.sees("#chart h2", " events")
+	if b.eval(`performance.getEntriesByType("resource").some(r => r.name.includes("/histogram"))`) != "true" {
+		t.Error("the slow histogram did not come by a request of its own")
+	}
 	b.eval(`document.querySelector(".bars a").focus()`)
 	b.leave(func() { b.do(chromedp.KeyEvent(kb.ArrowRight), chromedp.KeyEvent(kb.Enter)) })
 	second, logins := audit.Range{From: days.From + audit.Micros(12*time.Hour.Microseconds()), To: (days.FirstDay() + 1).Start()}, 0
@@ -58,6 +62,8 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 	s.queueDown.Store(true)
 	b.follow("#submit")
 	b.sees("h1", "queued")
+	s.SQL(`UPDATE jobs SET done = 40, total = 100`)
+	b.sees("#outcome", "40 of 100")
 	s.queueDown.Store(false)
 	b.sees("h1", "ready")
 

@@ -16,8 +16,8 @@ import (
 	"exhibit/internal/service"
 )
 
-// chartWait is how long the events wait for their histogram. One that takes
-// longer is fetched by the page, so that no count holds up a search.
+// chartWait is how long a search and its histogram may take together. After that
+// the page fetches the histogram, so that no count holds up the events.
 const chartWait = 150 * time.Millisecond
 
 // link is a choice that leads somewhere.
@@ -95,19 +95,16 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 
 	counting, stop := context.WithTimeout(v.ctx, chartWait)
 	defer stop()
-	counted := make(chan *chart, 1)
-	go func() {
-		ch, _ := c.chart(counting, v, scope, w) // ChartURL meets any error again, and tells of it
-		counted <- ch
-	}()
 	found, err := c.service.Search(v.ctx, v.by, v.tenant, service.Search{
 		From: w.From.String(), To: w.To.String(), Filter: filterOf(scope), Order: cmp.Or(scope.Get("order"), "desc"), Paging: v.paging(),
 	})
-	if p.Chart = <-counted; err != nil {
+	if err != nil {
 		return p, err
 	}
-	if p.Chart == nil {
-		p.ChartURL = address(v.frame.Base()+"/histogram", pinned)
+	if found.NextCursor == "" && v.form.Get("cursor") == "" {
+		p.Chart = chartOfEvents(path, scope, w, found.Items)
+	} else if p.Chart, err = c.countChart(counting, v, scope, w); err != nil {
+		p.ChartURL = address(v.frame.Base()+"/histogram", pinned) // it meets any real error again, and tells of it
 	}
 	for _, e := range found.Items {
 		at := e.Time.UTC().In(w.zone)

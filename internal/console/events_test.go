@@ -79,6 +79,7 @@ func TestPagesAndBarsEachHoldEveryEventOnce(t *testing.T) {
 	var inBars []string
 	for i, bar := range chart.all(`<a href="([^"]+)" aria-label="\d+ event`) {
 		events := list(bar)
+		v.chart(v.get(bar)).is(http.StatusOK, fmt.Sprint("<h2>", len(events), " event"))
 		if inBars = append(inBars, events...); !strings.HasPrefix(labels[i], fmt.Sprint(len(events), " event")) || !strings.Contains(labels[i], " 00:00 to ") {
 			t.Errorf("the bar %q leads to %d events", labels[i], len(events))
 		}

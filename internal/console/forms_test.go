@@ -92,6 +92,8 @@ func TestAnExportIsCancelledRetriedAndExpires(t *testing.T) {
 	v.post(path+"/download").is(http.StatusConflict, "Wait until it is ready")
 	v.post(path+"/cancel").is(http.StatusOK, "Cancelled", `id="retry"`)
 	v.get("/t/default/exports?status=queued").is(http.StatusOK, "No export is queued")
+	s.SQL(`UPDATE exports SET status = 'failed'; UPDATE jobs SET status = 'failed', error_code = 'ledger_mismatch', error_message = 'a row is missing'`)
+	v.get(path).is(http.StatusOK, "The export failed (ledger_mismatch)", "A row is missing.", `id="retry"`)
 	s.queueDown.Store(false)
 	v.post(path + "/retry").is(http.StatusOK)
 	s.Await(x.Tenant, x.ID)

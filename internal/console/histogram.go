@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/service"
 )
 
 const (
@@ -82,12 +83,27 @@ type bar struct {
 
 type tick struct{ X, Label string }
 
-func (c *Console) chart(ctx context.Context, v *visit, scope url.Values, w window) (*chart, error) {
+func (c *Console) countChart(ctx context.Context, v *visit, scope url.Values, w window) (*chart, error) {
 	s, cuts := w.cut()
 	counts, err := c.service.Count(ctx, v.by, v.tenant, filterOf(scope), cuts)
 	if err != nil {
 		return nil, err
 	}
+	return drawChart(v.frame.Base()+"/events", scope, w, s, cuts, counts), nil
+}
+
+// chartOfEvents is countChart for a search of which these are all the events.
+func chartOfEvents(path string, scope url.Values, w window, events []service.Event) *chart {
+	s, cuts := w.cut()
+	counts := make([]int64, len(cuts)-1)
+	for _, e := range events {
+		after, _ := slices.BinarySearch(cuts, e.Time+1)
+		counts[after-1]++
+	}
+	return drawChart(path, scope, w, s, cuts, counts)
+}
+
+func drawChart(path string, scope url.Values, w window, s step, cuts []audit.Micros, counts []int64) *chart {
 	ch := &chart{Peak: slices.Max(counts), Step: s.name}
 	percent := func(part float64) string { return fmt.Sprintf("%.2f%%", 100*part) }
 	slot, every := 1/float64(len(counts)), (len(counts)+maxTicks-1)/maxTicks
@@ -106,10 +122,10 @@ func (c *Console) chart(ctx context.Context, v *visit, scope url.Values, w windo
 		ch.Bars = append(ch.Bars, bar{
 			X: percent(slot * (float64(i) + 0.1)), Width: percent(slot * 0.8), Y: percent(1 - height), Height: percent(height),
 			Label: fmt.Sprintf("%s, %s to %s", count(n, "event"), w.write(r.From), w.write(r.To)),
-			Link:  address(v.frame.Base()+"/events", w.pin(scope, r)),
+			Link:  address(path, w.pin(scope, r)),
 		})
 	}
-	return ch, nil
+	return ch
 }
 
 type histogramPage struct {
@@ -124,7 +140,7 @@ func (c *Console) histogram(v *visit) error {
 	if err != nil {
 		return err
 	}
-	ch, err := c.chart(v.ctx, v, with(scope, "order", v.form.Get("order")), w)
+	ch, err := c.countChart(v.ctx, v, with(scope, "order", v.form.Get("order")), w)
 	if err != nil {
 		return err
 	}

@@ -27,11 +27,12 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 const day = 24 * time.Hour
 
-// site is a server whose queue a test can take down.
+// site is a server whose queue a test can take down, and whose counting it can slow.
 type site struct {
 	*servertest.Server
 	t         testing.TB
 	queueDown *atomic.Bool
+	slowCount *atomic.Bool
 }
 
 type faultyQueue struct {
@@ -46,10 +47,26 @@ func (q faultyQueue) Enqueue(ctx context.Context, task audit.Task) error {
 	return q.Queue.Enqueue(ctx, task)
 }
 
+// slowEvents counts too slowly for any deadline.
+type slowEvents struct {
+	audit.EventStore
+	slow *atomic.Bool
+}
+
+func (e slowEvents) Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error) {
+	if _, hurried := ctx.Deadline(); hurried && e.slow.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return e.EventStore.Count(ctx, tenant, f, ranges)
+}
+
 func start(t testing.TB, args ...string) site {
 	t.Helper()
-	s := site{t: t, queueDown: &atomic.Bool{}}
-	s.Server = servertest.StartWith(t, servertest.Options{Args: args, Before: func(x *server.Server) { x.Queue = faultyQueue{x.Queue, s.queueDown} }})
+	s := site{t: t, queueDown: &atomic.Bool{}, slowCount: &atomic.Bool{}}
+	s.Server = servertest.StartWith(t, servertest.Options{Args: args, Before: func(x *server.Server) {
+		x.Queue, x.Backend.Events = faultyQueue{x.Queue, s.queueDown}, slowEvents{x.Backend.Events, s.slowCount}
+	}})
 	return s
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
@@ -119,6 +120,12 @@ func where(q audit.Query, leading ...any) (string, []any) {
 			if utf8.RuneCountInString(c.Values[0]) < indexedPrefix {
 				continue
 			}
+		} else {
+			var hashes []string
+			for _, value := range c.Values {
+				hashes = append(hashes, "hashtext("+param(value)+")")
+			}
+			sql += fmt.Sprintf(" AND hashtext(%s) IN (%s)", c.Column, strings.Join(hashes, ", "))
 		}
 		sql += fmt.Sprintf(" AND %s = ANY (%s)", c.Column, param(c.Values))
 	}
