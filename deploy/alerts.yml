@@ -85,15 +85,3 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than one request in twenty gets a 5xx answer.
-
-      - alert: ExhibitStreamBehind
-        expr: max(exhibit_stream_lag_seconds) > 3600
-        labels: {severity: critical}
-        annotations:
-          summary: Stream records have waited an hour, and are lost when they pass its retention. The consumer's log names the cause.
-
-      - alert: ExhibitStreamRejects
-        expr: sum(increase(exhibit_stream_records_total{outcome="rejected"}[15m])) > 0
-        labels: {severity: warning}
-        annotations:
-          summary: Stream records were set aside. `exhibit stream rejects` lists them.
