@@ -25,10 +25,12 @@ function swap(part, page) {
 }
 
 // The first part with data-live gives the seconds between updates of them all.
-function watch() {
+let nextUpdate;
+function watch(seconds) {
   const first = document.querySelector("[data-live]");
   if (!first) return;
-  setTimeout(async () => {
+  clearTimeout(nextUpdate);
+  nextUpdate = setTimeout(async () => {
     if (!document.hidden) {
       const { ok, page } = await load(first.dataset.source ?? location.href).catch(() => ({}));
       document.getElementById("offline").hidden = Boolean(ok);
@@ -38,7 +40,7 @@ function watch() {
       }
     }
     watch();
-  }, 1000 * first.dataset.live);
+  }, 1000 * (seconds ?? first.dataset.live));
 }
 
 function previewChanges(form) {
@@ -149,13 +151,14 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") all("[data-menu][open]").forEach((menu) => (menu.open = false));
 });
 
-// A download leaves the page in place, so the form has to work again afterwards.
+// A download leaves the page in place, so the form has to work again, and the timeline to show it.
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   if (form.hasAttribute("aria-busy")) return event.preventDefault();
   form.setAttribute("aria-busy", "true");
   setTimeout(() => form.removeAttribute("aria-busy"), 3000);
+  watch(1);
 });
 
 all("#search").forEach(tidySearch);
