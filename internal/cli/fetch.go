@@ -46,14 +46,17 @@ type fetched struct {
 	Confirmed bool `json:"confirmed"`
 }
 
-func (flags *fetchFlags) newFetch(con *console, server *clientFlags) (f *fetch, err error) {
-	f = &fetch{fetchFlags: flags, con: con, json: server.JSON}
-	verify := verifycmd.Cmd{Key: flags.Key, Identity: flags.Identity, TimestampRoots: flags.TimestampRoots}
-	if f.trust, err = verify.Options(); err != nil {
+func (f *fetchFlags) newFetch(con *console, server *clientFlags) (*fetch, error) {
+	verify := verifycmd.Cmd{Key: f.Key, Identity: f.Identity, TimestampRoots: f.TimestampRoots}
+	trust, err := verify.Options()
+	if err != nil {
 		return nil, usagef("%v", err)
 	}
-	f.client, err = server.connect()
-	return f, err
+	c, err := server.connect()
+	if err != nil {
+		return nil, err
+	}
+	return &fetch{fetchFlags: f, con: con, client: c, json: server.JSON, trust: trust}, nil
 }
 
 func (f *fetch) run(ctx context.Context, x audit.Export) error {
