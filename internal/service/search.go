@@ -81,6 +81,7 @@ func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, se
 		return page, err
 	}
 	if q.Details {
+		limit = min(limit, DefaultLimit) // each event may have a megabyte of them
 		if err := s.discloseDetails(ctx, by, t, q.Range); err != nil {
 			return page, err
 		}
