@@ -19,7 +19,7 @@ func BenchmarkEventsPage(b *testing.B) {
 	var one audit.Submission
 	for e := range sample.Events(1, 1_000_000, lastDays(89)) {
 		if batch = append(batch, e); len(batch) == audit.MaxRequestEvents {
-			s.send(audit.DefaultTenant, batch...)
+			s.send(batch...)
 			one, batch = e, nil
 		}
 	}

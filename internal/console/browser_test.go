@@ -132,7 +132,7 @@ func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 		return `"'></textarea></title><img src=x class=injected><b class=injected>` + name + strings.Repeat("w", 80)
 	}
 	fields := []string{"id", "actor", "action", "type", "target", "session", "request", "reason", "code", "preview"}
-	s.send(audit.DefaultTenant, audit.Submission{
+	s.send(audit.Submission{
 		Time: time.Now().Add(-day), ID: markup("id"), Actor: markup("actor"), Action: markup("action"), TargetType: markup("type"),
 		TargetID: markup("target"), SessionID: markup("session"), RequestID: markup("request"), Reason: markup("reason"),
 		ErrorCode: markup("code"), ErrorPreview: markup("preview"), Details: []byte(`{"note":"<b class=injected>details</b>"}`),

@@ -28,7 +28,7 @@ func TestCountsAreExactForAnyCutsSealedOrNot(t *testing.T) {
 		for range 300 {
 			events = append(events, audit.Submission{Time: instant().UTC(), Action: []string{"read", "write"}[rng.IntN(2)]})
 		}
-		if s.send(audit.DefaultTenant, events[round*300:]...); round < 2 {
+		if s.send(events[round*300:]...); round < 2 {
 			_, err := s.Service.LedgerHead(t.Context(), s.Operator, audit.DefaultTenant)
 			check(t, err)
 		}
@@ -95,7 +95,7 @@ func TestTheEventsPageSaysWhatToDoNext(t *testing.T) {
 	v := s.visit(s.Token)
 	v.get("/").is(http.StatusOK, "No events yet", "exhibit import")
 	at := time.Now().Add(-100 * day)
-	s.send(audit.DefaultTenant,
+	s.send(
 		audit.Submission{Time: at, Action: "first", Actor: "abc\u202edef", SourceIP: "192.0.2.7"}, audit.Submission{Time: at, Action: "second"})
 	links := v.get("/").is(http.StatusOK, `abc\u202edef`).all(eventLink)
 	v.get(links[0]).is(http.StatusOK, "<span>second</span>", "Details are withheld")

@@ -108,7 +108,7 @@ func TestLoweringRetentionSaysHowManyEventsGoAndAsks(t *testing.T) {
 	old := func(days time.Duration) audit.Submission {
 		return audit.Submission{Time: time.Now().Add(-days * day), Action: "read"}
 	}
-	s.send(audit.DefaultTenant, old(1), old(40), old(40), old(60))
+	s.send(old(1), old(40), old(40), old(60))
 	v := s.visit(s.Token)
 	kept := func(want int) {
 		t.Helper()
@@ -128,7 +128,7 @@ func TestLoweringRetentionSaysHowManyEventsGoAndAsks(t *testing.T) {
 	v.post(path, "retention_days", "0").is(http.StatusOK, "For ever")
 	agreed := v.post(path, "retention_days", "30").is(http.StatusOK, "will delete 2 events", "keep another 1 event").find(`name="agreed" value="(\d+)"`)
 	kept(0)
-	s.send(audit.DefaultTenant, old(50))
+	s.send(old(50))
 	v.post(path, "retention_days", "30", "agreed", agreed).is(http.StatusOK, "will delete 3 events")
 	kept(0)
 	v.post(path, "retention_days", "30", "agreed", "3").is(http.StatusOK, "Retention is changed")

@@ -3,6 +3,8 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -111,6 +113,24 @@ func TestASignInLinkWorksOnce(t *testing.T) {
 	check(t, err)
 	s.SQL(`UPDATE sessions SET expires_at = expires_at - interval '15 minutes' WHERE link`)
 	s.stranger().get(console.LinkURL("", code)).is(http.StatusUnauthorized, "has expired")
+}
+
+func TestLocalModeOffersALinkWhileItsTokenWorks(t *testing.T) {
+	t.Setenv("EXHIBIT_POSTGRES_BIN", filepath.Dir(testenv.Tool(t, "initdb")))
+	// Not t.TempDir, which Postgres cannot enter if it runs as another user.
+	data, err := os.MkdirTemp("", "exhibit-console-")
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(data)) })
+	s := site{t: t, Server: servertest.StartWith(t, servertest.Options{Data: data, DatabaseURL: "none", Args: []string{"--database-url="}})}
+	link, here := strings.CutPrefix(s.SignInLink(t.Context()), s.URL)
+	if !here {
+		t.Fatalf("the link is %q", link)
+	}
+	s.stranger().get(link).is(http.StatusOK, "No events yet", "operator")
+	check(t, s.Service.RevokeToken(t.Context(), s.Operator, s.Operator.ID))
+	if link := s.SignInLink(t.Context()); link != "" {
+		t.Errorf("a revoked token gives the link %s", link)
+	}
 }
 
 func TestAFormNeedsItsOwnSessionAndOrigin(t *testing.T) {

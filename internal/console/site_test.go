@@ -83,9 +83,9 @@ func lastDays(n audit.Day) audit.Range {
 	return audit.Range{From: (today - n).Start(), To: today.Start()}
 }
 
-func (s site) send(tenant string, events ...audit.Submission) {
+func (s site) send(events ...audit.Submission) {
 	s.t.Helper()
-	t, err := s.Service.Tenant(s.t.Context(), s.Operator, tenant)
+	t, err := s.Service.Tenant(s.t.Context(), s.Operator, audit.DefaultTenant)
 	check(s.t, err)
 	_, err = s.Service.Intake.Submit(s.t.Context(), t, events)
 	check(s.t, err)
@@ -94,7 +94,7 @@ func (s site) send(tenant string, events ...audit.Submission) {
 func (s site) sendSample(n int, r audit.Range) []audit.Submission {
 	s.t.Helper()
 	events := slices.Collect(sample.Events(1, n, r))
-	s.send(audit.DefaultTenant, events...)
+	s.send(events...)
 	return events
 }
 
