@@ -34,7 +34,12 @@ func (h Handler) Handle(ctx context.Context, event events.KinesisEvent) (events.
 	}
 	var total Result
 	for _, b := range batches {
-		for records := range slices.Chunk(b.Records, h.Core.flags.FlushSize) {
+		size := h.Core.flags.FlushSize
+		if h.Core.store == nil {
+			// Nothing would remember the cuts, and a retry could merge across one.
+			size = len(b.Records)
+		}
+		for records := range slices.Chunk(b.Records, size) {
 			result, err := h.Core.Process(ctx, Batch{Stream: b.Stream, Shard: b.Shard, Records: records})
 			if total.Add(result); err != nil {
 				h.Core.log.Warn("records are left for Lambda to deliver again", "shard", b.Shard, "error", err)

@@ -50,7 +50,7 @@ func startFunction(t *testing.T, env ...string) function {
 	return function{t: t, Server: testenv.StartProgram(t, "lambda", func(addr, _ string) *exec.Cmd {
 		// Without both addresses it would listen on every interface.
 		cmd := exec.Command(emulator, "--runtime-api-address", runtimeAddr, "--runtime-interface-emulator-address", addr, program)
-		cmd.Env = append(env, "AWS_EC2_METADATA_DISABLED=true")
+		cmd.Env = append([]string{"AWS_EC2_METADATA_DISABLED=true"}, env...)
 		return cmd
 	})}
 }
@@ -114,12 +114,12 @@ func TestTheFunctionLosesNothingAndCountsNothingTwice(t *testing.T) {
 func TestAFunctionWithoutADatabaseAnswersBeforeItsDeadline(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	f := startFunction(t, append(s.pointsOnly(), "AWS_LAMBDA_FUNCTION_TIMEOUT=6")...)
+	f := startFunction(t, append(s.pointsOnly(), "AWS_LAMBDA_FUNCTION_TIMEOUT=6", "EXHIBIT_FLUSH_SIZE=2")...)
 	b := batch(event("default", "a"), point("m", "", `"n":1`, 0), point("m", "", `"n":2`, 0), point("m", "", `"n":4`, 0))
 	s.influx.Fail(influxtest.Hang)
 	equal(t, "first failure", f.invoke(cut(b, 0, 3)), "1")
 	s.influx.Fail(influxtest.None)
-	equal(t, "failures", f.invoke(cut(b, 1, 4))+f.invoke(cut(b, 1, 4)), "")
+	equal(t, "failures", f.invoke(cut(b, 1, 4))+f.invoke(cut(b, 1, 2))+f.invoke(cut(b, 2, 4)), "")
 	equal(t, "sum", s.influx.Number("SELECT sum(n) FROM m"), 7)
 	equal(t, "the event's cause", s.rejects()["0"].Cause, stream.CauseNotConfigured)
 }

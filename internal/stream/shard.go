@@ -107,7 +107,7 @@ func (r *shardReader) read(ctx context.Context) error {
 func (r *shardReader) expired(ctx context.Context) bool {
 	layout, err := r.stream.Layout(ctx)
 	_, listed := layout.Parents[r.Shard]
-	return err == nil && layout.ID == r.ShardLease.Stream && !listed
+	return err == nil && layout.ID == r.Stream && !listed
 }
 
 func (r *shardReader) noteLag(behind time.Duration) {
