@@ -95,10 +95,21 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 // awaitHead returns an anchored head under which lies every event that was
 // acknowledged before the request. The request itself has asked for one.
 func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []string, err error) {
+	newest, err := anchor.Store{Archive: a.Archive}.Recent(ctx, a.export.Tenant)
+	if err != nil {
+		return state, nil, during("the archive did not hand out the newest anchor", err)
+	}
 	l, err := a.Store.AwaitSeal(ctx, a.export.Tenant, a.queuedAt, sealWait)
-	switch {
-	case err != nil:
+	if err != nil {
 		return state, nil, during("reading the ledger failed", err)
+	}
+	// Whoever has put back an old head can also keep the sealer from saying so.
+	if newest != nil && l.Halted == "" {
+		if err := anchor.Reaches(l.Head, *newest); err != nil {
+			l.Halted = err.Error()
+		}
+	}
+	switch {
 	case l.Halted == "":
 		damage, err = a.distrust(l)
 		return l.State, damage, err

@@ -35,6 +35,14 @@ func Descends(tenant string, head ledger.Head, anchor *ledger.Head, keys ledger.
 		return nil
 	case !anchor.Signed() || !keys.Trusts(ledger.LedgerKey, anchor.PublicKey) || anchor.Tenant != tenant:
 		return fmt.Errorf("the archive holds an anchor, number %d, that this installation did not sign", anchor.Sequence)
+	}
+	return Reaches(head, *anchor)
+}
+
+// Reaches is Descends for one who has no key file, and so takes the archive's
+// word for the anchor.
+func Reaches(head, anchor ledger.Head) error {
+	switch {
 	case head.Sequence < anchor.Sequence:
 		return fmt.Errorf("the database has been rolled back: it is at head %d, but head %d of %s was anchored",
 			head.Sequence, anchor.Sequence, anchor.AsOf)

@@ -12,8 +12,9 @@ import (
 // The rows that housekeeping acts on. $1 is how long they are kept.
 const (
 	expiredPackages = `SELECT id FROM exports WHERE status = 'ready' AND expires_at <= now()`
-	oldExports      = `SELECT id FROM exports WHERE status IN ('expired', 'failed', 'cancelled')
-		AND coalesce(expires_at, finished_at) <= now() - $1::interval`
+	// An export that did not succeed may have locked an object, which the sweep removes only if it finds the row.
+	oldExports = `SELECT id FROM exports WHERE status IN ('expired', 'failed', 'cancelled')
+		AND coalesce(expires_at, greatest(finished_at, (options ->> 'preserve_until')::timestamptz)) <= now() - $1::interval`
 	oldOutbox = `SELECT o.id FROM outbox` + outboxJoins + `WHERE NOT ` + outboxWanted + `
 		AND coalesce(o.delivered_at, o.dead_at) <= now() - $1::interval`
 	someOf = ` LIMIT 1000`

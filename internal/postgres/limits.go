@@ -42,7 +42,7 @@ func admit(ctx context.Context, q querier, x *audit.Export, limits Limits) (audi
 	case x.Empty():
 		return 0, audit.Errorf(audit.Invalid, "invalid_range", "from (%s) is in the future", x.From).
 			WithHint("an export ends no later than the moment of its request; choose an earlier from")
-	case int64(x.To-x.From) > int64(limits.MaxDays)*day+hour:
+	case int64((x.To-x.From-hour+day-1)/day) > int64(limits.MaxDays):
 		return 0, audit.Errorf(audit.Invalid, "range_too_long", "from and to span %d days, and an export may span %d",
 			(x.To-x.From+day-1)/day, limits.MaxDays).WithHint("split the range, or raise --max-export-days")
 	case x.IncludeDetails && !tenant.AllowDetails:
@@ -77,10 +77,18 @@ func refusePurged(ctx context.Context, q querier, tenant string, r audit.Range) 
 	}
 	refusal := audit.Errorf(audit.Invalid, "range_purged", "the range covers days that retention has purged: %s (UTC)", which)
 	const keep = "to keep older events from now on, raise the tenant's retention or place a hold"
-	if last == r.LastDay() && first > r.FirstDay() {
-		return refusal.WithHint("use --to %s (UTC), or a range that starts on %s; %s", first-1, last+1, keep)
+	if last < r.LastDay() {
+		return refusal.WithHint("use --from %s (UTC); %s", last+1, keep)
 	}
-	return refusal.WithHint("use --from %s (UTC); %s", last+1, keep)
+	// The days after the range may be purged too.
+	newest, err := scanOne[audit.Day](q.QueryRow(ctx, `SELECT max(day) FROM tenant_days WHERE tenant = $1 AND state <> 'open'`, tenant))
+	if err != nil {
+		return err
+	}
+	if first > r.FirstDay() {
+		return refusal.WithHint("use --to %s (UTC), or a range that starts on %s or later; %s", first-1, max(newest, last)+1, keep)
+	}
+	return refusal.WithHint("use --from %s (UTC) or later, with a --to after it; %s", max(newest, last)+1, keep)
 }
 
 func checkQuotas(ctx context.Context, q querier, requester string, limits Limits) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -100,7 +101,14 @@ func (s *Store) CommitSeal(ctx context.Context, seal Seal) error {
 		if swapped.RowsAffected() == 0 {
 			return ErrOvertaken
 		}
-		return tx.SendBatch(ctx, &rest).Close()
+		if err := tx.SendBatch(ctx, &rest).Close(); err != nil || len(seal.Tombstoned) == 0 {
+			return err
+		}
+		// Maintenance has recorded the days that it closed, but anyone who can write here can close one.
+		return s.record(ctx, tx, audit.Entry{
+			By: audit.System("sealer"), Action: "ledger.tombstone", Target: tenant, Tenant: tenant,
+			Reason: fmt.Sprintf("head %d purges %d days: %s", seal.Head.Sequence, len(seal.Tombstoned), seal.Tombstoned),
+		})
 	}))
 }
 

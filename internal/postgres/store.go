@@ -59,7 +59,8 @@ func Open(ctx context.Context, url string, secrets Secrets) (*Store, error) {
 	// A frozen process must not sit on the retention or quota lock.
 	s.pool, errs[0] = newPool(ctx, cfg, 6, "10s")
 	s.events, errs[1] = newPool(ctx, cfg, cfg.MaxConns, "10s")
-	s.snapshots, errs[2] = newPool(ctx, cfg, 64, "1h")
+	// Its users are bounded, and each takes a second connection while it holds one: a full pool would never empty.
+	s.snapshots, errs[2] = newPool(ctx, cfg, 1024, "1h")
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, fmt.Errorf("configure database pool: %w", err)
 	}
@@ -138,7 +139,7 @@ func retryTx(ctx context.Context, pool *pgxpool.Pool, opts pgx.TxOptions, fn fun
 	const attempts = 8
 	for attempt := 1; ; attempt++ {
 		err := pgx.BeginTxFunc(ctx, pool, opts, fn)
-		if code := sqlState(err); attempt == attempts || code != serializationFailure && code != deadlock {
+		if attempt == attempts || !lostRace(err) {
 			return err
 		}
 		select {
@@ -147,6 +148,12 @@ func retryTx(ctx context.Context, pool *pgxpool.Pool, opts pgx.TxOptions, fn fun
 		case <-time.After(rand.N(2 * time.Millisecond << attempt)):
 		}
 	}
+}
+
+// lostRace includes an entry of the trail that shares its microsecond, and so its key, with another.
+func lostRace(err error) bool {
+	code := sqlState(err)
+	return code == serializationFailure || code == deadlock || code == uniqueViolation && errors.Is(err, ErrTrail)
 }
 
 const (

@@ -69,7 +69,7 @@ func (s *Sealer) keepAnchors(ctx context.Context) {
 
 // Keep stores one head an hour for good, and prunes the other anchors.
 func (s *Sealer) Keep(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
 	defer cancel()
 	s.mu.Lock()
 	unpruned := slices.Collect(maps.Keys(s.unpruned))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"exhibit/internal/anchor"
 	"exhibit/internal/audit"
@@ -15,6 +16,9 @@ import (
 
 // maxRoundLeaves bounds a round's memory and time.
 const maxRoundLeaves = 200_000
+
+// maxClockSkew is how far the database's clock may be from the sealer's.
+const maxClockSkew = 5 * time.Minute
 
 // halt is a reason to sign nothing more for a tenant. Every round looks at it afresh.
 type halt struct{ error }
@@ -96,7 +100,7 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 	if len(batches) == 0 && len(closed) == 0 && l.WantedAt <= l.DrainedAt && !acknowledged {
 		return true, s.resume(ctx, l, tenant)
 	}
-	if next.AsOf, err = s.Store.Now(ctx); err != nil {
+	if next.AsOf, err = s.signingTime(ctx); err != nil {
 		return false, err
 	}
 
@@ -128,6 +132,17 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 	}
 	// A crash here leaves a head that no export uses until the next round has anchored it.
 	return all, s.anchorHead(ctx, seal.Head)
+}
+
+// signingTime reads the database's clock, and holds it against the sealer's. A
+// head dated ahead would vouch for the absence of events that are yet to come.
+func (s *Sealer) signingTime(ctx context.Context) (audit.Micros, error) {
+	earliest := audit.MicrosOf(time.Now().Add(-maxClockSkew))
+	at, err := s.Store.Now(ctx)
+	if err == nil && (at < earliest || at > audit.MicrosOf(time.Now().Add(maxClockSkew))) {
+		return 0, halt{fmt.Errorf("the clocks of the database and the sealer differ by more than %.0f minutes; set both right", maxClockSkew.Minutes())}
+	}
+	return at, err
 }
 
 func (s *Sealer) resume(ctx context.Context, l postgres.Ledger, tenant string) error {

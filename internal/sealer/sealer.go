@@ -36,6 +36,8 @@ type Config struct {
 	Keys    Keys
 	// Interval is how long events wait for a seal that nobody has asked for.
 	Interval time.Duration
+	// RoundTime frees a sealer from a connection that has gone silent.
+	RoundTime time.Duration
 	// Stamp, if set, timestamps the hourly anchors.
 	Stamp func(ctx context.Context, data []byte) ([]byte, error)
 	// AnchorLock is how long they are locked in an archive that can; zero is not at all.
@@ -69,9 +71,6 @@ func New(c Config) *Sealer {
 			Name: "exhibit_events_sealed_total", Help: "Events that this process has sealed."}),
 	}
 }
-
-// roundTimeout frees a sealer from a connection that has gone silent.
-const roundTimeout = time.Minute
 
 // Run seals until ctx ends.
 func (s *Sealer) Run(ctx context.Context) error {
@@ -109,8 +108,6 @@ func (s *Sealer) Run(ctx context.Context) error {
 // true, for every other that has work. It reports whether work is left. One
 // tenant's failure does not hold up the others.
 func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
 	tenants, err := s.due(ctx, routine)
 	if err != nil {
 		return false, err
@@ -121,6 +118,9 @@ func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) 
 	rounds.SetLimit(3)
 	for i, tenant := range tenants {
 		rounds.Go(func() error {
+			// Under one deadline for all, the tenants that come last would never have a turn.
+			ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
+			defer cancel()
 			done, err := s.seal(ctx, tenant)
 			if err != nil {
 				errs[i] = fmt.Errorf("seal %s: %w", tenant, err)
@@ -131,6 +131,8 @@ func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) 
 		})
 	}
 	_ = rounds.Wait() // each round's error is in errs
+	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
+	defer cancel()
 	return left.Load(), errors.Join(append(errs, s.Store.RecordOutcomes(ctx))...)
 }
 
@@ -138,6 +140,8 @@ func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) 
 // intake secret, that is all of them: a restored database is noticed at once,
 // and batches made with a secret that this sealer lacked are judged again.
 func (s *Sealer) due(ctx context.Context, routine bool) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
+	defer cancel()
 	secrets, err := s.Keys.IntakeSecrets()
 	if err != nil {
 		return nil, err

@@ -42,8 +42,8 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	}
 	if f.runs(Sealer) {
 		runs = append(runs, sealer.New(sealer.Config{
-			Store: b.Store, Archive: b.Archive, Keys: b.Keys, Interval: f.SealInterval, Stamp: s.stamp, AnchorLock: f.AnchorLock,
-			Log: s.log.With("role", Sealer), Metrics: s.metrics,
+			Store: b.Store, Archive: b.Archive, Keys: b.Keys, Interval: f.SealInterval, RoundTime: time.Minute,
+			Stamp: s.stamp, AnchorLock: f.AnchorLock, Log: s.log.With("role", Sealer), Metrics: s.metrics,
 		}).Run)
 	}
 	if f.runs(Maintenance) && !f.DisableMaintenance {

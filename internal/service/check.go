@@ -6,12 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"exhibit/internal/anchor"
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/sealed"
 )
+
+// maxChecks bounds the checks at once. Each holds connections for as long as it
+// runs, of which the sealer and the workers must not run short.
+const maxChecks = 4
 
 // CheckLedger goes over a tenant's stored events in a range, whose bounds may
 // be missing, and names what differs from the ledger and from its anchors.
@@ -22,6 +27,12 @@ func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from
 	r, err := audit.ParseRange(from, to, tz)
 	if err != nil {
 		return sealed.Report{}, err
+	}
+	defer s.checks.Add(-1)
+	if s.checks.Add(1) > maxChecks {
+		busy := audit.Errorf(audit.Throttled, "quota_exceeded", "the server runs %d ledger checks at a time", maxChecks)
+		busy.RetryAfter = 10 * time.Second
+		return sealed.Report{}, busy.WithHint("try again when one has ended")
 	}
 	for {
 		report, state, err := s.check(ctx, tenant, r)

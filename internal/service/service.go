@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -51,6 +52,7 @@ type Service struct {
 	Config
 	senders memo[audit.Caller]
 	tenants memo[audit.Tenant]
+	checks  atomic.Int32
 }
 
 // New returns the service.
