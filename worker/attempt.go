@@ -142,7 +142,7 @@ func (a *attempt) count(ctx context.Context, events audit.Snapshot, state ledger
 	var total int64
 	if x.Filter.Empty() {
 		var whole audit.Range
-		whole, ranges = x.Range.SplitDays()
+		whole, ranges = x.SplitDays()
 		for _, d := range state.Days {
 			if whole.Contains(d.Day.Start()) {
 				total += d.Count

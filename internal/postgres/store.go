@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -175,7 +176,7 @@ func sqlState(err error) string {
 // later try may not meet.
 func Transient(err error) bool {
 	if code := sqlState(err); code != "" {
-		return strings.Contains(" 08 25 40 53 55 57 58 ", " "+code[:2]+" ")
+		return slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, code[:2])
 	}
 	_, connect := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[net.Error](err)
