@@ -120,7 +120,7 @@ func TestEventsThatShareAnInstantPageExactlyOnce(t *testing.T) {
 		}
 		return ids
 	}
-	ascending, descending := walk("limit=7"), walk("limit=25&order=desc&actor=ana@example.com")
+	ascending, descending := walk("limit=7"), walk("limit=25&order=desc&actor=ops@example.com")
 	equal(t, "the events", slices.Sorted(slices.Values(ascending)), slices.Sorted(slices.Values(sent)))
 	slices.Reverse(descending)
 	equal(t, "the descending order, reversed", descending, ascending)
@@ -137,7 +137,7 @@ func TestEachParameterNarrowsASearchAndNothingRawGetsOut(t *testing.T) {
 		"details":{"role":"billing","n":12345678901234567890}}`, "User-Agent", "probe/8.5").want(200)
 	shown := ""
 	for _, query := range []string{
-		"actor=bo", "action=role.grant", "status=failure", "target_type=user", "target_id=u+42", "session_id=s9", "request_id=r7",
+		"actor=dev", "action=role.grant", "status=failure", "target_type=user", "target_id=u+42", "session_id=s9", "request_id=r7",
 		"source_ip=192.0.2.7", "to=" + yesterday + "T11:00:00Z", "to=" + yesterday + "T13:00:00+02:00", "to=" + yesterday + "T20:00&tz=Asia/Tokyo",
 	} {
 		a := c.do("GET "+events+"?"+query, "").want(200)

@@ -139,7 +139,7 @@ type eventPage struct {
 func eventLines(first, count int) string {
 	var lines strings.Builder
 	for i := range count {
-		fmt.Fprintf(&lines, `{"time":"%sT12:00:00Z","id":"e%d","actor":"ana@example.com","action":"login"}`+"\n", yesterday, first+i)
+		fmt.Fprintf(&lines, `{"time":"%sT12:00:00Z","id":"e%d","actor":"ops@example.com","action":"login"}`+"\n", yesterday, first+i)
 	}
 	return lines.String()
 }

@@ -114,7 +114,7 @@ func (c *sender) send(body []byte) error {
 // insertOne is a row like a stored sample event.
 const insertOne = `\set actor random(1, 5000)
 \set n random(1, 1000000000000000)
-INSERT INTO plain VALUES (clock_timestamp(), now(), 0, 'default', gen_random_uuid(), 'user-' || :actor::int || '@example.com',
+INSERT INTO plain VALUES (clock_timestamp(), now(), :client_id, 'default', gen_random_uuid(), 'user-' || :actor::int || '@example.com',
 	'document.read', 'success', 'document', 'doc_' || :n::bigint % 1000000, 'ses_' || :n::bigint % 50000, 'req_' || :n::bigint, '', '', '',
 	'k1:0123456789abcdef', 'k1:0123456789abcdef', sha256(int8send(:n::bigint)), '0123456789abcdef', int8send(:n::bigint) || int8send(:n::bigint),
 	'{"region":"eu-west-1","latency_ms":12}');

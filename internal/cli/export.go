@@ -37,7 +37,7 @@ the server or a broken connection is waited out. If you stop the command the exp
 "exhibit exports download ID" picks it up.
 
     exhibit export --from 2026-03-01 --to 2026-03-31 --reason "Q1 access review" -o march.zip
-    exhibit export --from 2026-03-01 --to 2026-03-31 --tz Europe/Berlin --actor ana@example.com --dry-run`
+    exhibit export --from 2026-03-01 --to 2026-03-31 --tz Europe/Berlin --actor ops@example.com --dry-run`
 }
 
 func (cmd *exportCmd) Run(ctx context.Context, con *console) error {

@@ -40,7 +40,7 @@ func (*searchCmd) Help() string {
 	return `The table shows the main fields, with times in UTC; --json shows them all.
 
     exhibit search --order desc --limit 20
-    exhibit search --from 2026-03-01 --to 2026-03-31 --actor ana@example.com --status failure
+    exhibit search --from 2026-03-01 --to 2026-03-31 --actor ops@example.com --status failure
     exhibit search --tenant _system --action export.download`
 }
 

@@ -58,10 +58,10 @@ func (r *rig) await(what string, signal <-chan struct{}) {
 }
 
 // stuckExport returns an export that a new worker has built and not published.
-func (r *rig) stuckExport(g *gate, args ...string) (audit.Export, *servertest.Server) {
+func (r *rig) stuckExport(g *gate) (audit.Export, *servertest.Server) {
 	r.t.Helper()
 	r.send(3, noon(1))
-	worker := r.join(g.wrap, append(args, "--roles=worker", "--worker-concurrency=1")...)
+	worker := r.join(g.wrap, "--roles=worker", "--worker-concurrency=1")
 	x := r.request(requestFor(daysBack(1, 1)))
 	r.await("the worker has uploaded the package", g.reached)
 	return x, worker

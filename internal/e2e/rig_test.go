@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -285,9 +284,9 @@ func (r *rig) trail(action, status string) []service.Event {
 }
 
 // value returns the one value that a query selects.
-func (r *rig) value(query string, args ...any) string {
+func (r *rig) value(query string) string {
 	r.t.Helper()
-	return testenv.SQL(r.t, r.DatabaseURL, fmt.Sprintf(query, args...))[0][0]
+	return testenv.SQL(r.t, r.DatabaseURL, query)[0][0]
 }
 
 func (r *rig) eventually(what string, cond func() bool) {

@@ -166,6 +166,12 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	x := r.failed(r.request(requestFor(daysBack(2, 2))), audit.CodeLedgerHalted)
 	wantFinding(t, r.checkLedger(), sealed.LedgerDamaged, "rolled back")
 
+	r.SetRetention(tenant, 1)
+	if report, err := r.Service.RunMaintenance(ctx, r.Operator, false); err != nil || len(report.Errors) != 1 {
+		t.Errorf("got %+v, %v; want maintenance to say that it closes no day of a halted tenant", report, err)
+	}
+	r.SetRetention(tenant, 0)
+
 	pending, err := r.Service.Rollback(ctx, r.Operator, tenant)
 	must(t, err)
 	packageKey, err := r.Backend.Keys.PackageKey()

@@ -3,6 +3,8 @@ package maintenance
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"exhibit/internal/audit"
@@ -58,8 +60,34 @@ func (p *pass) purge(ctx context.Context) error {
 
 func (p *pass) closeDue(ctx context.Context) error {
 	due, err := p.due(ctx)
-	for i := 0; err == nil && i < len(due); i++ {
-		_, err = p.Store.CloseDay(ctx, p.by, due[i].Tenant, due[i].Day)
+	if err != nil {
+		return err
+	}
+	sound := map[string]error{}
+	for _, d := range due {
+		if _, asked := sound[d.Tenant]; !asked {
+			sound[d.Tenant] = p.checkSealing(ctx, d.Tenant)
+		}
+		if sound[d.Tenant] != nil {
+			continue
+		}
+		if _, err := p.Store.CloseDay(ctx, p.by, d.Tenant, d.Day); err != nil {
+			return err
+		}
+	}
+	return errors.Join(slices.Collect(maps.Values(sound))...)
+}
+
+// checkSealing has a sealer look at the ledger before a day is closed for
+// good. A restored database may have lost the hold on that day.
+func (p *pass) checkSealing(ctx context.Context, tenant string) error {
+	asked, err := p.Store.AskForSeal(ctx, tenant)
+	if err != nil {
+		return err
+	}
+	l, err := p.Store.AwaitSeal(ctx, tenant, asked, tombstoneWait)
+	if err == nil && l.Halted != "" {
+		err = audit.Errorf(audit.Conflict, audit.CodeLedgerHalted, "nothing of %s is purged while its sealing is halted", tenant)
 	}
 	return err
 }

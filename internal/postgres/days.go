@@ -114,7 +114,7 @@ func partition(day audit.Day) string { return "events_" + strings.ReplaceAll(day
 // Days returns the days of r on which the tenant may have stored events, in
 // order. It does not know the trail's days.
 func (s *Store) Days(ctx context.Context, tenant string, r audit.Range) ([]audit.Day, error) {
-	days, err := collect(ctx, s.events, scanOne[audit.Day], `
+	days, err := collect(ctx, s.searches, scanOne[audit.Day], `
 		SELECT day FROM tenant_days WHERE tenant = $1 AND day BETWEEN $2 AND $3 AND state <> 'purged' ORDER BY day`,
 		tenant, r.FirstDay(), r.LastDay())
 	return days, wrap("list days", err)

@@ -119,7 +119,7 @@ var textColumns = func() string {
 
 var insertColumns = func() string {
 	arrays := "$3::timestamptz[], $4::int[], $5::bytea[], $6::bytea[], $7::bytea[], $8::text[]"
-	for i := range audit.TextColumns() {
+	for i := range len(audit.TextColumns()) {
 		arrays += fmt.Sprintf(", $%d::text[]", 9+i)
 	}
 	// In the select list, unlike in FROM, unnest streams its rows.

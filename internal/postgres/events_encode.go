@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"exhibit/internal/audit"
@@ -37,7 +38,7 @@ func insertArgs(tenant string, received audit.Micros, events []*audit.Event) []a
 		}),
 		column(pgtype.TextOID, func(a wireArray, e *audit.Event) wireArray { return element(a, e.Details) }),
 	}
-	for i := range audit.TextColumns() {
+	for i := range len(audit.TextColumns()) {
 		args = append(args, column(pgtype.TextOID, func(a wireArray, e *audit.Event) wireArray { return element(a, *e.Texts()[i]) }))
 	}
 	return args
@@ -82,7 +83,13 @@ func selectColumns(details bool) string {
 	return columns
 }
 
-// decodeEvent reads a row of selectColumns, in the binary format, into e. All
+// resultFormats leaves text in the text format, which has the same bytes and
+// costs the server less.
+var resultFormats = pgx.QueryResultFormatsByOID{
+	pgtype.TimestamptzOID: pgx.BinaryFormatCode, pgtype.Int4OID: pgx.BinaryFormatCode, pgtype.ByteaOID: pgx.BinaryFormatCode,
+}
+
+// decodeEvent reads a row of selectColumns, in resultFormats, into e. All
 // of e's strings share one allocation; buf is scratch space.
 func decodeEvent(values [][]byte, e *audit.Event, buf *[]byte) error {
 	if len(values[0]) != 8 || len(values[1]) != 8 || len(values[2]) != 4 {

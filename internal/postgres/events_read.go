@@ -25,7 +25,7 @@ func (e *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.
 	var found []audit.Event
 	for i := 0; i < len(windows) && len(found) < limit; i++ {
 		q.Range = windows[i]
-		for event, err := range readEvents(ctx, e.s.events, tableOf(q.Tenant), q, limit-len(found)) {
+		for event, err := range readEvents(ctx, e.s.searches, tableOf(q.Tenant), q, limit-len(found)) {
 			if err != nil {
 				return nil, wrap("search events", err)
 			}
@@ -54,7 +54,7 @@ func (e *Events) Count(ctx context.Context, tenant string, f audit.Filter, range
 	slots := make([]int64, len(cuts)+1)
 	for _, window := range windows {
 		condition, args := where(audit.Query{Tenant: tenant, Range: window, Filter: f}, cuts)
-		if err := addSlots(ctx, e.s.events, slots,
+		if err := addSlots(ctx, e.s.searches, slots,
 			`SELECT width_bucket(time, $1::timestamptz[]), count(*) FROM `+tableOf(tenant)+condition+` GROUP BY 1`, args...); err != nil {
 			return nil, wrap("count events", err)
 		}
@@ -105,7 +105,7 @@ const indexedPrefix = 200
 // follow the leading ones. Each statement is planned with its values, so that
 // it locks only its partitions.
 func where(q audit.Query, leading ...any) (string, []any) {
-	args := []any{pgx.QueryExecModeCacheDescribe, pgx.QueryResultFormats{pgx.BinaryFormatCode}}
+	args := []any{pgx.QueryExecModeCacheDescribe, resultFormats}
 	options := len(args)
 	args = append(args, leading...)
 	param := func(v any) string {

@@ -32,18 +32,19 @@ type Secrets struct {
 
 // Store is a connection to one installation's database.
 type Store struct {
-	// Three pools, so that neither a burst of intake nor a long export can
-	// keep a lease from being renewed.
+	// Four pools, so that slow searches cannot hold up intake, and none of
+	// those nor a long export can keep a lease from being renewed.
 	pool      *pgxpool.Pool
 	events    *pgxpool.Pool
+	searches  *pgxpool.Pool
 	snapshots *pgxpool.Pool
 	secrets   Secrets
 	// requests bounds the connections that wait for the quota lock.
 	requests chan struct{}
 }
 
-// Open connects to the database. The URL's pool_max_conns sizes the pool that
-// intake and search use.
+// Open connects to the database. The URL's pool_max_conns sizes the pools of
+// intake and of search.
 func Open(ctx context.Context, url string, secrets Secrets) (*Store, error) {
 	cfg, err := pgxpool.ParseConfig(url)
 	if err != nil {
@@ -56,10 +57,11 @@ func Open(ctx context.Context, url string, secrets Secrets) (*Store, error) {
 		cfg.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
 	s := &Store{secrets: secrets, requests: make(chan struct{}, 2)}
-	var errs [3]error
+	var errs [4]error
 	// A frozen process must not sit on the retention or quota lock.
 	s.pool, errs[0] = newPool(ctx, cfg, 6, "10s")
 	s.events, errs[1] = newPool(ctx, cfg, cfg.MaxConns, "10s")
+	s.searches, errs[3] = newPool(ctx, cfg, cfg.MaxConns, "10s")
 	// Its users are bounded, and each takes a second connection while it holds one: a full pool would never empty.
 	s.snapshots, errs[2] = newPool(ctx, cfg, 1024, "1h")
 	if err := errors.Join(errs[:]...); err != nil {
@@ -93,6 +95,7 @@ func newPool(ctx context.Context, base *pgxpool.Config, size int32, idleInTransa
 func (s *Store) Close() {
 	s.pool.Close()
 	s.events.Close()
+	s.searches.Close()
 	s.snapshots.Close()
 }
 

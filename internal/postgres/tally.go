@@ -27,7 +27,7 @@ func (s *Store) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (
 
 	// Slot i counts what has i cuts at or before it, as width_bucket does.
 	slots := make([]int64, len(cuts)+1)
-	err := retryTx(ctx, s.events, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+	err := retryTx(ctx, s.searches, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		clear(slots)
 		if err := addSlots(ctx, tx, slots, `
 			SELECT width_bucket(day::timestamptz, $2::timestamptz[]), sum(events)::bigint
