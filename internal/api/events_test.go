@@ -156,7 +156,7 @@ func TestEachParameterNarrowsASearchAndNothingRawGetsOut(t *testing.T) {
 		}
 	}
 
-	const details = "GET " + events + "?actor=bo&include_details=true"
+	const details = "GET " + events + "?actor=dev&include_details=true"
 	c.do(details, "").refused(403, "details_not_allowed")
 	c.do("PUT /v1/tenants/default", `{"allow_details":true}`).want(200)
 	c.as(c.NewToken(audit.Reader, "default")).do(details, "").refused(403, "forbidden")

@@ -11,17 +11,15 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"github.com/klauspost/compress/flate"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 )
 
 const (
-	compressionLevel = 2 // as fast as 1 on rows, and smaller
-	blockSize        = 256 << 10
-	blocksInFlight   = 4
-	maxRecipients    = 32
+	blockSize      = 256 << 10
+	blocksInFlight = 4
+	maxRecipients  = 32
 )
 
 // CheckRecipients refuses a list of age recipients that Write could not
@@ -103,15 +101,8 @@ func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer
 		}
 		w = p.encrypted
 	}
-	deflater, err := flate.NewWriter(nil, compressionLevel)
-	if err != nil {
-		return nil, fmt.Errorf("compress: %w", err)
-	}
 	p.zip = zip.NewWriter(w)
-	p.zip.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
-		deflater.Reset(w)
-		return deflater, nil
-	})
+	p.zip.RegisterCompressor(zip.Deflate, newDeflater().start)
 	return p, nil
 }
 
@@ -158,8 +149,8 @@ func (p *packer) close() error {
 	return nil
 }
 
-// relay writes blocks on a second goroutine, so that compression runs beside
-// the reading and hashing of rows.
+// relay writes blocks on a second goroutine, so that the file's checksums are
+// computed beside the reading and hashing of rows.
 type relay struct {
 	full, free chan []byte
 	done       chan struct{}

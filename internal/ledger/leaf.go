@@ -28,7 +28,7 @@ func Commit(salt [16]byte, details []byte) Hash {
 
 // LeafOf returns the leaf of a tenant's event.
 func LeafOf(tenant string, e *audit.Event) Leaf {
-	buf := make([]byte, 0, 1024)
+	buf := make([]byte, 0, 512)
 	buf = appendKey(appendText(append(buf, prefixEvent...), tenant), e.Key)
 	for _, text := range e.Texts() {
 		buf = appendText(buf, *text)
