@@ -12,7 +12,7 @@ import (
 
 const (
 	compressionLevel = 2 // as fast as 1 on rows, and smaller
-	pieceSize        = 1 << 20
+	pieceSize        = 512 << 10
 	maxPieces        = 6
 )
 
