@@ -1,12 +1,14 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/local"
 	"exhibit/internal/postgres"
 )
 
@@ -37,26 +39,9 @@ func (b *Backend) NewAdminToken(ctx context.Context) error {
 }
 
 // WriteFile replaces a file in the data folder in one step, for its owner alone.
-func (b *Backend) WriteFile(path, content string) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("write %s: %w", filepath.Base(path), err)
-		}
-	}()
-	if err := os.MkdirAll(b.Data, 0o700); err != nil {
-		return err
+func (b *Backend) WriteFile(path, content string) error {
+	if err := cmp.Or(os.MkdirAll(b.Data, 0o700), local.WriteFile(path, content)); err != nil {
+		return fmt.Errorf("write %s: %w", filepath.Base(path), err)
 	}
-	f, err := os.CreateTemp(b.Data, ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	defer f.Close()
-	if _, err := f.WriteString(content); err != nil {
-		return err
-	}
-	if err := f.Sync(); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return nil
 }

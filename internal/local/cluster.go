@@ -116,7 +116,7 @@ func (c *cluster) create(ctx context.Context) error {
 	}
 	defer dir.Close()
 	password, handed := rand.Text(), c.home.server("password")
-	if err := errors.Join(os.RemoveAll(c.home.server("new")), writeFile(c.home.password(), password), writeFile(handed, password), c.programs.Account.Own(handed)); err != nil {
+	if err := errors.Join(os.RemoveAll(c.home.server("new")), WriteFile(c.home.password(), password), WriteFile(handed, password), c.programs.Account.Own(handed)); err != nil {
 		return err
 	}
 	initdb, path := c.command("initdb", dir)

@@ -23,8 +23,8 @@ func (h home) server(names ...string) string {
 	return filepath.Join(append([]string{string(h), "server"}, names...)...)
 }
 
-// writeFile replaces a private file, whole or not at all.
-func writeFile(path, text string) error {
+// WriteFile replaces a private file, whole or not at all.
+func WriteFile(path, text string) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
 	if err != nil {
 		return err

@@ -85,7 +85,7 @@ func startCluster(ctx context.Context, home home, log *slog.Logger) (*cluster, *
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := writeFile(home.url(), c.url); err != nil {
+	if err := WriteFile(home.url(), c.url); err != nil {
 		return nil, nil, errors.Join(err, s.stop())
 	}
 	log.Info("the private Postgres is running", "version", c.programs.Major, "folder", string(home))
