@@ -112,6 +112,8 @@ func tableOf(tenant string) string {
 	return "events"
 }
 
+var textCount = len(audit.TextColumns())
+
 var textColumns = func() string {
 	columns := audit.TextColumns()
 	return strings.Join(columns[:], ", ")
@@ -119,7 +121,7 @@ var textColumns = func() string {
 
 var insertColumns = func() string {
 	arrays := "$3::timestamptz[], $4::int[], $5::bytea[], $6::bytea[], $7::bytea[], $8::text[]"
-	for i := range len(audit.TextColumns()) {
+	for i := range textCount {
 		arrays += fmt.Sprintf(", $%d::text[]", 9+i)
 	}
 	// In the select list, unlike in FROM, unnest streams its rows.

@@ -49,7 +49,9 @@ func (s *Service) CancelExport(ctx context.Context, by audit.Caller, tenant, id 
 
 // RetryExport queues a failed or cancelled export again. A refusal goes on the trail.
 func (s *Service) RetryExport(ctx context.Context, by audit.Caller, tenant, id string) (_ audit.Export, err error) {
-	defer func() { s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.retry", Target: id, Tenant: tenant}, err) }()
+	defer func() {
+		s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.retry", Target: id, Tenant: tenant}, err)
+	}()
 	if err := s.openExports(ctx, by, tenant); err != nil {
 		return audit.Export{}, err
 	}
