@@ -112,16 +112,14 @@ func tableOf(tenant string) string {
 	return "events"
 }
 
-var textCount = len(audit.TextColumns())
-
-var textColumns = func() string {
-	columns := audit.TextColumns()
-	return strings.Join(columns[:], ", ")
-}()
+var (
+	textNames   = audit.TextColumns()
+	textColumns = strings.Join(textNames[:], ", ")
+)
 
 var insertColumns = func() string {
 	arrays := "$3::timestamptz[], $4::int[], $5::bytea[], $6::bytea[], $7::bytea[], $8::text[]"
-	for i := range textCount {
+	for i := range textNames {
 		arrays += fmt.Sprintf(", $%d::text[]", 9+i)
 	}
 	// In the select list, unlike in FROM, unnest streams its rows.

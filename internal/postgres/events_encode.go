@@ -38,7 +38,7 @@ func insertArgs(tenant string, received audit.Micros, events []*audit.Event) []a
 		}),
 		column(pgtype.TextOID, func(a wireArray, e *audit.Event) wireArray { return element(a, e.Details) }),
 	}
-	for i := range textCount {
+	for i := range textNames {
 		args = append(args, column(pgtype.TextOID, func(a wireArray, e *audit.Event) wireArray { return element(a, *e.Texts()[i]) }))
 	}
 	return args
