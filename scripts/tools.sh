@@ -68,7 +68,16 @@ have_postgres() {
 	return 1
 }
 
+# fetched reports whether .tools holds the pinned conda package. Some of those
+# builds do not know their own version.
+fetched() {
+	local package
+	package=$(origin "$1" | cut -d' ' -f2)
+	[ -x "$tools/bin/$1" ] && compgen -G "$tools/$1/conda-meta/${package/=/-}-*.json" >/dev/null
+}
+
 installed() {
+	! fetched "$1" || return 0
 	case $1 in
 	postgres) have_postgres ;;
 	golangci-lint) [[ $(golangci-lint version 2>/dev/null) == *"version $lint_version "* ]] ;;
