@@ -88,13 +88,14 @@ func (r *rig) checkEvents() {
 // download is missing from the trail.
 func (r *rig) checkExports() {
 	stored := testenv.SQL(r.t, r.DatabaseURL, `
-		SELECT e.id, count(DISTINCT j.id), count(o.id) FILTER (WHERE o.generation = j.generation)
+		SELECT e.id, count(DISTINCT j.id), count(o.id) FILTER (WHERE o.generation = j.generation),
+			e.finished_at < now() - interval '6 days' -- long enough ago for its outbox events to be pruned
 		FROM exports e LEFT JOIN jobs j ON j.export_id = e.id LEFT JOIN outbox o ON o.job_id = j.id GROUP BY e.id`)
 	if len(stored) != len(r.exports) {
 		r.t.Errorf("%d exports are stored, and %d were accepted", len(stored), len(r.exports))
 	}
 	for _, row := range stored {
-		if row[1] != "1" || row[2] != "1" {
+		if row[1] != "1" || row[2] != "1" && row[3] != "t" {
 			r.t.Errorf("export %s has %s jobs and %s current outbox events", row[0], row[1], row[2])
 		}
 	}

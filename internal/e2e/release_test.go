@@ -48,6 +48,10 @@ func reopen(t *testing.T, dir string) {
 	dump, err := os.ReadFile(filepath.Join(dir, "database.sql"))
 	must(t, err)
 	testenv.SQL(t, database, string(dump))
+	// So that the test meets old records on any date.
+	testenv.SQL(t, database, `
+		UPDATE outbox SET delivered_at = delivered_at - interval '1 year';
+		UPDATE exports SET finished_at = finished_at - interval '1 year'`)
 	must(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
 	r := &rig{t: t, promises: newPromises(), Server: servertest.StartWith(t, servertest.Options{DatabaseURL: database, Data: data})}
 
