@@ -141,9 +141,8 @@ func TestReadinessFollowsWhatTheRoleNeeds(t *testing.T) {
 		t.Error("without Redis, exactly the worker and the dispatcher should be unready")
 	}
 	postgres.Kill()
-	if ready["api"]() {
-		t.Error("the API is ready without Postgres")
-	}
+	// Its connections outlive a killed server for a moment.
+	testenv.Eventually(t, "the API is unready without Postgres", func() bool { return !ready["api"]() })
 	postgres.Start()
 	testenv.Eventually(t, "the API is ready again", ready["api"])
 }
