@@ -208,6 +208,12 @@ func TestPostgres(t *testing.T) {
 		}
 	})
 
+	t.Run("TakesEventsForARegisteredDayWhosePartitionIsNotThere", func(t *testing.T) {
+		tenant := in.tenant(t, "early", 0)
+		testenv.SQL(t, in.url, `INSERT INTO tenant_days (tenant, day) VALUES ('early', '2001-02-03')`)
+		in.expect(t, tenant, `{"time":"2001-02-03T04:05:06Z","action":"login"}`, 1, 0)
+	})
+
 	t.Run("AcceptsEachEventOnceFromRacingClients", func(t *testing.T) {
 		tenant := in.tenant(t, "race", 0)
 		// No partition exists for these days yet.

@@ -92,6 +92,11 @@ func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 			return nil
 		case attempt == 5:
 			return err
+		case sqlState(err) == checkViolation:
+			// A new day's row is visible a moment before other sessions learn
+			// of its partition. Registering the day again waits that out.
+			a.unregistered = days
+			fallthrough
 		case errors.Is(err, errUnregistered):
 			for _, day := range a.unregistered {
 				if err := e.s.registerDay(ctx, tenant, day); err != nil {

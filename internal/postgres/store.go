@@ -162,6 +162,7 @@ func lostRace(err error) bool {
 
 const (
 	uniqueViolation      = "23505"
+	checkViolation       = "23514"
 	serializationFailure = "40001"
 	deadlock             = "40P01"
 	lockNotAvailable     = "55P03"
