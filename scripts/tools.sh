@@ -114,7 +114,10 @@ fetch() {
 			conda_create "$postgres_home" "$package"
 			return
 		fi
-		conda_create "$prefix" "$package" && ln -sf "../$program/bin/$program" "$tools/bin/"
+		local packages=("$package")
+		# cfn-lint's SAM transform does not work on Python 3.14.
+		case $program in cfn-lint | moto_server) packages+=(python=3.12) ;; esac
+		conda_create "$prefix" "${packages[@]}" && ln -sf "../$program/bin/$program" "$tools/bin/"
 		;;
 	npm)
 		have npm || return 1

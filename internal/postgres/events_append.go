@@ -93,8 +93,9 @@ func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 		case attempt == 5:
 			return err
 		case sqlState(err) == checkViolation:
-			// A new day's row is visible a moment before other sessions learn
-			// of its partition. Registering the day again waits that out.
+			// A session that was busy while a partition was attached can go on
+			// without seeing it, so try again on new ones.
+			e.s.events.Reset()
 			a.unregistered = days
 			fallthrough
 		case errors.Is(err, errUnregistered):
