@@ -117,7 +117,10 @@ fetch() {
 		local packages=("$package")
 		# cfn-lint's SAM transform does not work on Python 3.14.
 		case $program in cfn-lint | moto_server) packages+=(python=3.12) ;; esac
-		conda_create "$prefix" "${packages[@]}" && ln -sf "../$program/bin/$program" "$tools/bin/"
+		conda_create "$prefix" "${packages[@]}" || return 1
+		# This build's launcher names a module that cfn-lint no longer has.
+		[ "$program" != cfn-lint ] || sed -i.orig 's/cfnlint\.__main__/cfnlint.runner/' "$prefix/bin/cfn-lint"
+		ln -sf "../$program/bin/$program" "$tools/bin/"
 		;;
 	npm)
 		have npm || return 1
