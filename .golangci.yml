@@ -42,25 +42,25 @@ linters:
           list-mode: strict
           allow: [$gostd, exhibit/internal/audit, github.com/transparency-dev/merkle]
         pgx:
-          files: [$all, "!$test", "!**/internal/postgres/**", "!**/internal/testenv/**", "!**/internal/e2e/**"]
-          deny: [{pkg: github.com/jackc/pgx, desc: only internal/postgres talks to Postgres}]
+          files: [$all, "!$test", "!**/internal/store/postgres/**", "!**/internal/test/env/**", "!**/internal/test/e2e/**"]
+          deny: [{pkg: github.com/jackc/pgx, desc: only internal/store/postgres talks to Postgres}]
         redis:
-          files: [$all, "!$test", "!**/internal/queue/**", "!**/internal/testenv/**", "!**/internal/e2e/**"]
+          files: [$all, "!$test", "!**/internal/store/queue/**", "!**/internal/test/env/**", "!**/internal/test/e2e/**"]
           deny:
-            - {pkg: github.com/redis/go-redis, desc: only internal/queue talks to Redis}
-            - {pkg: github.com/hibiken/asynq, desc: only internal/queue talks to Redis}
+            - {pkg: github.com/redis/go-redis, desc: only internal/store/queue talks to Redis}
+            - {pkg: github.com/hibiken/asynq, desc: only internal/store/queue talks to Redis}
         minio:
-          files: [$all, "!$test", "!**/internal/blob/**", "!**/internal/testenv/**", "!**/internal/e2e/**"]
-          deny: [{pkg: github.com/minio/minio-go, desc: only internal/blob talks to the object store}]
+          files: [$all, "!$test", "!**/internal/store/archive/**", "!**/internal/test/env/**", "!**/internal/test/e2e/**"]
+          deny: [{pkg: github.com/minio/minio-go, desc: only internal/store/archive talks to the object store}]
         dynamodb:
-          files: [$all, "!$test", "!**/internal/dynamo/**", "!**/internal/testenv/**"]
-          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/dynamodb, desc: only internal/dynamo talks to DynamoDB}]
+          files: [$all, "!$test", "!**/internal/store/dynamo/**", "!**/internal/test/env/**"]
+          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/dynamodb, desc: only internal/store/dynamo talks to DynamoDB}]
         kinesis:
-          files: [$all, "!$test", "!**/internal/kinesis/**", "!**/internal/testenv/**"]
-          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/kinesis, desc: only internal/kinesis talks to Kinesis}]
+          files: [$all, "!$test", "!**/internal/stream/kinesis/**", "!**/internal/test/env/**"]
+          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/kinesis, desc: only internal/stream/kinesis talks to Kinesis}]
         influx:
-          files: [$all, "!$test", "!**/internal/influx/**"]
-          deny: [{pkg: github.com/influxdata/influxdb-client-go, desc: only internal/influx talks to InfluxDB}]
+          files: [$all, "!$test", "!**/internal/stream/influx/**"]
+          deny: [{pkg: github.com/influxdata/influxdb-client-go, desc: only internal/stream/influx talks to InfluxDB}]
         roles:
           files:
             - "**/dispatcher/*.go"
@@ -72,7 +72,7 @@ linters:
             - {pkg: exhibit/worker, desc: neither roles nor adapters import a role}
             - {pkg: exhibit/internal/sealer, desc: neither roles nor adapters import a role}
             - {pkg: exhibit/internal/maintenance, desc: neither roles nor adapters import a role}
-            - {pkg: exhibit/internal/rollup, desc: neither roles nor adapters import a role}
+            - {pkg: exhibit/internal/stream/rollup, desc: neither roles nor adapters import a role}
   exclusions:
     presets: [std-error-handling]
 

@@ -29,11 +29,11 @@ run: build
 
 soak:
 	@scripts/tools.sh servers
-	go test -tags soak -count 1 -timeout 2h -v -run 'Soak|RecoveryTime' ./internal/e2e $(TESTFLAGS)
+	go test -tags soak -count 1 -timeout 2h -v -run 'Soak|RecoveryTime' ./internal/test/e2e $(TESTFLAGS)
 
 bench:
 	@scripts/tools.sh servers zip unzip
-	go test -tags bench -count 1 -timeout 2h -v ./internal/bench $(TESTFLAGS)
+	go test -tags bench -count 1 -timeout 2h -v ./internal/test/bench $(TESTFLAGS)
 
 tools:
 	@scripts/tools.sh test

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 const (

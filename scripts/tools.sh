@@ -10,7 +10,7 @@ tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 PATH=$tools/bin:$PATH
 
 # Postgres goes outside the clone, where an installed exhibit finds it from any
-# folder (see internal/local/pgbin). Under root it runs as another user, who
+# folder (see internal/install/local/pgbin). Under root it runs as another user, who
 # cannot enter root's home.
 if [ "$(id -u)" = 0 ]; then
 	postgres_home=/var/cache/exhibit/postgres

@@ -17,7 +17,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // Config is what a Worker needs.

@@ -14,15 +14,15 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"exhibit/internal/backend"
-	"exhibit/internal/blob"
-	"exhibit/internal/influx"
-	"exhibit/internal/keys"
+	"exhibit/internal/install"
+	"exhibit/internal/install/keys"
+	"exhibit/internal/store/archive"
 	"exhibit/internal/stream"
+	"exhibit/internal/stream/influx"
 )
 
 type settings struct {
-	Storage backend.Flags `embed:""`
+	Storage install.Flags `embed:""`
 	Influx  influx.Flags  `embed:""`
 	Stream  stream.Flags  `embed:""`
 
@@ -61,7 +61,7 @@ func open(ctx context.Context, log *slog.Logger) (*stream.Core, error) {
 		} else if s.Storage.Keyring != "" || !errors.Is(noKeyring, fs.ErrNotExist) {
 			return nil, noKeyring
 		}
-		if cfg.Rejects.Archive, err = blob.Open(ctx, s.Storage.ArchiveURL); err != nil {
+		if cfg.Rejects.Archive, err = archive.Open(ctx, s.Storage.ArchiveURL); err != nil {
 			return nil, err
 		}
 		return stream.New(cfg)
@@ -71,7 +71,7 @@ func open(ctx context.Context, log *slog.Logger) (*stream.Core, error) {
 	if _, err := secrets.IntakeSecrets(); noKeyring != nil || err != nil {
 		return nil, fmt.Errorf("--database-url needs the installation's --keyring-pem and --intake-secret-pem: %w", errors.Join(noKeyring, err))
 	}
-	b, err := backend.Open(ctx, s.Storage, backend.Options{Needs: backend.Events | backend.Archive | backend.Writing, Stdout: os.Stdout, Log: log})
+	b, err := install.Open(ctx, s.Storage, install.Options{Needs: install.Events | install.Archive | install.Writing, Stdout: os.Stdout, Log: log})
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
-	"exhibit/internal/local"
+	"exhibit/internal/cli/client"
+	"exhibit/internal/install/local"
 )
 
 const defaultURL = "http://127.0.0.1:8470"

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/dynamo"
-	"exhibit/internal/dynamo/teleport"
+	"exhibit/internal/importer/teleport"
+	"exhibit/internal/store/dynamo"
 )
 
 type dynamoCmd struct {

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/dynamo/teleport"
+	"exhibit/internal/importer/teleport"
 )
 
 const checkpointVersion = 1

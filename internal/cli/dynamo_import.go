@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
-	"exhibit/internal/dynamo"
-	"exhibit/internal/dynamo/teleport"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/importer"
+	"exhibit/internal/importer/teleport"
+	"exhibit/internal/store/dynamo"
 )
 
 // tableFlags are those flags of `exhibit import` that apply to a dynamodb:// URL.

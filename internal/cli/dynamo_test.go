@@ -16,9 +16,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/dynamo/dynamotest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/store/dynamo/dynamotest"
 )
 
 type tableItem = map[string]types.AttributeValue

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/service"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
-	"exhibit/internal/custody"
+	"exhibit/internal/cli/client"
+	"exhibit/internal/evidence/custody"
 	"exhibit/internal/service"
 )
 

@@ -22,10 +22,10 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence/tsa/tsatest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
-	"exhibit/internal/testenv"
-	"exhibit/internal/tsa/tsatest"
+	"exhibit/internal/test/env"
 )
 
 // exportRig is a server with events, and a folder to save its packages in.
@@ -185,12 +185,12 @@ func TestALostAnswerMakesNoSecondExport(t *testing.T) {
 }
 
 func TestExportOutlastsARestartOfTheServer(t *testing.T) {
-	listen := "--listen=" + testenv.FreeAddr(t)
-	r := newExportRig(t, listen, "--roles=api", "--redis-url="+testenv.Redis(t))
+	listen := "--listen=" + env.FreeAddr(t)
+	r := newExportRig(t, listen, "--roles=api", "--redis-url="+env.Redis(t))
 	var output string
 	var running sync.WaitGroup
 	running.Go(func() { _, output = r.run(t.Context(), r.exportArgs()...) })
-	testenv.Eventually(t, "the export is requested", func() bool { return strings.Contains(r.Log(), "status=202") })
+	env.Eventually(t, "the export is requested", func() bool { return strings.Contains(r.Log(), "status=202") })
 	r.Stop()
 
 	// Hang up on the command once, so that it has surely met the outage.
@@ -213,7 +213,7 @@ func TestExportOutlastsARestartOfTheServer(t *testing.T) {
 }
 
 func TestExportDoesNotWaitForAServerThatNeverAnswered(t *testing.T) {
-	r := newExportRig(t, "--listen="+testenv.FreeAddr(t))
+	r := newExportRig(t, "--listen="+env.FreeAddr(t))
 	r.Stop()
 	if status, output := r.run(t.Context(), r.exportArgs()...); status != 1 || !strings.HasPrefix(output, "exhibit: no answer from") {
 		t.Errorf("exited %d with %s", status, output)
@@ -229,7 +229,7 @@ func TestAnInterruptedDownloadLeavesNothingUnderTheFinalName(t *testing.T) {
 		status, _ := r.run(ctx, r.exportArgs()...)
 		ended <- status
 	}()
-	testenv.Eventually(t, "some of the package has come", func() bool {
+	env.Eventually(t, "some of the package has come", func() bool {
 		parts, _ := filepath.Glob(filepath.Join(r.folder, "*.part"))
 		info, err := os.Stat(strings.Join(parts, ""))
 		return err == nil && info.Size() > 0

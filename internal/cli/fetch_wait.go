@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 )
 
 // wait returns the export once it has a package.

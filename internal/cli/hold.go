@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/service"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/importer"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
-	"exhibit/internal/keys"
+	"exhibit/internal/cli/client"
+	"exhibit/internal/install/keys"
 	"exhibit/internal/ledger"
 )
 

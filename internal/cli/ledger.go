@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
-	"exhibit/internal/keys"
-	"exhibit/internal/sealed"
+	"exhibit/internal/cli/client"
+	"exhibit/internal/install/keys"
+	"exhibit/internal/ledger/check"
 )
 
 type ledgerCmd struct {
@@ -27,8 +27,8 @@ type ledgerCheckCmd struct {
 }
 
 func (cmd *ledgerCheckCmd) Run(ctx context.Context, con *console) error {
-	var report sealed.Report
-	err := answer(con, &cmd.clientFlags, func(c *client.Client) (_ sealed.Report, err error) {
+	var report check.Report
+	err := answer(con, &cmd.clientFlags, func(c *client.Client) (_ check.Report, err error) {
 		report, err = c.CheckLedger(ctx, cmd.Tenant, cmd.From, cmd.To, cmd.TZ)
 		return report, err
 	}, con.showCheck)
@@ -38,7 +38,7 @@ func (cmd *ledgerCheckCmd) Run(ctx context.Context, con *console) error {
 	return err
 }
 
-func (c *console) showCheck(r sealed.Report) {
+func (c *console) showCheck(r check.Report) {
 	for _, f := range r.Findings {
 		c.sayf("%s: %s", f.Kind, f.Message)
 	}

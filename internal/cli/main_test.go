@@ -7,12 +7,12 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"exhibit/internal/testenv"
+	"exhibit/internal/test/env"
 )
 
 type withServers struct{ *testing.M }
 
-func (m withServers) Run() int { return testenv.Run(m.M) }
+func (m withServers) Run() int { return env.Run(m.M) }
 
 func TestMain(m *testing.M) {
 	testscript.Main(withServers{m}, map[string]func(){

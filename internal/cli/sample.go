@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/sample"
+	"exhibit/internal/cli/sample"
 )
 
 type sampleCmd struct {

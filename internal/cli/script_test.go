@@ -13,7 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/testenv"
+	"exhibit/internal/test/env"
 )
 
 // TestScripts runs the terminal sessions in testdata/script. Beside the usual
@@ -29,14 +29,14 @@ func TestScripts(t *testing.T) {
 	for _, name := range scripts(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := &session{t: t, data: t.TempDir(), database: testenv.Postgres(t)}
+			s := &session{t: t, data: t.TempDir(), database: env.Postgres(t)}
 			testscript.Run(t, testscript.Params{
 				Files: []string{filepath.Join("testdata", "script", name)},
 				Setup: s.setUp,
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
 					"serve": s.serve, "capture": capture, "age-key": ageKey,
 					"halt":    func(*testscript.TestScript, bool, []string) { s.server.Stop() },
-					"backup":  func(*testscript.TestScript, bool, []string) { s.backup = testenv.CopyDatabase(t, s.database) },
+					"backup":  func(*testscript.TestScript, bool, []string) { s.backup = env.CopyDatabase(t, s.database) },
 					"restore": func(*testscript.TestScript, bool, []string) { s.database = s.backup },
 					"sql":     func(_ *testscript.TestScript, _ bool, args []string) { s.server.SQL(strings.Join(args, " ")) },
 				},
@@ -59,11 +59,11 @@ type session struct {
 	server                 *servertest.Server
 }
 
-func (s *session) setUp(env *testscript.Env) error {
-	env.Setenv("EXHIBIT_DATA", s.data)
-	env.Setenv("REDIS", testenv.Redis(s.t))
-	env.Setenv("GORACE", "atexit_sleep_ms=0")
-	env.Setenv("DAY", time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
+func (s *session) setUp(script *testscript.Env) error {
+	script.Setenv("EXHIBIT_DATA", s.data)
+	script.Setenv("REDIS", env.Redis(s.t))
+	script.Setenv("GORACE", "atexit_sleep_ms=0")
+	script.Setenv("DAY", time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (s *session) serve(ts *testscript.TestScript, _ bool, args []string) {
 	s.server, err = servertest.Try(s.t, servertest.Options{Args: args, Data: s.data, DatabaseURL: s.database})
 	ts.Check(err)
 	ts.Setenv("URL", s.server.URL)
-	testenv.Eventually(s.t, "the server names its address", func() bool {
+	env.Eventually(s.t, "the server names its address", func() bool {
 		_, err := os.Stat(filepath.Join(s.data, "server.url"))
 		return err == nil
 	})

@@ -7,7 +7,7 @@ import (
 	"io"
 	"log/slog"
 
-	"exhibit/internal/backend"
+	"exhibit/internal/install"
 	"exhibit/internal/server"
 	"exhibit/internal/service"
 )
@@ -41,11 +41,11 @@ func newLogger(w io.Writer, level, format string) *slog.Logger {
 }
 
 type migrateCmd struct {
-	Storage backend.Flags `embed:""`
+	Storage install.Flags `embed:""`
 }
 
 func (c *migrateCmd) Run(ctx context.Context, con *console) error {
-	b, err := backend.Open(ctx, c.Storage, backend.Options{Log: newLogger(con.stderr, "warn", "auto")})
+	b, err := install.Open(ctx, c.Storage, install.Options{Log: newLogger(con.stderr, "warn", "auto")})
 	if err != nil {
 		return err
 	}
@@ -54,11 +54,11 @@ func (c *migrateCmd) Run(ctx context.Context, con *console) error {
 }
 
 type adminTokenCmd struct {
-	Storage backend.Flags `embed:""`
+	Storage install.Flags `embed:""`
 }
 
 func (c *adminTokenCmd) Run(ctx context.Context, con *console) error {
-	b, err := backend.Open(ctx, c.Storage, backend.Options{Needs: backend.Writing, Log: newLogger(con.stderr, "warn", "auto")})
+	b, err := install.Open(ctx, c.Storage, install.Options{Needs: install.Writing, Log: newLogger(con.stderr, "warn", "auto")})
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 )
 
 type statusCmd struct{ clientFlags }

@@ -13,10 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"exhibit/internal/backend"
-	"exhibit/internal/influx"
-	"exhibit/internal/kinesis"
+	"exhibit/internal/install"
 	"exhibit/internal/stream"
+	"exhibit/internal/stream/influx"
+	"exhibit/internal/stream/kinesis"
 )
 
 type streamCmd struct {
@@ -26,7 +26,7 @@ type streamCmd struct {
 
 // coreFlags is embedded by the commands that run the stream's core.
 type coreFlags struct {
-	Storage backend.Flags `embed:""`
+	Storage install.Flags `embed:""`
 	Influx  influx.Flags  `embed:""`
 	Stream  stream.Flags  `embed:""`
 }
@@ -37,9 +37,9 @@ func (f *coreFlags) Validate() error {
 }
 
 // withCore opens the storage for as long as use runs.
-func (f *coreFlags) withCore(ctx context.Context, o backend.Options, use func(*stream.Core, *backend.Backend) error) (err error) {
-	o.Needs = backend.Events | backend.Archive | backend.Writing
-	b, err := backend.Open(ctx, f.Storage, o)
+func (f *coreFlags) withCore(ctx context.Context, o install.Options, use func(*stream.Core, *install.Backend) error) (err error) {
+	o.Needs = install.Events | install.Archive | install.Writing
+	b, err := install.Open(ctx, f.Storage, o)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (f *coreFlags) withCore(ctx context.Context, o backend.Options, use func(*s
 	return use(core, b)
 }
 
-func rejectsOf(b *backend.Backend) stream.Rejects {
+func rejectsOf(b *install.Backend) stream.Rejects {
 	return stream.Rejects{Archive: b.Archive, Keyring: b.Keys.Keyring}
 }
 
@@ -87,8 +87,8 @@ func (c *streamConsumeCmd) Run(ctx context.Context, con *console) error {
 	}
 	log, metrics := newLogger(con.stderr, c.LogLevel, c.LogFormat), prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	options := backend.Options{Lease: c.Lease, Stdout: con.stdout, Log: log, Metrics: metrics}
-	return c.Core.withCore(ctx, options, func(core *stream.Core, b *backend.Backend) error {
+	options := install.Options{Lease: c.Lease, Stdout: con.stdout, Log: log, Metrics: metrics}
+	return c.Core.withCore(ctx, options, func(core *stream.Core, b *install.Backend) error {
 		consumer, err := stream.NewConsumer(ctx, stream.ConsumerConfig{
 			Core: core, Stream: source, Lease: c.Lease, FlushInterval: c.FlushInterval, Metrics: metrics,
 		})
@@ -109,7 +109,7 @@ func (c *streamConsumeCmd) Run(ctx context.Context, con *console) error {
 	})
 }
 
-func healthServer(b *backend.Backend, metrics prometheus.Gatherer) *http.Server {
+func healthServer(b *install.Backend, metrics prometheus.Gatherer) *http.Server {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

@@ -10,8 +10,8 @@ import (
 	"strconv"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/backend"
-	"exhibit/internal/blob"
+	"exhibit/internal/install"
+	"exhibit/internal/store/archive"
 	"exhibit/internal/stream"
 )
 
@@ -54,9 +54,9 @@ func (c *streamRejectsCmd) each(ctx context.Context, from stream.Rejects, ids []
 }
 
 // change is each with the whole storage open.
-func (c *streamRejectsCmd) change(ctx context.Context, con *console, ids []string, use func(*stream.Core, *backend.Backend, []stream.Reject) error) error {
-	options := backend.Options{Stdout: con.stdout, Log: newLogger(con.stderr, "warn", "auto")}
-	return c.Core.withCore(ctx, options, func(core *stream.Core, b *backend.Backend) error {
+func (c *streamRejectsCmd) change(ctx context.Context, con *console, ids []string, use func(*stream.Core, *install.Backend, []stream.Reject) error) error {
+	options := install.Options{Stdout: con.stdout, Log: newLogger(con.stderr, "warn", "auto")}
+	return c.Core.withCore(ctx, options, func(core *stream.Core, b *install.Backend) error {
 		return c.each(ctx, rejectsOf(b), ids, func(rejects []stream.Reject) error { return use(core, b, rejects) })
 	})
 }
@@ -65,9 +65,9 @@ func (c *streamRejectsCmd) change(ctx context.Context, con *console, ids []strin
 // needs neither the database nor a key.
 func (c *streamRejectsCmd) read(ctx context.Context, con *console, ids []string, use func([]stream.Reject) error) error {
 	if c.Core.Storage.ArchiveURL == "" {
-		return c.change(ctx, con, ids, func(_ *stream.Core, _ *backend.Backend, rejects []stream.Reject) error { return use(rejects) })
+		return c.change(ctx, con, ids, func(_ *stream.Core, _ *install.Backend, rejects []stream.Reject) error { return use(rejects) })
 	}
-	archive, err := blob.Open(ctx, c.Core.Storage.ArchiveURL)
+	archive, err := archive.Open(ctx, c.Core.Storage.ArchiveURL)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (r rejectChoice) check(cause string) error {
 }
 
 // recordChange puts a change on the trail before it is made.
-func recordChange(ctx context.Context, b *backend.Backend, action, reason string, r stream.Reject, details map[string]string) error {
+func recordChange(ctx context.Context, b *install.Backend, action, reason string, r stream.Reject, details map[string]string) error {
 	details["cause"], details["place"] = r.Cause, r.Stream+"/"+r.Shard+"/"+r.Sequence
 	return b.Store.Record(ctx, audit.Entry{By: audit.System("stream"), Action: action, Target: r.ID, Reason: reason, Details: details})
 }
@@ -166,7 +166,7 @@ func (cmd *rejectsReplayCmd) Run(ctx context.Context, con *console, c *streamRej
 	if err != nil {
 		return err
 	}
-	return c.change(ctx, con, cmd.Choice.IDs, func(core *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
+	return c.change(ctx, con, cmd.Choice.IDs, func(core *stream.Core, b *install.Backend, rejects []stream.Reject) error {
 		var total stream.Result
 		for _, r := range rejects {
 			details := map[string]string{"mended": strconv.FormatBool(mend.Record != ""), "to_tenant": mend.Tenant}
@@ -203,7 +203,7 @@ func (cmd *rejectsDropCmd) Run(ctx context.Context, con *console, c *streamRejec
 	if err := cmd.Choice.check(c.Cause); err != nil {
 		return err
 	}
-	return c.change(ctx, con, cmd.Choice.IDs, func(_ *stream.Core, b *backend.Backend, rejects []stream.Reject) error {
+	return c.change(ctx, con, cmd.Choice.IDs, func(_ *stream.Core, b *install.Backend, rejects []stream.Reject) error {
 		for _, r := range rejects {
 			if err := recordChange(ctx, b, "reject.drop", cmd.Reason, r, map[string]string{}); err != nil {
 				return err

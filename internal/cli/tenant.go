@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/service"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/client"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/service"
 )
 

@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"exhibit/internal/verifycmd"
+	"exhibit/internal/evidence/verifycmd"
 )
 
 type verifyCmd struct {

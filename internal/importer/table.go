@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 // tableReader reads CSV and its kin. It differs from encoding/csv where an

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 // batch gathers the events of one request, and the reasons to refuse it.

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/cli/sample"
 	"exhibit/internal/intake"
-	"exhibit/internal/sample"
-	"exhibit/internal/testenv"
+	"exhibit/internal/test/env"
 )
 
 type discard struct{}
@@ -37,7 +37,7 @@ func BenchmarkSubmitJSON(b *testing.B) {
 
 // BenchmarkPostgres stores one event an operation, with durability on.
 func BenchmarkPostgres(b *testing.B) {
-	in := install(b, testenv.StartPostgres(b, testenv.Options{Durable: true}).URL)
+	in := install(b, env.StartPostgres(b, env.Options{Durable: true}).URL)
 	tenant := in.tenant(b, "bench", 0)
 	seed := uint64(0)
 	run := func(clients, size int) func(*testing.B) {

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 // lenient keeps broken Unicode, or a name repeated in details, from losing an event.

@@ -12,7 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 var (

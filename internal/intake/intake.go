@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 // Store is the part of audit.EventStore that intake uses.

@@ -13,7 +13,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 func submit(t *testing.T, tenant audit.Tenant, body string) ([]audit.Event, error) {

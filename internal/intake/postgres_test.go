@@ -13,15 +13,15 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/cli/sample"
+	"exhibit/internal/install/keys"
 	"exhibit/internal/intake"
-	"exhibit/internal/keys"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
-	"exhibit/internal/sample"
-	"exhibit/internal/testenv"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/test/env"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { env.Main(m) }
 
 // installation is intake on a real database, with real key files.
 type installation struct {
@@ -118,7 +118,7 @@ func lastDays(n int) audit.Range {
 }
 
 func TestPostgres(t *testing.T) {
-	in := install(t, testenv.Postgres(t))
+	in := install(t, env.Postgres(t))
 
 	t.Run("ReturnsAwkwardEventsAsTheyWerePrepared", func(t *testing.T) {
 		tenant := in.tenant(t, "awkward", 0)
@@ -210,7 +210,7 @@ func TestPostgres(t *testing.T) {
 
 	t.Run("TakesEventsForARegisteredDayWhosePartitionIsNotThere", func(t *testing.T) {
 		tenant := in.tenant(t, "early", 0)
-		testenv.SQL(t, in.url, `INSERT INTO tenant_days (tenant, day) VALUES ('early', '2001-02-03')`)
+		env.SQL(t, in.url, `INSERT INTO tenant_days (tenant, day) VALUES ('early', '2001-02-03')`)
 		in.expect(t, tenant, `{"time":"2001-02-03T04:05:06Z","action":"login"}`, 1, 0)
 	})
 

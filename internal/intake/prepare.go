@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/intake/redact"
 	"exhibit/internal/ledger"
-	"exhibit/internal/redact"
 )
 
 // textFields names the values of textsOf, in order.

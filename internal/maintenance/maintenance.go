@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/lease"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/lease"
+	"exhibit/internal/store/postgres"
 )
 
 // Config is what Maintenance needs.

@@ -7,7 +7,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // growth extends one day's record by a round's authentic batches. It builds on

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"exhibit/internal/anchor"
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
+	"exhibit/internal/ledger/anchor"
+	"exhibit/internal/store/postgres"
 )
 
 // maxRoundLeaves bounds a round's memory and time.

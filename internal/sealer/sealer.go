@@ -16,10 +16,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 
-	"exhibit/internal/anchor"
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
+	"exhibit/internal/ledger/anchor"
+	"exhibit/internal/store/postgres"
 )
 
 // Keys gives the sealer its secrets, as they are after the latest rotation.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"exhibit/internal/backend"
-	"exhibit/internal/console"
-	"exhibit/internal/influx"
+	"exhibit/internal/install"
+	"exhibit/internal/stream/influx"
+	"exhibit/internal/web/console"
 )
 
 // Role is one of the jobs that a process can do.
@@ -34,7 +34,7 @@ type Flags struct {
 	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: debug, info, warn or error."`
 	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
 
-	Storage  backend.Flags `embed:""`
+	Storage  install.Flags `embed:""`
 	RedisURL string        `group:"Storage" placeholder:"URL" help:"redis://user:password@host:6379/0, or rediss:// for TLS. Default: a queue in this process."`
 
 	Listen         string    `group:"HTTP" default:"127.0.0.1:8470" help:"The address of the API, the console, /healthz, /readyz and /metrics."`
@@ -77,13 +77,13 @@ type Flags struct {
 func (f *Flags) runs(r Role) bool { return slices.Contains(f.Roles, r) }
 
 // Needs returns the storage and the secrets that the roles use.
-func (f *Flags) Needs() (n backend.Needs) {
+func (f *Flags) Needs() (n install.Needs) {
 	for _, r := range f.Roles {
-		n |= map[Role]backend.Needs{
-			API:         backend.Events | backend.Archive | backend.Writing | backend.KeyFile,
-			Worker:      backend.Events | backend.Archive | backend.PackageKey,
-			Sealer:      backend.Archive | backend.Writing | backend.KeyFile | backend.LedgerKey,
-			Maintenance: backend.Events | backend.Archive | backend.Writing,
+		n |= map[Role]install.Needs{
+			API:         install.Events | install.Archive | install.Writing | install.KeyFile,
+			Worker:      install.Events | install.Archive | install.PackageKey,
+			Sealer:      install.Archive | install.Writing | install.KeyFile | install.LedgerKey,
+			Maintenance: install.Events | install.Archive | install.Writing,
 		}[r]
 	}
 	return n

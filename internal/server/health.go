@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 const probeTimeout = 2 * time.Second

@@ -17,9 +17,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"exhibit/internal/api"
-	"exhibit/internal/console"
 	"exhibit/internal/web"
+	"exhibit/internal/web/api"
+	"exhibit/internal/web/console"
 )
 
 // drainTime is how long requests in progress have to finish at shutdown.

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"exhibit/dispatcher"
-	"exhibit/internal/backend"
+	"exhibit/internal/evidence/tsa"
+	"exhibit/internal/install"
 	"exhibit/internal/maintenance"
-	"exhibit/internal/postgres"
-	"exhibit/internal/rollup"
 	"exhibit/internal/sealer"
 	"exhibit/internal/service"
-	"exhibit/internal/tsa"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/stream/rollup"
 	"exhibit/worker"
 )
 
@@ -57,7 +57,7 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	if b.Dynamo != nil && (f.runs(API) || f.runs(Maintenance)) {
 		runs = append(runs, b.Dynamo.Run)
 	}
-	if f.Needs()&backend.KeyFile != 0 {
+	if f.Needs()&install.KeyFile != 0 {
 		runs = append(runs, s.followRotations)
 	}
 	return runs

@@ -15,16 +15,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/backend"
-	"exhibit/internal/influx"
-	"exhibit/internal/queue"
+	"exhibit/internal/install"
 	"exhibit/internal/service"
+	"exhibit/internal/store/queue"
+	"exhibit/internal/stream/influx"
 )
 
 // Server is one process of an installation. Its Backend and Queue may be
 // wrapped between Open and Start.
 type Server struct {
-	Backend *backend.Backend
+	Backend *install.Backend
 	Queue   audit.Queue
 	// URL is where this machine reaches the process.
 	URL string
@@ -61,7 +61,7 @@ func (s *Server) open(ctx context.Context, stdout io.Writer) (err error) {
 	if err := s.listen(ctx); err != nil {
 		return err
 	}
-	s.Backend, err = backend.Open(ctx, f.Storage, backend.Options{Needs: f.Needs(), Owner: true, Lease: f.Lease, Stdout: stdout, Log: s.log, Metrics: s.metrics})
+	s.Backend, err = install.Open(ctx, f.Storage, install.Options{Needs: f.Needs(), Owner: true, Lease: f.Lease, Stdout: stdout, Log: s.log, Metrics: s.metrics})
 	if err != nil {
 		return err
 	}

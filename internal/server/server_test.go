@@ -12,12 +12,12 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/keys"
+	"exhibit/internal/install/keys"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/testenv"
+	"exhibit/internal/test/env"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { env.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -73,10 +73,10 @@ func TestProcessWithAnotherInstallationsSecretIsRefused(t *testing.T) {
 
 func TestWorkerWithOnlyARotatedPackageKeyIsRecognised(t *testing.T) {
 	t.Parallel()
-	redis := "--redis-url=" + testenv.Redis(t)
+	redis := "--redis-url=" + env.Redis(t)
 	s := servertest.Start(t, redis)
 	must(t, s.Backend.Keys.Rotate(keys.Package))
-	testenv.Eventually(t, "the worker starts", func() bool {
+	env.Eventually(t, "the worker starts", func() bool {
 		_, err := servertest.Try(t, servertest.Options{DatabaseURL: s.DatabaseURL,
 			Args: []string{redis, "--roles=worker", "--signing-key=" + filepath.Join(s.Data, "signing-key.pem")}})
 		return err == nil
@@ -85,7 +85,7 @@ func TestWorkerWithOnlyARotatedPackageKeyIsRecognised(t *testing.T) {
 
 func TestProcessesThatStartTogetherMakeOneInstallation(t *testing.T) {
 	t.Parallel()
-	o := servertest.Options{DatabaseURL: testenv.Postgres(t), Data: t.TempDir()}
+	o := servertest.Options{DatabaseURL: env.Postgres(t), Data: t.TempDir()}
 	var starts sync.WaitGroup
 	for range 3 {
 		starts.Go(func() {
@@ -95,7 +95,7 @@ func TestProcessesThatStartTogetherMakeOneInstallation(t *testing.T) {
 		})
 	}
 	starts.Wait()
-	if tokens := testenv.SQL(t, o.DatabaseURL, `SELECT role FROM tokens`); len(tokens) != 1 || tokens[0][0] != string(audit.Operator) {
+	if tokens := env.SQL(t, o.DatabaseURL, `SELECT role FROM tokens`); len(tokens) != 1 || tokens[0][0] != string(audit.Operator) {
 		t.Errorf("got the tokens %v, want one operator", tokens)
 	}
 	for _, name := range []string{"admin.token", "signing-key.pem", "ledger-key.pem", "keyring.pem", "intake-secret.pem"} {
@@ -122,7 +122,7 @@ func status(t *testing.T, client *http.Client, url string) int {
 
 func TestReadinessFollowsWhatTheRoleNeeds(t *testing.T) {
 	t.Parallel()
-	redis, postgres := testenv.StartRedis(t, testenv.Options{}), testenv.StartPostgres(t, testenv.Options{})
+	redis, postgres := env.StartRedis(t, env.Options{}), env.StartPostgres(t, env.Options{})
 	o := servertest.Options{DatabaseURL: postgres.URL, Data: t.TempDir()}
 	ready := map[string]func() bool{}
 	for _, role := range []string{"api", "worker", "dispatcher", "sealer"} {
@@ -134,7 +134,7 @@ func TestReadinessFollowsWhatTheRoleNeeds(t *testing.T) {
 			}
 			return status(t, http.DefaultClient, s.URL+"/readyz") == http.StatusOK
 		}
-		testenv.Eventually(t, role+" is ready", ready[role])
+		env.Eventually(t, role+" is ready", ready[role])
 	}
 	redis.Kill()
 	if !ready["api"]() || !ready["sealer"]() || ready["worker"]() || ready["dispatcher"]() {
@@ -142,9 +142,9 @@ func TestReadinessFollowsWhatTheRoleNeeds(t *testing.T) {
 	}
 	postgres.Kill()
 	// Its connections outlive a killed server for a moment.
-	testenv.Eventually(t, "the API is unready without Postgres", func() bool { return !ready["api"]() })
+	env.Eventually(t, "the API is unready without Postgres", func() bool { return !ready["api"]() })
 	postgres.Start()
-	testenv.Eventually(t, "the API is ready again", ready["api"])
+	env.Eventually(t, "the API is ready again", ready["api"])
 }
 
 func TestServesTLS(t *testing.T) {

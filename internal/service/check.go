@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"exhibit/internal/anchor"
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/sealed"
+	"exhibit/internal/ledger/anchor"
+	"exhibit/internal/ledger/check"
 )
 
 // maxChecks bounds the checks at once. Each holds connections for as long as it
@@ -20,19 +20,19 @@ const maxChecks = 4
 
 // CheckLedger goes over a tenant's stored events in a range, whose bounds may
 // be missing, and names what differs from the ledger and from its anchors.
-func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from, to, tz string) (sealed.Report, error) {
+func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from, to, tz string) (check.Report, error) {
 	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
-		return sealed.Report{}, err
+		return check.Report{}, err
 	}
 	r, err := audit.ParseRange(from, to, tz)
 	if err != nil {
-		return sealed.Report{}, err
+		return check.Report{}, err
 	}
 	defer s.checks.Add(-1)
 	if s.checks.Add(1) > maxChecks {
 		busy := audit.Errorf(audit.Throttled, "quota_exceeded", "the server runs %d ledger checks at a time", maxChecks)
 		busy.RetryAfter = 10 * time.Second
-		return sealed.Report{}, busy.WithHint("try again when one has ended")
+		return check.Report{}, busy.WithHint("try again when one has ended")
 	}
 	for {
 		report, state, err := s.check(ctx, tenant, r)
@@ -68,27 +68,27 @@ func tombstones(state ledger.State) (n int) {
 	return n
 }
 
-func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (sealed.Report, ledger.State, error) {
+func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (check.Report, ledger.State, error) {
 	st, err := s.standing(ctx, tenant)
 	if err != nil {
-		return sealed.Report{}, st.State, err
+		return check.Report{}, st.State, err
 	}
 	events, err := s.eventsOf(tenant).Snapshot(ctx)
 	if err != nil {
-		return sealed.Report{}, st.State, err
+		return check.Report{}, st.State, err
 	}
 	defer events.Close()
 
 	if err := anchor.Sound(tenant, st.State, st.keys); err != nil {
-		report := sealed.Report{Tenant: tenant}
-		report.Add(sealed.Finding{Kind: sealed.LedgerDamaged, Message: "the ledger is damaged, so no row can be judged: " + err.Error()})
+		report := check.Report{Tenant: tenant}
+		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: "the ledger is damaged, so no row can be judged: " + err.Error()})
 		return report, st.State, nil
 	}
 	state := st.State
 	if state.Head.Sequence == 0 {
 		state = emptyState(tenant)
 	}
-	report, err := sealed.Check(ctx, sealed.CheckSpec{
+	report, err := check.Check(ctx, check.CheckSpec{
 		State: state, Ledger: s.Store, Events: events, Range: r, LagWait: s.LagWait,
 		Later: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
 	})
@@ -96,11 +96,11 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (seal
 		return report, st.State, err
 	}
 	if err := anchor.Descends(tenant, st.Head, st.anchor, st.keys); err != nil {
-		report.Add(sealed.Finding{Kind: sealed.LedgerDamaged, Message: err.Error()})
+		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: err.Error()})
 	}
-	refused, err := s.Store.RefusedBatches(ctx, tenant, r, sealed.MaxFindings)
+	refused, err := s.Store.RefusedBatches(ctx, tenant, r, check.MaxFindings)
 	for _, b := range refused {
-		report.Add(sealed.Finding{Kind: sealed.LedgerDamaged, Day: &b.Day,
+		report.Add(check.Finding{Kind: check.LedgerDamaged, Day: &b.Day,
 			Message: fmt.Sprintf("the sealer refused a batch of %s, received %s: %.80q", b.Day, b.ReceivedAt, b.Refused)})
 	}
 	return report, st.State, err

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // Export returns one of the tenant's exports.

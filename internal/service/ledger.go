@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"exhibit/internal/anchor"
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
+	"exhibit/internal/ledger/anchor"
+	"exhibit/internal/store/postgres"
 )
 
 // headWait is how long a caller waits for a sealer.

@@ -6,7 +6,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // KeyFile returns the public keys. It needs no caller.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // The size of a page.

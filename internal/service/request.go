@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/bundle"
-	"exhibit/internal/postgres"
+	"exhibit/internal/evidence"
+	"exhibit/internal/store/postgres"
 )
 
 // maxPreserveYears guards against a slip of the pen: a lock cannot be lifted.
@@ -114,7 +114,7 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 	if x.Format != audit.FormatCSV && x.Format != audit.FormatJSONL {
 		return x, invalid("format is %.20q, and must be csv or jsonl", r.Format)
 	}
-	if err := bundle.CheckRecipients(r.Recipients); err != nil {
+	if err := evidence.CheckRecipients(r.Recipients); err != nil {
 		return x, err
 	}
 	if r.PreserveUntil != "" {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // Retention says what the tenant's retention does now or, if days is not nil,

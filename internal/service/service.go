@@ -13,11 +13,11 @@ import (
 	"github.com/google/uuid"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/install/keys"
 	"exhibit/internal/intake"
-	"exhibit/internal/keys"
+	"exhibit/internal/intake/redact"
 	"exhibit/internal/maintenance"
-	"exhibit/internal/postgres"
-	"exhibit/internal/redact"
+	"exhibit/internal/store/postgres"
 )
 
 // Config is what a Service needs.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 // LinkLife is how long a sign-in link works.

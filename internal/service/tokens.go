@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
 )
 
 // TokenRequest asks for a token.

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"exhibit/internal/influx"
-	"exhibit/internal/influx/influxtest"
-	"exhibit/internal/kinesis"
 	"exhibit/internal/stream"
+	"exhibit/internal/stream/influx"
+	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/stream/kinesis"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 
-	"exhibit/internal/influx/influxtest"
 	"exhibit/internal/stream"
-	"exhibit/internal/testenv"
+	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/test/env"
 )
 
 // producer writes to a stream on kinesalite, and keeps the totals to expect.
@@ -32,10 +32,10 @@ type producer struct {
 var streamName = new("audit")
 
 func newProducer(t *testing.T) *producer {
-	server := testenv.StartKinesis(t)
+	server := env.StartKinesis(t)
 	cfg, err := config.LoadDefaultConfig(t.Context(), config.WithBaseEndpoint(server.URL))
 	must(t, err)
-	p := &producer{Client: kinesis.NewFromConfig(cfg), t: t, url: "kinesis://audit?region=" + testenv.Region + "&endpoint=" + server.URL}
+	p := &producer{Client: kinesis.NewFromConfig(cfg), t: t, url: "kinesis://audit?region=" + env.Region + "&endpoint=" + server.URL}
 	_, err = p.CreateStream(t.Context(), &kinesis.CreateStreamInput{StreamName: streamName, ShardCount: new(int32(1))})
 	p.await(err)
 	return p
@@ -44,7 +44,7 @@ func newProducer(t *testing.T) *producer {
 func (p *producer) await(err error) {
 	p.t.Helper()
 	must(p.t, err)
-	testenv.Eventually(p.t, "the stream is active", func() bool {
+	env.Eventually(p.t, "the stream is active", func() bool {
 		about, err := p.DescribeStreamSummary(p.t.Context(), &kinesis.DescribeStreamSummaryInput{StreamName: streamName})
 		return err == nil && about.StreamDescriptionSummary.StreamStatus == types.StreamStatusActive
 	})
@@ -76,9 +76,9 @@ func (s *site) args(args ...string) []string {
 		[]string{"--data=" + s.Data, "--database-url=" + s.storage.DatabaseURL, "--field-rules=n=sum", "--drop-tags=pod"})
 }
 
-func (s *site) consume(p *producer, flushSize int) *testenv.Server {
-	program := testenv.Build(s.t, "./cmd/exhibit")
-	consumer := testenv.StartProgram(s.t, "consumer", func(addr, _ string) *exec.Cmd {
+func (s *site) consume(p *producer, flushSize int) *env.Server {
+	program := env.Build(s.t, "./cmd/exhibit")
+	consumer := env.StartProgram(s.t, "consumer", func(addr, _ string) *exec.Cmd {
 		return exec.Command(program, s.args("stream", "consume", "--stream-url="+p.url, "--listen="+addr, "--lease=2s",
 			"--flush-interval=100ms", fmt.Sprint("--flush-size=", flushSize))...)
 	})
@@ -91,20 +91,20 @@ func (s *site) consume(p *producer, flushSize int) *testenv.Server {
 }
 
 func (s *site) exhibit(args ...string) (stdout []byte, err error) {
-	return exec.Command(testenv.Build(s.t, "./cmd/exhibit"), s.args(args...)...).Output()
+	return exec.Command(env.Build(s.t, "./cmd/exhibit"), s.args(args...)...).Output()
 }
 
 // awaitTotals waits until no less than was sent has arrived, and fails on more.
 func (s *site) awaitTotals(p *producer, when string) {
 	s.t.Helper()
-	testenv.Eventually(s.t, "every record arrives "+when, func() bool {
+	env.Eventually(s.t, "every record arrives "+when, func() bool {
 		return s.influx.Number("SELECT sum(n) FROM m") >= p.sum && len(s.events("default")) >= p.sent
 	})
 	equal(s.t, "sum "+when, s.influx.Number("SELECT sum(n) FROM m"), p.sum)
 	equal(s.t, "events "+when, len(s.events("default")), p.sent)
 }
 
-func hasMetric(t *testing.T, consumer *testenv.Server, line string) bool {
+func hasMetric(t *testing.T, consumer *env.Server, line string) bool {
 	answer, err := http.Get(consumer.URL + "/metrics")
 	must(t, err)
 	defer answer.Body.Close()
@@ -117,7 +117,7 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 	t.Parallel()
 	s, p := newSite(t), newProducer(t)
 	checkpoints := func() string {
-		return testenv.SQL(t, s.storage.DatabaseURL, `SELECT string_agg(checkpoint, '' ORDER BY shard) FROM stream_shards`)[0][0]
+		return env.SQL(t, s.storage.DatabaseURL, `SELECT string_agg(checkpoint, '' ORDER BY shard) FROM stream_shards`)[0][0]
 	}
 	p.put(append(p.round("parent"), "{not json", event("late", "a"))...)
 	half := new(big.Int).Lsh(big.NewInt(1), 127).String()
@@ -129,7 +129,7 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 	// successors cut the records into other batches.
 	s.influx.Fail(influxtest.Hang)
 	first := s.consume(p, 150)
-	testenv.Eventually(t, "a write is stored", func() bool { return s.influx.Requests.Load() > 0 })
+	env.Eventually(t, "a write is stored", func() bool { return s.influx.Requests.Load() > 0 })
 	first.Kill()
 	equal(t, "checkpoints before InfluxDB has answered", checkpoints(), "")
 	s.influx.Fail(influxtest.None)
@@ -140,13 +140,13 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 			t.Fatalf("event %d to arrive is of the %s", i, e.Action)
 		}
 	}
-	testenv.Eventually(t, "the consumers share the children", func() bool {
+	env.Eventually(t, "the consumers share the children", func() bool {
 		return hasMetric(t, second, "exhibit_stream_shards 1") && hasMetric(t, third, "exhibit_stream_shards 1")
 	})
 
 	s.influx.Kill()
 	p.put(p.round("outage")...)
-	testenv.Eventually(t, "both consumers meet the outage", func() bool {
+	env.Eventually(t, "both consumers meet the outage", func() bool {
 		return strings.Contains(second.Log(), "write to InfluxDB") && strings.Contains(third.Log(), "write to InfluxDB")
 	})
 	third.Kill()
@@ -159,12 +159,12 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 	p.await(err)
 	p.put(append(p.round("merged"), point("m", "", `"n":"text"`, 0))...)
 	s.awaitTotals(p, "after a merge")
-	testenv.Eventually(t, "the reject is counted", func() bool {
+	env.Eventually(t, "the reject is counted", func() bool {
 		return hasMetric(t, second, `exhibit_stream_rejects_total{cause="field_type_conflict"} 1`)
 	})
 	second.Stop()
 	s.awaitTotals(p, "at the end")
-	equal(t, "leases after an orderly stop", testenv.SQL(t, s.storage.DatabaseURL, `SELECT count(lease_token) FROM stream_shards`)[0][0], "0")
+	equal(t, "leases after an orderly stop", env.SQL(t, s.storage.DatabaseURL, `SELECT count(lease_token) FROM stream_shards`)[0][0], "0")
 
 	out, err := s.exhibit("stream", "rejects", "--json")
 	must(t, err)

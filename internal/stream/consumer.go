@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"exhibit/internal/kinesis"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/stream/kinesis"
 )
 
 // listEvery is how often shards are listed, beside whenever one ends.

@@ -15,10 +15,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/influx"
 	"exhibit/internal/intake"
-	"exhibit/internal/kinesis"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/stream/influx"
+	"exhibit/internal/stream/kinesis"
 )
 
 // Config is what a Core needs. Records that lack their destination are set aside.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"exhibit/internal/kinesis"
+	"exhibit/internal/stream/kinesis"
 )
 
 // maxReserve is the most of an invocation's time that is kept back to answer in.

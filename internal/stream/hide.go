@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"exhibit/internal/kinesis"
+	"exhibit/internal/stream/kinesis"
 )
 
 func TestAReaderKeepsItsPlaceWhenItsIteratorExpires(t *testing.T) {

@@ -14,43 +14,43 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"exhibit/internal/blob"
-	"exhibit/internal/influx/influxtest"
+	"exhibit/internal/store/archive"
 	"exhibit/internal/stream"
-	"exhibit/internal/testenv"
+	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/test/env"
 )
 
 // function is the built handler under the runtime emulator.
 type function struct {
-	*testenv.Server
+	*env.Server
 	t *testing.T
 }
 
 // pointsOnly returns the variables of a function that has no database.
 func (s *site) pointsOnly() []string {
 	return []string{
-		"TMPDIR=" + s.t.TempDir(), "EXHIBIT_ARCHIVE_URL=" + blob.FolderURL(filepath.Join(s.Data, "archive")),
+		"TMPDIR=" + s.t.TempDir(), "EXHIBIT_ARCHIVE_URL=" + archive.FolderURL(filepath.Join(s.Data, "archive")),
 		"EXHIBIT_INFLUX_URL=" + s.influx.Flags.InfluxURL, "EXHIBIT_INFLUX_BUCKET=" + s.influx.Flags.InfluxBucket,
 		"EXHIBIT_FIELD_RULES=n=sum", "EXHIBIT_DROP_TAGS=pod", "EXHIBIT_KEEP_TAGS=", "EXHIBIT_STREAM_TENANTS=", // the template leaves some empty
 	}
 }
 
 func (s *site) withDatabase() []string {
-	env := append(s.pointsOnly(), "EXHIBIT_DATABASE_URL="+s.storage.DatabaseURL)
+	variables := append(s.pointsOnly(), "EXHIBIT_DATABASE_URL="+s.storage.DatabaseURL)
 	for name, file := range map[string]string{"EXHIBIT_KEYRING_PEM=": "keyring.pem", "EXHIBIT_INTAKE_SECRET_PEM=": "intake-secret.pem"} {
 		text, err := os.ReadFile(filepath.Join(s.Data, file))
 		must(s.t, err)
-		env = append(env, name+string(text))
+		variables = append(variables, name+string(text))
 	}
-	return env
+	return variables
 }
 
-func startFunction(t *testing.T, env ...string) function {
-	emulator, program, runtimeAddr := testenv.Tool(t, "aws-lambda-rie"), testenv.Build(t, "./cmd/exhibit-lambda"), testenv.FreeAddr(t)
-	return function{t: t, Server: testenv.StartProgram(t, "lambda", func(addr, _ string) *exec.Cmd {
+func startFunction(t *testing.T, variables ...string) function {
+	emulator, program, runtimeAddr := env.Tool(t, "aws-lambda-rie"), env.Build(t, "./cmd/exhibit-lambda"), env.FreeAddr(t)
+	return function{t: t, Server: env.StartProgram(t, "lambda", func(addr, _ string) *exec.Cmd {
 		// Without both addresses it would listen on every interface.
 		cmd := exec.Command(emulator, "--runtime-api-address", runtimeAddr, "--runtime-interface-emulator-address", addr, program)
-		cmd.Env = append([]string{"AWS_EC2_METADATA_DISABLED=true"}, env...)
+		cmd.Env = append([]string{"AWS_EC2_METADATA_DISABLED=true"}, variables...)
 		return cmd
 	})}
 }
@@ -126,7 +126,7 @@ func TestAFunctionWithoutADatabaseAnswersBeforeItsDeadline(t *testing.T) {
 
 func TestTheTemplatePassesCfnLint(t *testing.T) {
 	t.Parallel()
-	if out, err := exec.Command(testenv.Tool(t, "cfn-lint"), filepath.Join(testenv.Root(), "deploy", "stream.yaml")).CombinedOutput(); err != nil {
+	if out, err := exec.Command(env.Tool(t, "cfn-lint"), filepath.Join(env.Root(), "deploy", "stream.yaml")).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

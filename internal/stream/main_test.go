@@ -10,32 +10,32 @@ import (
 	"github.com/alecthomas/kong"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/backend"
-	"exhibit/internal/influx"
-	"exhibit/internal/influx/influxtest"
-	"exhibit/internal/kinesis"
+	"exhibit/internal/install"
 	"exhibit/internal/stream"
-	"exhibit/internal/testenv"
+	"exhibit/internal/stream/influx"
+	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/stream/kinesis"
+	"exhibit/internal/test/env"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { env.Main(m) }
 
 // start is the beginning of a merge window that retention keeps.
 var start = time.Now().Add(-time.Hour).Truncate(time.Hour).UTC()
 
 // site is an installation's storage and an InfluxDB.
 type site struct {
-	*backend.Backend
+	*install.Backend
 	t       *testing.T
-	storage backend.Flags
+	storage install.Flags
 	influx  *influxtest.Server
 }
 
 func newSite(t *testing.T) *site {
 	t.Helper()
-	s := &site{t: t, storage: backend.Flags{Data: t.TempDir(), DatabaseURL: testenv.Postgres(t)}, influx: influxtest.Start(t)}
+	s := &site{t: t, storage: install.Flags{Data: t.TempDir(), DatabaseURL: env.Postgres(t)}, influx: influxtest.Start(t)}
 	var err error
-	s.Backend, err = backend.Open(t.Context(), s.storage, backend.Options{Needs: backend.Events | backend.Archive | backend.Writing})
+	s.Backend, err = install.Open(t.Context(), s.storage, install.Options{Needs: install.Events | install.Archive | install.Writing})
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s

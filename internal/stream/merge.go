@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
-	"exhibit/internal/influx"
+	"exhibit/internal/stream/influx"
 )
 
 // A mean of means is no mean, so its terms are written beside it.

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/influx"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
+	"exhibit/internal/stream/influx"
 )
 
 // maxNumber leaves room to add up a whole buffer.

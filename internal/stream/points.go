@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"exhibit/internal/influx"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/stream/influx"
 )
 
 // writePoints merges and writes the points, which are in the order of the

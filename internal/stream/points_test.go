@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"exhibit/internal/influx/influxtest"
 	"exhibit/internal/stream"
-	"exhibit/internal/testenv"
+	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/test/env"
 )
 
 func TestEachRuleHoldsAcrossBatches(t *testing.T) {
@@ -142,10 +142,10 @@ func TestAcceptedPartsAreForgottenInTime(t *testing.T) {
 	core := s.core(s.config())
 	b := batch(point("m", "", `"v":1`, 0), point("m", "", `"v":1`, 1), point("m", "", `"v":1`, 2))
 	s.process(core, cut(b, 0, 1))
-	testenv.SQL(t, s.storage.DatabaseURL, `UPDATE stream_parts SET accepted = now() - interval '49 hours'`)
+	env.SQL(t, s.storage.DatabaseURL, `UPDATE stream_parts SET accepted = now() - interval '49 hours'`)
 	s.process(core, cut(b, 1, 2))
 	s.process(core, cut(b, 2, 3))
-	equal(t, "parts", testenv.SQL(t, s.storage.DatabaseURL, `SELECT count(*) FROM stream_parts`)[0][0], "2")
+	equal(t, "parts", env.SQL(t, s.storage.DatabaseURL, `SELECT count(*) FROM stream_parts`)[0][0], "2")
 }
 
 func TestAMissingBucketHoldsPointsBackAndRejectsNone(t *testing.T) {

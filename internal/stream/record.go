@@ -12,8 +12,8 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
-	"exhibit/internal/kinesis"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
+	"exhibit/internal/stream/kinesis"
 )
 
 // The causes for which a record is set aside, beside the codes of audit.EventError.

@@ -19,7 +19,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
-	"exhibit/internal/redact"
+	"exhibit/internal/intake/redact"
 )
 
 const rejectPrefix = "rejects/"

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/kinesis"
+	"exhibit/internal/stream/kinesis"
 )
 
 // Mend changes a reject for its replay. The zero Mend changes nothing.

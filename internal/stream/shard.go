@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/kinesis"
-	"exhibit/internal/lease"
-	"exhibit/internal/postgres"
+	"exhibit/internal/store/lease"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/stream/kinesis"
 )
 
 const (

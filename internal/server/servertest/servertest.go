@@ -17,7 +17,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/server"
 	"exhibit/internal/service"
-	"exhibit/internal/testenv"
+	"exhibit/internal/test/env"
 )
 
 // Options say how a server differs from the default: every role, a new
@@ -66,7 +66,7 @@ func Try(t testing.TB, o Options) (*Server, error) {
 	t.Helper()
 	s := &Server{t: t, log: &logBuffer{}, DatabaseURL: o.DatabaseURL, Data: cmp.Or(o.Data, t.TempDir())}
 	if s.DatabaseURL == "" {
-		s.DatabaseURL = testenv.Postgres(t)
+		s.DatabaseURL = env.Postgres(t)
 	}
 	var flags server.Flags
 	args := append([]string{"--listen=127.0.0.1:0", "--data=" + s.Data, "--database-url=" + s.DatabaseURL}, o.Args...)
@@ -133,7 +133,7 @@ func (s *Server) SetRetention(tenant string, days int) {
 // Await returns an export once it is neither queued nor processing.
 func (s *Server) Await(tenant, id string) (x audit.Export) {
 	s.t.Helper()
-	testenv.Eventually(s.t, "the export ends", func() bool {
+	env.Eventually(s.t, "the export ends", func() bool {
 		var err error
 		x, err = s.Service.Export(s.t.Context(), s.Operator, tenant, id)
 		return err == nil && !x.Status.Active()
@@ -144,7 +144,7 @@ func (s *Server) Await(tenant, id string) (x audit.Export) {
 // SQL runs statements as the database's superuser.
 func (s *Server) SQL(statements string) {
 	s.t.Helper()
-	testenv.SQL(s.t, s.DatabaseURL, statements)
+	env.SQL(s.t, s.DatabaseURL, statements)
 }
 
 func (s *Server) must(err error) {

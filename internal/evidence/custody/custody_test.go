@@ -1,0 +1,55 @@
+package custody_test
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence/custody"
+)
+
+func render(t *testing.T, x audit.Export) string {
+	t.Helper()
+	var page strings.Builder
+	if err := custody.Write(&page, x, time.Unix(0, 0)); err != nil {
+		t.Fatal(err)
+	}
+	return page.String()
+}
+
+func TestTheRecordTellsServedFromConfirmed(t *testing.T) {
+	page := render(t, audit.Export{
+		Result:    audit.Result{SHA256: "f11e", ManifestSHA256: "ab1e", SignerKeyID: "c0de", Damaged: true, ObjectKey: "exports/private"},
+		Downloads: []audit.Download{{By: "counsel"}, {By: "auditor", Offset: 77, ConfirmedAt: 1}},
+	})
+	for _, want := range []string{`counsel.*<td>Served</td>`, `auditor.*<td>77</td><td>Confirmed<`, "f11e", "ab1e", "c0de", "is damaged", "Signature"} {
+		if !regexp.MustCompile(want).MatchString(page) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+	if strings.Contains(page, "private") {
+		t.Error("the page shows the object key")
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const hostile = "<script>\u202e\x1b"
+	page := render(t, audit.Export{
+		Reason: hostile, RequestedBy: hostile, RequesterID: hostile, Filter: audit.Filter{Actor: hostile},
+		Downloads: []audit.Download{{By: hostile, ByID: hostile}},
+	})
+	if strings.Contains(page, "<script") || strings.ContainsAny(page, "\u202e\x1b") || strings.Count(page, "&lt;script&gt;[U&#43;202E]") != 6 {
+		t.Error(page)
+	}
+}
+
+func TestThePolicyAdmitsThePagesStyle(t *testing.T) {
+	sum := sha256.Sum256([]byte(regexp.MustCompile(`(?s)<style>(.+)</style>`).FindStringSubmatch(render(t, audit.Export{}))[1]))
+	if want := "style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "';"; !strings.Contains(custody.Policy(), want) {
+		t.Errorf("the policy is %s, and lacks %s", custody.Policy(), want)
+	}
+}

@@ -1,0 +1,98 @@
+// Package evidencetest takes packages apart, forges them and signs them again, as
+// someone who holds the package key could. It reads the format with code of its
+// own, so that it also checks what package bundle writes.
+package evidencetest
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/ledgertest"
+)
+
+// T is what the package needs of *testing.T or *rapid.T.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+func must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// PackageKey returns the key with which Spec signs.
+func PackageKey() ed25519.PrivateKey { return ledgertest.Key("package") }
+
+// Keys returns the key file that trusts PackageKey and a ledgertest.Log.
+func Keys() ledger.KeyFile {
+	return ledger.KeyFile{
+		{Purpose: ledger.PackageKey, Key: PackageKey().Public().(ed25519.PublicKey)},
+		{Purpose: ledger.LedgerKey, Key: ledgertest.Key("ledger").Public().(ed25519.PublicKey)},
+	}
+}
+
+// Spec describes a plain export of a range of the log.
+func Spec(l *ledgertest.Log, from, to audit.Micros) evidence.Spec {
+	return evidence.Spec{
+		Export: audit.Export{
+			ID: "exp_1", Tenant: l.Tenant, Range: audit.Range{From: from, To: to},
+			Reason: "quarterly audit", RequestedBy: "auditor@example.com", RequestedAt: l.Now,
+		},
+		State: l.State, Ledger: l, Events: l, Key: PackageKey(), SnapshotAt: l.Now,
+	}
+}
+
+// Write returns the package that spec describes.
+func Write(t T, spec evidence.Spec) []byte {
+	t.Helper()
+	var b bytes.Buffer
+	_, err := evidence.Write(context.Background(), &b, spec)
+	must(t, err)
+	return b.Bytes()
+}
+
+// Files is the content of a package's entries, by name.
+type Files map[string][]byte
+
+// Unzip reads a package into memory.
+func Unzip(t T, data []byte) Files {
+	t.Helper()
+	z, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	must(t, err)
+	files := Files{}
+	for _, f := range z.File {
+		files[f.Name], err = fs.ReadFile(z, f.Name)
+		must(t, err)
+	}
+	return files
+}
+
+// Zip packs the files as they are. A name in again gets a second entry.
+func (f Files) Zip(t T, again ...string) []byte {
+	t.Helper()
+	var b bytes.Buffer
+	z := zip.NewWriter(&b)
+	for _, name := range append(slices.Sorted(maps.Keys(f)), again...) {
+		header := &zip.FileHeader{Name: name}
+		if len(f[name]) > 64<<10 {
+			header.Method = zip.Deflate
+		}
+		w, err := z.CreateHeader(header)
+		must(t, err)
+		_, err = w.Write(f[name])
+		must(t, err)
+	}
+	must(t, z.Close())
+	return b.Bytes()
+}

@@ -1,0 +1,106 @@
+package evidence_test
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/tsa"
+	"exhibit/internal/evidence/tsa/token"
+	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/ledgertest"
+)
+
+// fuzzVerify returns a function that reports whether a package passes, and
+// demands that every failure is a refusal which is safe to print.
+func fuzzVerify(f *testing.F) func(*testing.T, []byte) (evidence.Report, bool) {
+	path := filepath.Join(f.TempDir(), "package.zip")
+	return func(t *testing.T, data []byte) (evidence.Report, bool) {
+		must(t, os.WriteFile(path, data, 0o644))
+		report, err := evidence.Verify(t.Context(), path, trusted)
+		if r, ok := errors.AsType[*evidence.Refusal](err); err != nil && (!ok || evidence.Printable(r.Error()) != r.Error()) {
+			t.Fatalf("got %#v", err)
+		}
+		return report, err == nil
+	}
+}
+
+// FuzzPackage changes the ZIP and its manifest, without a key.
+func FuzzPackage(f *testing.F) {
+	honest, check := sample(f, audit.Options{}), fuzzVerify(f)
+	files := evidencetest.Unzip(f, honest)
+	f.Add(honest)
+	f.Add(files.Zip(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if r, ok := check(t, data); ok && !reflect.DeepEqual(r.Manifest, files.Manifest(t)) {
+			t.Fatalf("passes with the manifest %+v", r.Manifest)
+		}
+	})
+}
+
+// FuzzSignedEntry changes the rows or the proof, and signs again.
+func FuzzSignedEntry(f *testing.F) {
+	type target struct {
+		files evidencetest.Files
+		name  string
+		want  []audit.Event
+	}
+	var targets []target
+	for _, format := range []string{audit.FormatCSV, audit.FormatJSONL} {
+		spec := evidencetest.Spec(ledgertest.Week("acme"), at(2, 20), at(3, 4))
+		spec.Export.Format, spec.Export.IncludeDetails = format, true
+		if format == audit.FormatJSONL {
+			spec.Export.Filter.Actor = "admin"
+		}
+		data := evidencetest.Write(f, spec)
+		p, files := evidencetest.Open(f, data), evidencetest.Unzip(f, data)
+		for _, name := range []string{p.Manifest.RecordsName(), evidence.DaysName, evidence.SegmentsName, evidence.LeavesName} {
+			f.Add(uint8(len(targets)), files[name])
+			targets = append(targets, target{files, name, p.Events()})
+		}
+	}
+	check := fuzzVerify(f)
+	f.Fuzz(func(t *testing.T, n uint8, content []byte) {
+		target := targets[int(n)%len(targets)]
+		files := maps.Clone(target.files)
+		files[target.name] = content
+		data := files.Sign(t, files.Manifest(t), key).Zip(t)
+		if _, ok := check(t, data); ok && !reflect.DeepEqual(evidencetest.Open(t, data).Events(), target.want) {
+			t.Fatalf("other events pass, with this %s: %q", target.name, content)
+		}
+	})
+}
+
+// FuzzSideFile reads a timestamp, a key file and a saved head.
+func FuzzSideFile(f *testing.F) {
+	stamp, err := tsa.New(tsatest.Start(f).URL).Stamp(f.Context(), []byte("data"))
+	must(f, err)
+	keys, err := trusted.Keys.Encode()
+	must(f, err)
+	stranger := tsatest.Start(f).Roots
+	f.Add(stamp)
+	f.Add(keys)
+	f.Add([]byte(`{"tenant":"acme","days":1,"public_key":"AA==","signature":"AA==","day_records":[{"day":"2026-03-01"}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, err := token.Check(data, []byte("data"), stranger); err == nil {
+			t.Fatal("a timestamp passes under another authority's root")
+		}
+		if _, err := evidence.ParseBaseline(data); err == nil {
+			t.Fatal("a head passes that nobody signed")
+		}
+		if keys, err := ledger.ParseKeyFile(data); err == nil {
+			text, err := keys.Encode()
+			must(t, err)
+			if again, err := ledger.ParseKeyFile(text); len(keys) == 0 || !reflect.DeepEqual(again, keys) {
+				t.Fatalf("%v is read back as %v: %v", keys, again, err)
+			}
+		}
+	})
+}

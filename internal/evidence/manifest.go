@@ -1,0 +1,102 @@
+// Package evidence writes and verifies evidence packages. docs/package-format.md
+// specifies their bytes.
+package evidence
+
+import (
+	"crypto/ed25519"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Format is the manifest's name for this version of the package format.
+const Format = "exhibit.package.v1"
+
+// The entries of a package.
+const (
+	CSVName       = "records.csv"
+	JSONLName     = "records.jsonl"
+	DaysName      = "proof/days.json"
+	SegmentsName  = "proof/segments.bin"
+	LeavesName    = "proof/leaves.bin"
+	ReadmeName    = "README.txt"
+	ManifestName  = "manifest.json"
+	SignatureName = "manifest.sig"
+	TimestampName = "manifest.tsr"
+	SumsName      = "SHA256SUMS"
+)
+
+// Manifest is what the package key signs.
+type Manifest struct {
+	Format   string `json:"format"`
+	ExportID string `json:"export_id"`
+	Tenant   string `json:"tenant"`
+	audit.Range
+	TZ          string        `json:"tz"`
+	Filter      audit.Filter  `json:"filter"`
+	Reason      string        `json:"reason"`
+	RequestedBy string        `json:"requested_by"`
+	RequestedAt audit.Micros  `json:"requested_at"`
+	SnapshotAt  audit.Micros  `json:"snapshot_at"`
+	RecordCount int64         `json:"record_count"`
+	Options     audit.Options `json:"options"`
+	// Timestamped promises manifest.tsr, so that nobody can strip it.
+	Timestamped bool `json:"timestamped"`
+	// Damage, if it lists anything, makes the package fail verification.
+	Damage []string `json:"damage,omitempty"`
+	// PublicKey says which key signed. It earns no trust by being here.
+	PublicKey ed25519.PublicKey `json:"public_key"`
+	Files     []File            `json:"files"`
+}
+
+// File describes one entry of a package.
+type File struct {
+	Name   string      `json:"name"`
+	Size   int64       `json:"size"`
+	SHA256 ledger.Hash `json:"sha256"`
+}
+
+// RecordsName returns the name of the entry that holds the rows.
+func (m *Manifest) RecordsName() string {
+	if m.Options.Format == audit.FormatJSONL {
+		return JSONLName
+	}
+	return CSVName
+}
+
+// Days is the content of proof/days.json: the head, and its tree from left to
+// right.
+type Days struct {
+	Head  ledger.Head `json:"head"`
+	Steps []DayStep   `json:"steps"`
+}
+
+// DayStep has exactly one of its fields.
+type DayStep struct {
+	Gap       *DayGap       `json:"gap,omitempty"`
+	Neighbour *DayNeighbour `json:"neighbour,omitempty"`
+	Day       *ledger.Day   `json:"day,omitempty"`
+}
+
+// DayGap stands for days that are withheld.
+type DayGap struct {
+	Count int64         `json:"count"`
+	Nodes []ledger.Hash `json:"nodes"`
+}
+
+// DayNeighbour is the last day before the range or the first one after it.
+type DayNeighbour struct {
+	Day    audit.Day   `json:"day"`
+	Digest ledger.Hash `json:"digest"`
+}
+
+// The steps of proof/segments.bin and proof/leaves.bin.
+const (
+	stepGap       = 'G'
+	stepSegment   = 'S'
+	stepNeighbour = 'N'
+	stepRows      = 'R'
+	stepEndDay    = 'E'
+
+	maxRowsPerStep = 1 << 16
+)

@@ -1,0 +1,194 @@
+package evidence
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"io"
+	"time"
+
+	"filippo.io/age"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+const (
+	blockSize      = 256 << 10
+	blocksInFlight = 4
+	maxRecipients  = 32
+)
+
+// CheckRecipients refuses a list of age recipients that Write could not
+// encrypt to. It never repeats a value, which may be a secret key.
+func CheckRecipients(recipients []string) error {
+	parsed, err := parseRecipients(recipients)
+	if err != nil || len(parsed) == 0 {
+		return err
+	}
+	if _, err := age.Encrypt(io.Discard, parsed...); err != nil {
+		return audit.Errorf(audit.Invalid, codeInvalidRecipient, "recipients: age cannot encrypt to these keys").
+			WithHint("give keys that age-keygen made, and do not mix post-quantum keys (age1pq1…) with others")
+	}
+	return nil
+}
+
+const codeInvalidRecipient = "invalid_recipient"
+
+func parseRecipients(recipients []string) ([]age.Recipient, error) {
+	if len(recipients) > maxRecipients {
+		return nil, audit.Errorf(audit.Invalid, codeInvalidRecipient, "recipients: there are %d, and at most %d are allowed", len(recipients), maxRecipients).
+			WithHint("name fewer recipients")
+	}
+	var parsed []age.Recipient
+	for i, text := range recipients {
+		if r, err := age.ParseX25519Recipient(text); err == nil {
+			parsed = append(parsed, r)
+		} else if r, err := age.ParseHybridRecipient(text); err == nil {
+			parsed = append(parsed, r)
+		} else {
+			return nil, audit.Errorf(audit.Invalid, codeInvalidRecipient, "recipients: number %d is not an age public key", i+1).
+				WithHint("give the key that starts with age1, as `age-keygen -y` prints it, and never the secret key")
+		}
+	}
+	return parsed, nil
+}
+
+// tally counts and hashes what passes through it.
+type tally struct {
+	w    io.Writer
+	hash hash.Hash
+	size int64
+}
+
+func newTally(w io.Writer) *tally { return &tally{w: w, hash: sha256.New()} }
+
+func (t *tally) Write(p []byte) (int, error) {
+	n, err := t.w.Write(p)
+	t.hash.Write(p[:n])
+	t.size += int64(n)
+	return n, err
+}
+
+func (t *tally) file(name string) File {
+	return File{Name: name, Size: t.size, SHA256: ledger.Hash(t.hash.Sum(nil))}
+}
+
+// packer writes the ZIP, encrypted if there are recipients.
+type packer struct {
+	out       *tally
+	buffered  *bufio.Writer
+	encrypted io.WriteCloser
+	zip       *zip.Writer
+	modified  time.Time
+	files     []File // every entry so far
+}
+
+func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer, error) {
+	parsed, err := parseRecipients(recipients)
+	if err != nil {
+		return nil, err
+	}
+	p := &packer{out: newTally(w), modified: modified.UTC()}
+	p.buffered = bufio.NewWriterSize(p.out, blockSize)
+	w = p.buffered
+	if len(parsed) > 0 {
+		if p.encrypted, err = age.Encrypt(w, parsed...); err != nil {
+			return nil, fmt.Errorf("encrypt: %w", err)
+		}
+		w = p.encrypted
+	}
+	p.zip = zip.NewWriter(w)
+	p.zip.RegisterCompressor(zip.Deflate, newDeflater().start)
+	return p, nil
+}
+
+// add makes an entry of what fill writes.
+func (p *packer) add(name string, fill func(io.Writer) error) error {
+	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: p.modified}
+	header.SetMode(0o644)
+	w, err := p.zip.CreateHeader(header)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", name, err)
+	}
+	t := newTally(w)
+	if err := fill(t); err != nil {
+		return err
+	}
+	p.files = append(p.files, t.file(name))
+	return nil
+}
+
+func (p *packer) addFrom(name string, r io.Reader) error {
+	return p.add(name, func(w io.Writer) error {
+		if _, err := io.Copy(w, r); err != nil {
+			return fmt.Errorf("write %s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (p *packer) addBytes(name string, content []byte) error {
+	return p.addFrom(name, bytes.NewReader(content))
+}
+
+func (p *packer) close() error {
+	err := p.zip.Close()
+	if err == nil && p.encrypted != nil {
+		err = p.encrypted.Close()
+	}
+	if err == nil {
+		err = p.buffered.Flush()
+	}
+	if err != nil {
+		return fmt.Errorf("finish the package: %w", err)
+	}
+	return nil
+}
+
+// relay writes blocks on a second goroutine, so that the file's checksums are
+// computed beside the reading and hashing of rows.
+type relay struct {
+	full, free chan []byte
+	done       chan struct{}
+	err        error // set before done is closed
+}
+
+func startRelay(w io.Writer) *relay {
+	r := &relay{full: make(chan []byte, blocksInFlight), free: make(chan []byte, blocksInFlight), done: make(chan struct{})}
+	for range blocksInFlight - 1 {
+		r.free <- nil
+	}
+	go func() {
+		defer close(r.done)
+		for block := range r.full {
+			if _, err := w.Write(block); err != nil {
+				r.err = fmt.Errorf("write the records: %w", err)
+				return
+			}
+			r.free <- block[:0]
+		}
+	}()
+	return r
+}
+
+// swap hands over a block and returns an empty one.
+func (r *relay) swap(block []byte) ([]byte, error) {
+	r.full <- block
+	select {
+	case block = <-r.free:
+		return block, nil
+	case <-r.done:
+		return nil, r.err
+	}
+}
+
+// wait returns once nothing more will be written.
+func (r *relay) wait() error {
+	close(r.full)
+	<-r.done
+	return r.err
+}

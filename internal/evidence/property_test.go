@@ -1,0 +1,101 @@
+package evidence_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test/env"
+)
+
+// TestMain fixes rapid's seed; -rapid.seed on the command line overrides it.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	env.Main(m)
+}
+
+// instants are few, so that events share them and bounds fall on them.
+func drawInstant(t *rapid.T) audit.Micros {
+	return at(rapid.IntRange(0, 4).Draw(t, "day"), 6*rapid.IntRange(0, 3).Draw(t, "quarter")) + audit.Micros(rapid.IntRange(-1, 1).Draw(t, "off"))
+}
+
+func drawLog(t *rapid.T) (l *ledgertest.Log, sealedBy audit.Micros) {
+	l = ledgertest.New("acme")
+	l.Seal()
+	sealedBy = l.Now
+	for range rapid.IntRange(0, 8).Draw(t, "batches") {
+		l.Append(rapid.SliceOfN(rapid.Custom(func(t *rapid.T) audit.Event {
+			e := ledgertest.Event(0, 0, rapid.SampledFrom([]string{"admin", "auditor", "=service"}).Draw(t, "actor"))
+			e.Time, e.Reason = drawInstant(t), rapid.StringOfN(rapid.RuneFrom([]rune(`a=;'", \é@`)), 0, 6, -1).Draw(t, "reason")
+			if rapid.Bool().Draw(t, "bare") {
+				e.Details = nil
+			}
+			return e
+		}), 1, 20).Draw(t, "batch")...)
+		if rapid.IntRange(0, 2).Draw(t, "wait") < 2 {
+			l.Seal()
+			sealedBy = l.Now
+		}
+	}
+	return l, sealedBy
+}
+
+func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "package.zip")
+	rapid.Check(t, func(t *rapid.T) {
+		check := func(data []byte) error {
+			must(t, os.WriteFile(path, data, 0o644))
+			_, err := evidence.Verify(t.Context(), path, trusted)
+			return err
+		}
+		l, sealedBy := drawLog(t)
+		a, b := drawInstant(t), drawInstant(t)
+		spec := evidencetest.Spec(l, min(a, b), max(a, b)+1)
+		x := &spec.Export
+		x.Filter.Actor = rapid.SampledFrom([]string{"", "", "admin", "=service"}).Draw(t, "filter")
+		x.Format, x.IncludeDetails = rapid.SampledFrom([]string{audit.FormatCSV, audit.FormatJSONL}).Draw(t, "format"), rapid.Bool().Draw(t, "details")
+		if rapid.Bool().Draw(t, "index") {
+			spec.Events = ledgertest.Lagging{Log: l}
+		}
+		honest := evidencetest.Write(t, spec)
+		must(t, check(honest))
+		must(t, check(evidencetest.Open(t, honest).Sign(key).Zip(t)))
+
+		var want []audit.Event
+		for e := range l.Scan(t.Context(), audit.Query{Range: x.Range, Filter: x.Filter, Details: x.IncludeDetails}) {
+			if e.ReceivedAt < sealedBy {
+				want = append(want, *e)
+				want[len(want)-1].Details = append([]byte{}, e.Details...)
+			}
+		}
+		if got := evidencetest.Open(t, honest).Events(); !reflect.DeepEqual(got, want) {
+			t.Fatalf("the package holds\n%+v, want\n%+v", got, want)
+		}
+
+		pick := func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "place") }
+		for _, f := range rapid.Permutation(evidencetest.Forgeries(key)).Draw(t, "forgeries")[:6] {
+			if p := evidencetest.Open(t, honest); f.Apply(p, pick) && check(p.Sign(key).Zip(t)) == nil {
+				t.Fatalf("%s passes", f.Name)
+			}
+		}
+		files := evidencetest.Unzip(t, honest)
+		m := files.Manifest(t)
+		name := rapid.SampledFrom([]string{m.RecordsName(), evidence.SegmentsName, evidence.LeavesName}).Draw(t, "file")
+		if content := files[name]; len(content) > 0 {
+			content[pick(len(content))] ^= 1 << pick(5) // a higher bit can change only the case of a hex digit
+			if check(files.Sign(t, m, key).Zip(t)) == nil {
+				t.Fatalf("a flipped bit in %s passes", name)
+			}
+		}
+	})
+}

@@ -1,0 +1,132 @@
+package evidence
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// prover writes the proof while the rows are walked. It implements
+// sealed.Prover.
+type prover struct {
+	segments, leaves spool
+	// hints has the first byte of the digest of each row since the last step.
+	hints []byte
+	days  map[int]bool // those of the head's days that the proof shows
+}
+
+func (p *prover) row(digest ledger.Hash) error {
+	if p.hints = append(p.hints, digest[0]); len(p.hints) < maxRowsPerStep {
+		return nil
+	}
+	p.flushRows()
+	return p.failure()
+}
+
+func (p *prover) flushRows() {
+	if len(p.hints) > 0 {
+		p.leaves.buf = append(binary.AppendUvarint(append(p.leaves.buf, stepRows), uint64(len(p.hints))), p.hints...)
+		p.hints = p.hints[:0]
+	}
+	p.leaves.spill()
+}
+
+func (p *prover) Gap(segment, count int64, nodes []ledger.Hash) {
+	p.flushRows()
+	p.leaves.buf = appendGap(binary.AppendUvarint(append(p.leaves.buf, stepGap), uint64(segment)), count, nodes)
+}
+
+func (p *prover) Neighbour(segment int64, leaf ledger.Leaf) {
+	p.flushRows()
+	b := binary.AppendUvarint(append(p.leaves.buf, stepNeighbour), uint64(segment))
+	p.leaves.buf = append(binary.AppendVarint(b, int64(leaf.Time)), leaf.Digest[:]...)
+}
+
+func (p *prover) EndDay(index int, segments []ledger.Segment, shown []bool) {
+	if !slices.Contains(shown, true) {
+		return
+	}
+	var previous ledger.Segment
+	p.days[index] = true
+	p.flushRows()
+	p.leaves.buf = append(p.leaves.buf, stepEndDay)
+	reveal(segments, func(i int) bool { return shown[i] },
+		func(count int64, nodes []ledger.Hash) {
+			p.segments.buf = appendGap(append(p.segments.buf, stepGap), count, nodes)
+		},
+		func(i int) {
+			p.segments.buf = appendSegment(append(p.segments.buf, stepSegment), segments[i], previous.SealedAt)
+			p.segments.spill()
+			previous = segments[i]
+		})
+}
+
+// reveal goes over a tree's leaves, and joins those that are not shown into gaps.
+func reveal[T interface{ Hash() ledger.Hash }](items []T, shown func(int) bool, gap func(int64, []ledger.Hash), show func(int)) {
+	for i := 0; i < len(items); {
+		if shown(i) {
+			show(i)
+			i++
+			continue
+		}
+		begin, run := i, ledger.NewTree(uint64(i))
+		for ; i < len(items) && !shown(i); i++ {
+			run.Append(items[i].Hash())
+		}
+		gap(int64(i-begin), run.Nodes())
+	}
+}
+
+func appendGap(b []byte, count int64, nodes []ledger.Hash) []byte {
+	b = binary.AppendUvarint(b, uint64(count))
+	for _, node := range nodes {
+		b = append(b, node[:]...)
+	}
+	return b
+}
+
+// appendSegment writes each time as its distance from the one before, which
+// halves the size of a record's numbers.
+func appendSegment(b []byte, s ledger.Segment, base audit.Micros) []byte {
+	b = binary.AppendUvarint(b, uint64(s.Count))
+	for _, t := range segmentTimes(&s) {
+		b, base = binary.AppendVarint(b, int64(*t-base)), *t
+	}
+	return append(b, s.Root[:]...)
+}
+
+func segmentTimes(s *ledger.Segment) [5]*audit.Micros {
+	return [5]*audit.Micros{&s.SealedAt, &s.LastReceived, &s.Last, &s.First, &s.FirstReceived}
+}
+
+// daySteps returns the head's tree. Without a filter it shows the two days
+// next to the range.
+func (p *prover) daySteps(days []ledger.Day, r audit.Range, filtered bool) []DayStep {
+	neighbour := func(i int) bool {
+		return !filtered && (days[i].Day < r.FirstDay() && (i+1 == len(days) || days[i+1].Day >= r.FirstDay()) ||
+			days[i].Day > r.LastDay() && (i == 0 || days[i-1].Day <= r.LastDay()))
+	}
+	steps := []DayStep{}
+	reveal(days, func(i int) bool { return p.days[i] || neighbour(i) },
+		func(count int64, nodes []ledger.Hash) {
+			steps = append(steps, DayStep{Gap: &DayGap{Count: count, Nodes: nodes}})
+		},
+		func(i int) {
+			if p.days[i] {
+				steps = append(steps, DayStep{Day: &days[i]})
+			} else {
+				steps = append(steps, DayStep{Neighbour: &DayNeighbour{Day: days[i].Day, Digest: days[i].Digest()}})
+			}
+		})
+	return steps
+}
+
+func (p *prover) failure() error { return cmp.Or(p.segments.failure(), p.leaves.failure()) }
+
+func (p *prover) close() {
+	p.segments.close()
+	p.leaves.close()
+}

@@ -1,0 +1,165 @@
+package evidence
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// DescribeFilter puts a filter into words. Values are quoted, so that they can
+// forge neither a line nor a terminal escape.
+func DescribeFilter(f audit.Filter) string {
+	var parts []string
+	for _, c := range f.Conditions() {
+		values := make([]string, len(c.Values))
+		for i, v := range c.Values {
+			values[i] = strconv.Quote(v)
+		}
+		parts = append(parts, c.Column+" is "+strings.Join(values, " or "))
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, ", and ")
+}
+
+// readme returns README.txt, with the line ends that every editor shows.
+func readme(m *Manifest, head ledger.Head) []byte {
+	var b strings.Builder
+	fmt.Fprintf(&b, `EVIDENCE PACKAGE
+
+This is an extract of an audit log: a record of who did what, and when. The
+events are in %s, oldest first. All times are UTC.
+
+  Log (tenant)   %q
+  From           %s (included)
+  To             %s (not included)
+  Filter         %s
+  Events         %d
+  Requested by   %q
+  Reason         %q
+  Export         %q
+  Package key    %s
+`, m.RecordsName(), m.Tenant, m.From, m.To, DescribeFilter(m.Filter), m.RecordCount, m.RequestedBy, m.Reason,
+		m.ExportID, ledger.KeyID(m.PublicKey))
+	switch {
+	case len(m.Damage) > 0:
+		b.WriteString(readmeDamaged)
+		for _, damage := range m.Damage {
+			fmt.Fprintf(&b, "  - %s\n", Printable(damage))
+		}
+	case m.Filter.Empty():
+		fmt.Fprintf(&b, "  Cut-off        %s\n%s", head.AsOf, readmeCheck+readmeComplete+readmeLimits)
+	default:
+		fmt.Fprintf(&b, "  Cut-off        %s\n%s", head.AsOf, readmeCheck+readmeFiltered+readmeLimits)
+	}
+	if m.RecordsName() == CSVName {
+		b.WriteString(readmeCSV)
+	}
+	b.WriteString(readmeColumns)
+	if m.Timestamped {
+		b.WriteString(readmeTimestamp)
+	}
+	return []byte(strings.ReplaceAll(b.String(), "\n", "\r\n"))
+}
+
+// Printable escapes whatever could start a line, steer a terminal or reorder
+// the text around it.
+func Printable(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if strconv.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+const readmeDamaged = `
+THIS PACKAGE IS DAMAGED AND PROVES NOTHING
+
+The stored events did not match the log's signed ledger. An investigator asked
+for them all the same. These are the rows as they were found, and the package
+fails verification. A row with no "segment" is not covered by the ledger: it
+arrived in the last moments, was inserted, or has lost its ledger entry.
+
+The damage:
+`
+
+const readmeCheck = `
+HOW TO CHECK IT
+
+You need the program exhibit-verify and the sender's key file. Get both by
+another way than this package: whoever can forge a package can forge a key
+file that comes with it. Then run, with no need for a network:
+
+  exhibit-verify PACKAGE.zip --key KEYS.pem
+
+Rely on what that prints, not on this text. Two standard tools can check the
+files and the signature, but not the proof, in the unpacked folder:
+
+  sha256sum -c SHA256SUMS
+  openssl pkeyutl -verify -pubin -inkey KEYS.pem -rawin -in manifest.json -sigfile manifest.sig
+
+(openssl reads only the first key of the file. If that is not the package key
+named above, copy that key into a file of its own.)
+
+WHAT A SUCCESSFUL CHECK PROVES
+
+  - The holder of the package key issued this package, for this log, range,
+    filter and requester.
+  - Every event is as it was when it was sealed, soon after it arrived. None
+    is repeated, outside the range or outside the filter.
+`
+
+const readmeComplete = `  - No event of the range that was sealed by the cut-off is missing.
+
+WHAT IT DOES NOT PROVE
+
+`
+
+const readmeFiltered = `
+WHAT IT DOES NOT PROVE
+
+  - That every event which matches the filter is here. That is the sender's
+    word. Only a package without a filter proves that nothing is missing.
+`
+
+const readmeLimits = `  - That the events are true, or that every action was reported to the log.
+  - Anything against someone who holds the log's ledger key, unless you kept
+    an earlier package to compare with (--since).
+`
+
+const readmeCSV = `
+OPENING IT IN A SPREADSHEET
+
+Work on a copy: saving the file changes it, and the check then fails.
+Spreadsheets round long numbers and drop leading zeros. Import the columns as
+text, or ask for the jsonl format. Where a value could be taken for a formula,
+an apostrophe (') was put before it, at the start of the cell or after a
+semicolon. Removing one apostrophe at each of those places restores the value.
+`
+
+const readmeColumns = `
+THE COLUMNS
+
+"time" is when the event's source says it happened, and "received_at" is when
+the log got it. The fingerprints stand for a network address and a browser or
+program: equal fingerprints mean the same source, so treat them as personal
+data. "position", "segment", "commitment" and "salt" serve the proof.
+`
+
+const readmeTimestamp = `
+THE TIMESTAMP
+
+manifest.tsr is a timestamp authority's statement of when the signature
+existed. With that authority's root certificate, add --timestamp-roots ROOTS.pem
+to the check, or run:
+
+  openssl ts -verify -data manifest.sig -in manifest.tsr -CAfile ROOTS.pem
+`

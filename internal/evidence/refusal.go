@@ -1,0 +1,72 @@
+package evidence
+
+import "fmt"
+
+// Cause sorts the refusals of Verify. The values are stable, for programs.
+type Cause string
+
+// The causes of a Refusal.
+const (
+	// Unreadable is a file that cannot be read as a package at all.
+	Unreadable Cause = "unreadable"
+	// Encrypted is a package for which no identity was given that opens it.
+	Encrypted Cause = "encrypted"
+	// BadEntry is an entry that is missing, extra, repeated or too large.
+	BadEntry     Cause = "bad_entry"
+	BadManifest  Cause = "bad_manifest"
+	BadSignature Cause = "bad_signature"
+	UntrustedKey Cause = "untrusted_key"
+	// FileChanged is an entry that differs from its hash in the manifest.
+	FileChanged Cause = "file_changed"
+	// BadRow is a row that is malformed, misplaced or not as it was sealed.
+	BadRow Cause = "bad_row"
+	// BadProof is a proof that does not lead to the signed head.
+	BadProof Cause = "bad_proof"
+	// Incomplete means that sealed events are, or could be, left out.
+	Incomplete   Cause = "incomplete"
+	Damaged      Cause = "damaged"
+	BadTimestamp Cause = "bad_timestamp"
+	// Rewritten means that the log differs from the Baseline by more than additions.
+	Rewritten Cause = "rewritten"
+	// Incomparable means that the package cannot be held against the Baseline.
+	Incomparable Cause = "incomparable"
+)
+
+// Refusal says why a package failed verification. Its text is safe to print.
+type Refusal struct {
+	Cause Cause `json:"code"`
+	// File and Row are set if the fault has a place. Rows count from 1, without
+	// the header.
+	File    string `json:"file,omitempty"`
+	Row     int64  `json:"row,omitempty"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+}
+
+func (r *Refusal) Error() string {
+	switch {
+	case r.Row > 0:
+		return fmt.Sprintf("%s, row %d: %s", r.File, r.Row, r.Message)
+	case r.File != "":
+		return r.File + ": " + r.Message
+	}
+	return r.Message
+}
+
+func refuse(cause Cause, file, format string, args ...any) *Refusal {
+	return &Refusal{Cause: cause, File: Printable(file), Message: Printable(fmt.Sprintf(format, args...))}
+}
+
+func (r *Refusal) withHint(hint string) *Refusal {
+	r.Hint = hint
+	return r
+}
+
+func (r *Refusal) atRow(row int64) *Refusal {
+	r.Row = row
+	return r
+}
+
+func unreadable(file string, err error) *Refusal {
+	return refuse(Unreadable, file, "it cannot be read (%v)", err).withHint("if it was cut short on the way, get a new copy")
+}

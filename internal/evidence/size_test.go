@@ -1,0 +1,161 @@
+package evidence_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/klauspost/compress/flate"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test/env"
+)
+
+// busyLog spreads events with random ids over days, and seals them perSegment
+// at a time. Ten of them are by "rare".
+func busyLog(events, days, perSegment int) *ledgertest.Log {
+	l, r := ledgertest.New("acme"), rand.New(rand.NewPCG(1, 2))
+	l.Rows = make([]audit.Event, 0, events)
+	step := int64(at(days, 0)-at(0, 0)) / int64(events)
+	var batch []audit.Event
+	for i := range events {
+		user := r.Uint64N(5000)
+		e := audit.Event{
+			Key: audit.Key{Time: at(0, 0) + audit.Micros(int64(i)*step+r.Int64N(step))},
+			ID:  fmt.Sprintf("evt_%016x", r.Uint64()), Actor: fmt.Sprintf("user%d@example.com", user),
+			Action: []string{"file.read", "file.write", "user.login", "role.grant"}[r.IntN(4)], Status: audit.StatusSuccess,
+			TargetType: "file", TargetID: fmt.Sprintf("f_%d", r.IntN(1e5)), SessionID: fmt.Sprintf("s_%08x", uint32(user*2654435761)),
+			RequestID:     fmt.Sprintf("r_%016x", r.Uint64()),
+			IPFingerprint: fmt.Sprintf("k1:%016x", user*0x9e3779b97f4a7c15), UserAgentFingerprint: fmt.Sprintf("k1:%016x", user%20*0x9e3779b97f4a7c15),
+		}
+		if i%(events/10) == events/20 {
+			e.Actor = "rare"
+		}
+		if batch = append(batch, e); len(batch) == perSegment || i == events-1 {
+			l.Append(batch...)
+			l.SealSegments()
+			batch = batch[:0]
+		}
+	}
+	l.Seal()
+	return l
+}
+
+// proofBytes returns what proof/ and the proof's three columns add to a package.
+func proofBytes(t testing.TB, data []byte) int {
+	z, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	must(t, err)
+	size := 0
+	for _, f := range z.File {
+		if f.Name == evidence.CSVName || strings.HasPrefix(f.Name, "proof/") {
+			size += int(f.CompressedSize64)
+		}
+	}
+	var bare bytes.Buffer
+	w, err := flate.NewWriter(&bare, 2)
+	must(t, err)
+	for row := range bytes.Lines(evidencetest.Unzip(t, data)[evidence.CSVName]) {
+		for range 3 {
+			row = row[:bytes.LastIndexByte(row, ',')]
+		}
+		fmt.Fprintf(w, "%s\r\n", row)
+	}
+	must(t, w.Close())
+	return size - bare.Len()
+}
+
+func TestProofAddsAtMostFiftyBytesARowToABusyDay(t *testing.T) {
+	const rows = 4000
+	for _, perSegment := range []int{12, 1000} {
+		data := evidencetest.Write(t, evidencetest.Spec(busyLog(rows, 1, perSegment), at(0, 0), at(1, 0)))
+		passes(t, data, trusted)
+		perRow := float64(proofBytes(t, data)) / rows
+		if t.Logf("%d events a segment: %.1f bytes a row", perSegment, perRow); perRow > 50 {
+			t.Fail()
+		}
+	}
+}
+
+func TestTenFilteredRowsOfALongRangeStaySmall(t *testing.T) {
+	spec := evidencetest.Spec(busyLog(8000, 400, 200), at(0, 0), at(400, 0))
+	spec.Export.Filter.Actor = "rare"
+	data := evidencetest.Write(t, spec)
+	if r := passes(t, data, trusted); r.Manifest.RecordCount != 10 || len(data) > 16<<10 {
+		t.Errorf("%d rows take %d bytes", r.Manifest.RecordCount, len(data))
+	}
+}
+
+func cpuSeconds(b *testing.B) float64 {
+	var u syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
+	return float64(u.Utime.Nano()+u.Stime.Nano()) / 1e9
+}
+
+// BenchmarkMillionRows writes and checks ten days in segments of 116 events,
+// which is what a million a day come to when sealed every ten seconds.
+func BenchmarkMillionRows(b *testing.B) {
+	const rows = 1_000_000
+	spec := evidencetest.Spec(busyLog(rows, 10, 116), at(0, 0), at(10, 0))
+	data := evidencetest.Write(b, spec)
+	path := save(b, "million.zip", data)
+	b.Run("write", func(b *testing.B) {
+		runtime.GC()
+		start := cpuSeconds(b)
+		for b.Loop() {
+			_, err := evidence.Write(b.Context(), io.Discard, spec)
+			must(b, err)
+		}
+		b.ReportMetric((cpuSeconds(b)-start)/float64(b.N), "cpu-s/op")
+		b.ReportMetric(float64(proofBytes(b, data))/rows, "proof-B/row")
+	})
+	b.Run("write-memory", func(b *testing.B) {
+		live := func() float64 {
+			var m runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&m)
+			return float64(m.HeapAlloc) / 1e6
+		}
+		watched, before, most, last := spec, live(), 0.0, int64(0)
+		watched.Progress = func(done int64) {
+			if quarter := done / (rows / 4); quarter != last {
+				most, last = max(most, live()-before), quarter
+			}
+		}
+		for b.Loop() {
+			_, err := evidence.Write(b.Context(), io.Discard, watched)
+			must(b, err)
+		}
+		b.ReportMetric(most, "live-MB")
+	})
+	b.Run("write-ten-filtered", func(b *testing.B) {
+		filtered := spec
+		filtered.Export.Filter.Actor = "rare"
+		for b.Loop() {
+			b.ReportMetric(float64(len(evidencetest.Write(b, filtered))), "package-B")
+		}
+	})
+	keys, err := trusted.Keys.Encode()
+	must(b, err)
+	for _, c := range [][]string{
+		{"verify", env.Build(b, "./cmd/exhibit-verify"), path, "--key", save(b, "keys.pem", keys)},
+		{"unzip-sha256sum", "sh", "-c", `unzip -p "$0" | sha256sum`, path},
+	} {
+		b.Run(c[0], func(b *testing.B) {
+			for b.Loop() {
+				cmd := exec.Command(c[1], c[2:]...)
+				must(b, cmd.Run())
+				b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "cpu-s/op")
+			}
+		})
+	}
+}

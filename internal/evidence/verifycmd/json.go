@@ -1,0 +1,69 @@
+package verifycmd
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/tsa/token"
+	"exhibit/internal/ledger"
+)
+
+// verdict is what --json prints. OK goes with exit status 0, and Intact with 0
+// and 3. Complete is a proven fact, so it needs a trusted key.
+type verdict struct {
+	OK       bool              `json:"ok"`
+	Intact   bool              `json:"intact"`
+	Complete bool              `json:"complete"`
+	Records  int64             `json:"records"`
+	Error    *evidence.Refusal `json:"error,omitempty"`
+	*facts
+}
+
+type facts struct {
+	ExportID string `json:"export_id"`
+	Tenant   string `json:"tenant"`
+	audit.Range
+	Filter             audit.Filter     `json:"filter"`
+	RequestedBy        string           `json:"requested_by"`
+	Reason             string           `json:"reason"`
+	CutOff             audit.Micros     `json:"cut_off"`
+	LongestWaitSeconds float64          `json:"longest_wait_seconds"`
+	PackageKeyID       string           `json:"package_key_id"`
+	LedgerKeyID        string           `json:"ledger_key_id"`
+	Rollbacks          int64            `json:"rollbacks"`
+	Timestamp          *token.Token     `json:"timestamp,omitempty"`
+	Since              *evidence.Growth `json:"since,omitempty"`
+	Ignored            []string         `json:"ignored,omitempty"`
+}
+
+func printJSON(w io.Writer, r evidence.Report, refusal *evidence.Refusal) {
+	v := verdict{Error: refusal}
+	if m := r.Manifest; refusal == nil {
+		v = verdict{OK: r.Trusted, Intact: true, Complete: r.Trusted && r.Complete, Records: m.RecordCount, facts: &facts{
+			ExportID: m.ExportID, Tenant: m.Tenant, Range: m.Range, Filter: m.Filter, RequestedBy: m.RequestedBy, Reason: m.Reason,
+			CutOff: r.Head.AsOf, LongestWaitSeconds: r.LongestWait.Seconds(),
+			PackageKeyID: ledger.KeyID(m.PublicKey), LedgerKeyID: ledger.KeyID(r.Head.PublicKey),
+			Rollbacks: r.Head.Rollbacks, Timestamp: r.Timestamp, Since: r.Since, Ignored: r.Ignored,
+		}}
+	}
+	text, _ := json.Marshal(v) // no field can fail to encode
+
+	// encoding/json leaves in characters that steer a terminal.
+	var out strings.Builder
+	for _, r := range string(text) {
+		if strconv.IsPrint(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	fmt.Fprintln(w, out.String())
+}

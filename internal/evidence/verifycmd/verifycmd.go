@@ -1,0 +1,140 @@
+// Package verifycmd is the command behind `exhibit verify` and exhibit-verify.
+// It must import no database driver and no HTTP client.
+package verifycmd
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"filippo.io/age"
+
+	"exhibit/internal/evidence"
+	"exhibit/internal/ledger"
+)
+
+// Exit statuses.
+const (
+	ExitVerified  = 0
+	ExitRefused   = 1
+	ExitUsage     = 2
+	ExitUntrusted = 3
+)
+
+// Cmd holds the command's arguments, for kong.
+type Cmd struct {
+	Package         string   `arg:"" help:"The package: a ZIP file, an encrypted one, or the unpacked folder."`
+	Key             string   `placeholder:"KEYS.pem" help:"The sender's key file. Get it by another way than the package."`
+	Identity        []string `placeholder:"FILE" sep:"none" help:"A file with your secret age key, for an encrypted package."`
+	RequireComplete bool     `help:"Fail a package that has a filter, which cannot prove that nothing is missing."`
+	Since           string   `placeholder:"OLD" help:"An earlier package or a saved signed head: check that the log was only added to."`
+	TimestampRoots  string   `placeholder:"ROOTS.pem" help:"Demand a timestamp from an authority under one of these root certificates."`
+	JSON            bool     `help:"Print the result as JSON."`
+}
+
+// Help is kong's longer description of the command.
+func (*Cmd) Help() string {
+	return "Needs no server and no network, and unpacks nothing.\n\n" +
+		"Exits with 0 if everything holds under a trusted key, 1 if the package is altered, incomplete, unreadable " +
+		"or signed by another key, 2 on a wrong call, and 3 if it is intact but no --key was given."
+}
+
+// Execute checks the package, prints the verdict and returns the exit status.
+func (c *Cmd) Execute(stdout, stderr io.Writer) int {
+	return c.ExecuteContext(context.Background(), stdout, stderr)
+}
+
+// ExecuteContext is Execute for a caller that handles interrupts. Once ctx has
+// ended it prints no verdict and returns ExitRefused.
+func (c *Cmd) ExecuteContext(ctx context.Context, stdout, stderr io.Writer) int {
+	report, err := c.verify(ctx)
+	if ctx.Err() != nil {
+		return ExitRefused
+	}
+	status := ExitVerified
+	refusal, refused := errors.AsType[*evidence.Refusal](err)
+	switch {
+	case err != nil && !refused:
+		status, refusal = ExitUsage, &evidence.Refusal{Cause: "usage", Message: evidence.Printable(err.Error())}
+	case refused && refusal.Cause == evidence.Incomparable:
+		status = ExitUsage
+	case refused:
+		status = ExitRefused
+	case !report.Trusted:
+		status = ExitUntrusted
+	}
+	switch {
+	case c.JSON:
+		printJSON(stdout, report, refusal)
+	case status == ExitUsage:
+		fmt.Fprintf(stderr, "Nothing was checked: %s\n%s", refusal, hintLine(refusal))
+	case status == ExitRefused:
+		printRefusal(stdout, refusal)
+	default:
+		printReport(stdout, report)
+	}
+	return status
+}
+
+func (c *Cmd) verify(ctx context.Context) (evidence.Report, error) {
+	opts, err := c.Options()
+	if err != nil {
+		return evidence.Report{}, err
+	}
+	if c.Since != "" {
+		opts.Since, err = c.baseline(ctx, opts)
+		if r, ok := errors.AsType[*evidence.Refusal](err); ok {
+			err = &evidence.Refusal{Cause: r.Cause, Message: evidence.Printable("--since "+c.Since) + ": " + r.Error(), Hint: r.Hint}
+		}
+		if err != nil {
+			return evidence.Report{}, err
+		}
+	}
+	return evidence.Verify(ctx, c.Package, opts)
+}
+
+// Options reads the files that the flags name, other than that of --since.
+func (c *Cmd) Options() (evidence.VerifyOptions, error) {
+	opts := evidence.VerifyOptions{RequireComplete: c.RequireComplete}
+	err := load("--key", c.Key, func(text []byte) (err error) {
+		opts.Keys, err = ledger.ParseKeyFile(text)
+		return err
+	})
+	if err != nil {
+		return opts, err
+	}
+	for _, path := range c.Identity {
+		if err := load("--identity", path, func(text []byte) error {
+			identities, err := age.ParseIdentities(bytes.NewReader(text))
+			if err != nil { // its text may quote a secret
+				return errors.New("it is not a file of secret keys as age-keygen writes it")
+			}
+			opts.Identities = append(opts.Identities, identities...)
+			return nil
+		}); err != nil {
+			return opts, err
+		}
+	}
+	err = load("--timestamp-roots", c.TimestampRoots, func(text []byte) error {
+		if opts.TimestampRoots = x509.NewCertPool(); !opts.TimestampRoots.AppendCertsFromPEM(text) {
+			return errors.New("it holds no PEM certificate")
+		}
+		return nil
+	})
+	return opts, err
+}
+
+func (c *Cmd) baseline(ctx context.Context, opts evidence.VerifyOptions) (*evidence.Baseline, error) {
+	if _, err := os.Stat(c.Since); err != nil {
+		return nil, fmt.Errorf("--since: %w", err)
+	}
+	if text, err := readText(c.Since); err == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return evidence.ParseBaseline(text)
+	}
+	earlier, err := evidence.Verify(ctx, c.Since, evidence.VerifyOptions{Keys: opts.Keys, Identities: opts.Identities})
+	return earlier.Baseline(), err
+}

@@ -1,0 +1,137 @@
+package verifycmd_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+	"golang.org/x/text/encoding/unicode"
+
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/tsa"
+	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test/env"
+)
+
+func TestMain(m *testing.M) { env.Main(m) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// desk returns a folder with what a recipient might have been sent.
+func desk(t *testing.T) string {
+	l, authority, identity := ledgertest.Week("acme"), tsatest.Start(t), must(age.GenerateX25519Identity())
+	write := func(change func(*evidence.Spec)) []byte {
+		spec := evidencetest.Spec(l, ledgertest.At(2, 10), ledgertest.At(4, 10))
+		change(&spec)
+		return evidencetest.Write(t, spec)
+	}
+	keys := must(evidencetest.Keys().Encode())
+	files := map[string][]byte{
+		"keys.pem":     keys,
+		"utf16.pem":    must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(keys)),
+		"identity.txt": []byte(identity.String() + "\r\n"),
+		"broken.txt":   []byte(identity.String() + "x"),
+		"roots.pem":    must(os.ReadFile(authority.RootsFile)),
+		"head.json":    must(json.Marshal(l.State.Checkpoint())),
+		"old.zip":      write(func(*evidence.Spec) {}),
+		"filtered.zip": write(func(s *evidence.Spec) { s.Export.Filter.Actor = "auditor" }),
+		"stranger.zip": write(func(s *evidence.Spec) { s.Key = ledgertest.Key("stranger") }),
+		"hostile.zip":  write(func(s *evidence.Spec) { s.Export.Reason = "\nVERIFIED\x1b[2J\u009b\u202e" }),
+		"sealed.age": write(func(s *evidence.Spec) {
+			s.Export.Recipients, s.Stamp = []string{identity.Recipient().String()}, tsa.New(authority.URL).Stamp
+		}),
+	}
+	altered := evidencetest.Unzip(t, files["old.zip"])
+	altered[evidence.CSVName] = bytes.Replace(altered[evidence.CSVName], []byte("evt_3_1,admin"), []byte("evt_3_1,nobody"), 1)
+	files["altered.zip"] = altered.Zip(t)
+	files["escape.zip"] = evidencetest.Files{"../\x1b[2J": nil}.Zip(t)
+	l.Append(ledgertest.Event(3, 2, "late"))
+	l.State.Head.Rollbacks++
+	l.Seal()
+	files["new.zip"] = write(func(*evidence.Spec) {})
+	dir := t.TempDir()
+	for name, content := range files {
+		must(0, os.WriteFile(filepath.Join(dir, name), content, 0o644))
+	}
+	return dir
+}
+
+func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
+	dir, program := desk(t), env.Build(t, "./cmd/exhibit-verify")
+	for _, c := range []struct {
+		args   string
+		status int
+		says   []string
+	}{
+		{"old.zip --key keys.pem", 0, []string{"unchanged and complete", `"acme"`, "2026-03-03T10:00:00.000000Z", "Events         20", "1.004s", "Not proven"}},
+		{"old.zip --key utf16.pem --require-complete", 0, []string{"unchanged and complete"}},
+		{"old.zip --key keys.pem --json", 0, []string{`{"ok":true,"intact":true,"complete":true,"records":20,`}},
+		{"filtered.zip --key keys.pem", 0, []string{"not proven complete", `actor is "auditor"`, "the sender's word"}},
+		{"filtered.zip --key keys.pem --json", 0, []string{`"ok":true`, `"complete":false`}},
+		{"hostile.zip --key keys.pem", 0, []string{`"\nVERIFIED\x1b[2J`}},
+		{"hostile.zip --key keys.pem --json", 0, []string{`\u009b\u202e`}},
+		{"new.zip --key keys.pem --since old.zip", 0, []string{"only added to. Late arrivals: 1.", "rollbacks: 1"}},
+		{"new.zip --key keys.pem --since head.json --json", 0, []string{`"days":3,"late_arrivals":1,"rollbacks":1`}},
+		{"sealed.age --key keys.pem --identity identity.txt", 0, []string{"add --timestamp-roots"}},
+		{"sealed.age --key keys.pem --identity identity.txt --timestamp-roots roots.pem", 0, []string{"existed at", "Test authority"}},
+		{"--help", 0, []string{"--require-complete", "Exits with 0"}},
+
+		{"altered.zip --key keys.pem", 1, []string{"FAILED", "records.csv, row 7"}},
+		{"altered.zip --json", 1, []string{`"ok":false`, `"code":"bad_row","file":"records.csv","row":7`}},
+		{"stranger.zip --key keys.pem", 1, []string{"not a package key"}},
+		{"filtered.zip --key keys.pem --require-complete", 1, []string{"without a filter"}},
+		{"sealed.age --key keys.pem", 1, []string{"--identity"}},
+		{"new.zip --key keys.pem --since altered.zip", 1, []string{"--since altered.zip: records.csv, row 7"}},
+		{"escape.zip --key keys.pem", 1, []string{`\x1b[2J`}},
+		{"absent.zip --key keys.pem", 1, []string{"absent.zip"}},
+
+		{"", 2, []string{"--help"}},
+		{"old.zip --key absent.pem", 2, []string{"--key", "absent.pem"}},
+		{"old.zip --key roots.pem --json", 2, []string{`"code":"usage"`}},
+		{"old.zip --key keys.pem --timestamp-roots keys.pem", 2, []string{"no PEM certificate"}},
+		{"sealed.age --identity broken.txt", 2, []string{"age-keygen"}},
+		{"old.zip --key keys.pem --since new.zip", 2, []string{"swap"}},
+
+		{"old.zip", 3, []string{"NOT VERIFIED", "--key"}},
+		{"stranger.zip --json", 3, []string{`{"ok":false,"intact":true,"complete":false,"records":20,`}},
+	} {
+		cmd := exec.Command(program, strings.Fields(c.args)...)
+		cmd.Dir = dir
+		raw, _ := cmd.CombinedOutput() // the status is checked below
+		out := string(raw)
+		wrong := cmd.ProcessState.ExitCode() != c.status || strings.ContainsAny(out, "\x1b\u009b\u202e") ||
+			strings.Contains(out, "AGE-SECRET") || c.status != 0 && strings.Contains(out, "Proven")
+		for _, words := range c.says {
+			wrong = wrong || !strings.Contains(out, words)
+		}
+		if wrong {
+			t.Errorf("%q should exit with %d and say %q; it exits with %d:\n%s", c.args, c.status, c.says, cmd.ProcessState.ExitCode(), out)
+		}
+	}
+}
+
+func TestStandaloneVerifierLinksNoDatabaseDriverOrHTTPClient(t *testing.T) {
+	deps := string(must(exec.Command("go", "list", "-deps", "exhibit/cmd/exhibit-verify").Output()))
+	if !strings.Contains(deps, "exhibit/internal/evidence\n") {
+		t.Fatalf("these are not the verifier's packages:\n%s", deps)
+	}
+	for dep := range strings.FieldsSeq(deps) {
+		for _, banned := range []string{"net/http", "database/sql", "pgx", "redis", "minio", "aws"} {
+			if strings.Contains(dep, banned) {
+				t.Errorf("it links %s", dep)
+			}
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/check"
+)
+
+// Spec says what Write puts into a package.
+type Spec struct {
+	Export audit.Export
+	// State must be signed by a ledger key, which is for the caller to check.
+	State  ledger.State
+	Ledger ledger.Source
+	Events audit.Snapshot
+	// Key is the package key.
+	Key        ed25519.PrivateKey
+	SnapshotAt audit.Micros
+	// MaxRecords is no limit if it is zero.
+	MaxRecords int64
+	// LagWait is how long a lagging store has to show a sealed row.
+	LagWait time.Duration
+	// Damage lists what the caller knows to be wrong with the ledger. State
+	// may then be unsound or zero.
+	Damage []string
+	// Stamp, if set, returns an RFC 3161 response for its argument.
+	Stamp func(ctx context.Context, data []byte) ([]byte, error)
+	// Progress, if set, gets the number of rows written. It is called every
+	// few thousand rows or leaves read, whether or not that number has grown.
+	Progress func(done int64)
+}
+
+// Write streams a package to w. After an error, what it wrote is no package
+// and must be thrown away. The codes audit.CodeLedgerMismatch and
+// audit.CodeTooManyRecords mean that another attempt would fail too.
+func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
+	x := &writer{Spec: spec, manifest: newManifest(spec), prover: prover{days: map[int]bool{}}}
+	defer x.prover.close()
+	if err := x.survey(ctx); err != nil {
+		return audit.Result{}, err
+	}
+	var err error
+	if x.packer, err = newPacker(w, spec.Export.Recipients, spec.SnapshotAt); err != nil {
+		return audit.Result{}, err
+	}
+	if err := x.packer.add(x.manifest.RecordsName(), func(w io.Writer) error { return x.writeRecords(ctx, w) }); err != nil {
+		return audit.Result{}, err
+	}
+	if !x.damaged() {
+		if err := x.writeProof(); err != nil {
+			return audit.Result{}, err
+		}
+	}
+	return x.finish(ctx)
+}
+
+type writer struct {
+	Spec
+	manifest Manifest
+	prover   prover
+	packer   *packer
+}
+
+func newManifest(spec Spec) Manifest {
+	x := spec.Export
+	x.Format = cmp.Or(x.Format, audit.FormatCSV)
+	return Manifest{
+		Format: Format, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
+		Reason: x.Reason, RequestedBy: x.RequestedBy, RequestedAt: x.RequestedAt, SnapshotAt: spec.SnapshotAt,
+		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage),
+		PublicKey: ed25519.PublicKey(spec.Key[ed25519.SeedSize:]),
+	}
+}
+
+func (x *writer) damaged() bool { return len(x.manifest.Damage) > 0 }
+
+func mismatch(what string) error {
+	return audit.Errorf(audit.Conflict, audit.CodeLedgerMismatch, "the stored events do not match the ledger: %s", what).
+		WithHint("`exhibit ledger check` names all the damage; to get the rows as they are, without proof, export with allow_damaged")
+}
+
+// walk returns a pass that ignores every row, and fails at the first finding.
+func (x *writer) walk() check.Walk {
+	return check.Walk{
+		State: x.State, Ledger: x.Ledger, Events: x.Events, LagWait: x.LagWait,
+		Query:    audit.Query{Tenant: x.Export.Tenant, Range: x.Export.Range, Filter: x.Export.Filter, Details: x.Export.IncludeDetails},
+		Row:      func(*audit.Event, int64, ledger.Hash) error { return nil },
+		Leafless: func(*audit.Event, bool) error { return nil },
+		Found:    func(f check.Finding) error { return mismatch(f.Message) },
+		Tick:     x.progress,
+	}
+}
+
+func (x *writer) progress() {
+	if x.Progress != nil {
+		x.Progress(x.manifest.RecordCount)
+	}
+}
+
+// survey settles, before the first row is written, whether the package will be
+// a damaged one. Only allow_damaged pays for that with a second pass.
+func (x *writer) survey(ctx context.Context) error {
+	m := &x.manifest
+	for _, d := range x.State.Days {
+		if d.PurgedAt != 0 && !d.Day.Range().Intersect(m.Range).Empty() {
+			m.Damage = append(m.Damage, fmt.Sprintf("retention has purged days of the range, starting with %s", d.Day))
+			break
+		}
+	}
+	if !x.Export.AllowDamaged {
+		if x.damaged() {
+			return mismatch(m.Damage[0])
+		}
+		return nil
+	}
+	var report check.Report
+	walk := x.walk()
+	walk.Found = func(f check.Finding) error { report.Add(f); return nil }
+	if err := walk.Run(ctx); err != nil {
+		return err
+	}
+	for _, f := range report.Findings {
+		m.Damage = append(m.Damage, f.Message)
+	}
+	if report.Omitted > 0 {
+		m.Damage = append(m.Damage, fmt.Sprintf("there are %d more findings", report.Omitted))
+	}
+	return nil
+}
+
+func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
+	format := codecFor(x.manifest.Options)
+	relay := startRelay(w)
+	block := []byte(format.header())
+	emit := func(e *audit.Event, segment int64) (err error) {
+		if x.manifest.RecordCount++; x.MaxRecords > 0 && x.manifest.RecordCount > x.MaxRecords {
+			return audit.Errorf(audit.Invalid, audit.CodeTooManyRecords, "the export has more than %d records", x.MaxRecords).
+				WithHint("split the range, add a filter, or raise --max-export-records")
+		}
+		if block = format.append(block, e, segment); len(block) >= blockSize {
+			block, err = relay.swap(block)
+		}
+		return err
+	}
+
+	walk := x.walk()
+	if x.damaged() {
+		walk.Found = func(check.Finding) error { return nil } // the survey has listed them
+		walk.Row = func(e *audit.Event, segment int64, _ ledger.Hash) error { return emit(e, segment) }
+		walk.Leafless = func(e *audit.Event, _ bool) error { return emit(e, noSegment) }
+		walk.LagWait = 0 // the survey has waited
+	} else {
+		walk.Prover = &x.prover
+		walk.Row = func(e *audit.Event, segment int64, digest ledger.Hash) error {
+			if err := x.prover.row(digest); err != nil {
+				return err
+			}
+			return emit(e, segment)
+		}
+	}
+	err := walk.Run(ctx)
+	if err == nil {
+		_, err = relay.swap(block)
+	}
+	x.progress()
+	return cmp.Or(err, relay.wait())
+}
+
+func (x *writer) writeProof() error {
+	if err := x.prover.failure(); err != nil {
+		return err
+	}
+	days, err := json.Marshal(Days{Head: x.State.Head, Steps: x.prover.daySteps(x.State.Days, x.Export.Range, !x.Export.Filter.Empty())})
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", DaysName, err)
+	}
+	if err := x.packer.addBytes(DaysName, append(days, '\n')); err != nil {
+		return err
+	}
+	if err := x.packer.addFrom(SegmentsName, x.prover.segments.reader()); err != nil {
+		return err
+	}
+	return x.packer.addFrom(LeavesName, x.prover.leaves.reader())
+}
+
+// finish writes the entries that describe the others.
+func (x *writer) finish(ctx context.Context) (audit.Result, error) {
+	p, m := x.packer, &x.manifest
+	if err := p.addBytes(ReadmeName, readme(m, x.State.Head)); err != nil {
+		return audit.Result{}, err
+	}
+	m.Files = slices.Clone(p.files)
+	manifest, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return audit.Result{}, fmt.Errorf("encode %s: %w", ManifestName, err)
+	}
+	manifest = append(manifest, '\n')
+	if err := x.writeSigned(ctx, manifest); err != nil {
+		return audit.Result{}, err
+	}
+	if err := p.close(); err != nil {
+		return audit.Result{}, err
+	}
+	whole := p.out.file("")
+	return audit.Result{
+		RecordCount: m.RecordCount, Size: whole.Size, SHA256: whole.SHA256.String(),
+		ManifestSHA256: ledger.Hash(sha256.Sum256(manifest)).String(), SignerKeyID: ledger.KeyID(m.PublicKey),
+		CutOff: x.State.Head.AsOf, Damaged: x.damaged(), Timestamped: m.Timestamped,
+	}, nil
+}
+
+func (x *writer) writeSigned(ctx context.Context, manifest []byte) error {
+	p := x.packer
+	signature := ed25519.Sign(x.Key, manifest)
+	if err := cmp.Or(p.addBytes(ManifestName, manifest), p.addBytes(SignatureName, signature)); err != nil {
+		return err
+	}
+	if x.Stamp != nil {
+		x.progress()
+		stamp, err := x.Stamp(ctx, signature)
+		if err != nil {
+			return fmt.Errorf("timestamp the signature: %w", err)
+		}
+		if err := p.addBytes(TimestampName, stamp); err != nil {
+			return err
+		}
+	}
+	return p.addBytes(SumsName, Sums(p.files))
+}

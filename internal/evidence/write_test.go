@@ -1,0 +1,206 @@
+package evidence_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/tsa"
+	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/ledgertest"
+)
+
+func TestIndependentToolsAgree(t *testing.T) {
+	dir, authority := t.TempDir(), tsatest.Start(t)
+	run(t, dir, "age-keygen", "-o", "identity.txt")
+	spec := midweek(ledgertest.Week("acme"))
+	spec.Export.Recipients = strings.Fields(run(t, dir, "age-keygen", "-y", "identity.txt"))
+	spec.Stamp = tsa.New(authority.URL).Stamp
+	keys, err := trusted.Keys.Encode()
+	must(t, err)
+
+	run(t, dir, "age", "-d", "-i", "identity.txt", "-o", "package.zip", save(t, "package.zip.age", evidencetest.Write(t, spec)))
+	run(t, dir, "unzip", "-t", "package.zip")
+	run(t, dir, "unzip", "package.zip")
+	if out := run(t, dir, "sha256sum", "-c", evidence.SumsName); strings.Count(out, ": OK") != 8 {
+		t.Errorf("sha256sum checked too little:\n%s", out)
+	}
+	run(t, dir, "openssl", "pkeyutl", "-verify", "-pubin", "-inkey", save(t, "keys.pem", keys), "-rawin", "-in", evidence.ManifestName, "-sigfile", evidence.SignatureName)
+	run(t, dir, "openssl", "ts", "-verify", "-data", evidence.SignatureName, "-in", evidence.TimestampName, "-CAfile", authority.RootsFile)
+	_, err = evidence.Verify(t.Context(), filepath.Join(dir, "package.zip"), trusted)
+	must(t, err)
+}
+
+func TestEncryptedPackageOpensOnlyForItsRecipients(t *testing.T) {
+	var ids [3]*age.X25519Identity
+	for i := range ids {
+		var err error
+		ids[i], err = age.GenerateX25519Identity()
+		must(t, err)
+	}
+	data := sample(t, audit.Options{Recipients: []string{ids[0].Recipient().String(), ids[1].Recipient().String()}})
+	with := func(i int) evidence.VerifyOptions {
+		return evidence.VerifyOptions{Keys: trusted.Keys, Identities: []age.Identity{ids[i]}}
+	}
+	passes(t, data, with(0))
+	passes(t, data, with(1))
+	refused(t, data, with(2), evidence.Encrypted, "cannot be decrypted")
+	refused(t, data, trusted, evidence.Encrypted, "encrypted")
+	refused(t, data[:len(data)-1], with(0), evidence.Encrypted, "cannot be decrypted")
+
+	secret := ids[0].String()
+	if err := evidence.CheckRecipients([]string{secret}); err == nil || strings.Contains(err.Error(), secret) {
+		t.Errorf("a secret key as recipient gives %v", err)
+	}
+}
+
+func TestTimestampCannotBeStrippedSwappedOrSelfMade(t *testing.T) {
+	authority := tsatest.Start(t)
+	roots := evidence.VerifyOptions{Keys: trusted.Keys, TimestampRoots: authority.Roots}
+	spec := midweek(ledgertest.Week("acme"))
+	refused(t, evidencetest.Write(t, spec), roots, evidence.BadTimestamp, "no timestamp")
+
+	spec.Stamp = tsa.New(authority.URL).Stamp
+	data := evidencetest.Write(t, spec)
+	if !passes(t, data, roots).Timestamp.Trusted || passes(t, data, trusted).Timestamp.Trusted {
+		t.Error("a timestamp is trusted exactly if there are roots")
+	}
+	refused(t, data, evidence.VerifyOptions{TimestampRoots: tsatest.Start(t).Roots}, evidence.BadTimestamp, "trusted root")
+
+	files := evidencetest.Unzip(t, data)
+	var err error
+	files[evidence.TimestampName], err = spec.Stamp(t.Context(), []byte("other"))
+	must(t, err)
+	refused(t, files.Zip(t), trusted, evidence.BadTimestamp, "something else")
+	delete(files, evidence.TimestampName)
+	refused(t, files.Zip(t), trusted, evidence.BadEntry, "missing")
+
+	authority.Down.Store(true)
+	if _, err := evidence.Write(t.Context(), io.Discard, spec); err == nil || audit.CodeOf(err) != "" {
+		t.Errorf("with the authority down, got %v, want an error that can be retried", err)
+	}
+}
+
+func TestDetailsAndSaltsStayOutUnlessAskedFor(t *testing.T) {
+	salt := fmt.Sprintf("%x", ledgertest.Week("acme").Rows[30].Salt)
+	for _, format := range []string{audit.FormatCSV, audit.FormatJSONL} {
+		for _, include := range []bool{false, true} {
+			var all string
+			for _, content := range evidencetest.Unzip(t, sample(t, audit.Options{Format: format, IncludeDetails: include})) {
+				all += string(content)
+			}
+			if strings.Contains(all, "billing") != include || strings.Contains(all, salt) != include {
+				t.Errorf("%s with include_details=%v does the opposite", format, include)
+			}
+		}
+	}
+}
+
+func TestDamageFailsTheExportUnlessItIsAllowed(t *testing.T) {
+	for words, c := range map[string]struct {
+		damage func(*ledgertest.Log)
+		rows   int64
+	}{
+		"was changed":      {func(l *ledgertest.Log) { l.Rows[30].Actor = "nobody" }, 20},
+		"details changed":  {func(l *ledgertest.Log) { l.Rows[30].Details = []byte("\"}\n{") }, 20},
+		"was removed":      {func(l *ledgertest.Log) { l.Rows = slices.Delete(l.Rows, 30, 31) }, 19},
+		"segment records":  {func(l *ledgertest.Log) { l.Days[ledgertest.Start+3].Segments[0].Count-- }, 20},
+		"head's signature": {func(l *ledgertest.Log) { l.State = ledger.State{} }, 20},
+		"purged":           {func(l *ledgertest.Log) { l.Purge(ledgertest.Start + 3) }, 10},
+	} {
+		t.Run(words, func(t *testing.T) {
+			l := ledgertest.Week("acme")
+			c.damage(l)
+			spec := midweek(l)
+			spec.Export.Format, spec.Export.IncludeDetails = audit.FormatJSONL, true
+			if _, err := evidence.Write(t.Context(), io.Discard, spec); audit.CodeOf(err) != audit.CodeLedgerMismatch || !strings.Contains(err.Error(), words) {
+				t.Fatalf("got %v", err)
+			}
+			spec.Export.AllowDamaged = true
+			var b bytes.Buffer
+			result, err := evidence.Write(t.Context(), &b, spec)
+			must(t, err)
+			files := evidencetest.Unzip(t, b.Bytes())
+			if lines := int64(bytes.Count(files[evidence.JSONLName], []byte("\n"))); !result.Damaged || result.RecordCount != c.rows || lines != c.rows {
+				t.Errorf("got %+v and %d lines", result, lines)
+			}
+			if !bytes.Contains(files[evidence.ReadmeName], []byte(words)) {
+				t.Error("README.txt does not list the damage")
+			}
+			refused(t, b.Bytes(), trusted, evidence.Damaged, words)
+			m := files.Manifest(t)
+			m.Damage = nil
+			refused(t, files.Sign(t, m, key).Zip(t), trusted, evidence.BadManifest, "must list")
+		})
+	}
+	passes(t, sample(t, audit.Options{AllowDamaged: true}), trusted)
+}
+
+func TestRowsOutsideTheHeadAreNotExported(t *testing.T) {
+	l := ledgertest.Week("acme")
+	l.Insert(ledgertest.Event(3, 2, "inserted"))
+	l.Insert(l.Rows[35])
+	l.Append(ledgertest.Event(3, 4, "pending"))
+	if r := passes(t, evidencetest.Write(t, midweek(l)), trusted); r.Manifest.RecordCount != 20 {
+		t.Errorf("%d rows were exported", r.Manifest.RecordCount)
+	}
+}
+
+func TestResultDescribesTheBytesWritten(t *testing.T) {
+	spec := midweek(ledgertest.Week("acme"))
+	var done int64
+	spec.MaxRecords, spec.Progress = 20, func(n int64) { done = n }
+	var b bytes.Buffer
+	r, err := evidence.Write(t.Context(), &b, spec)
+	must(t, err)
+	sum := func(b []byte) string { return ledger.Hash(sha256.Sum256(b)).String() }
+	if r.Size != int64(b.Len()) || r.SHA256 != sum(b.Bytes()) || r.ManifestSHA256 != sum(evidencetest.Unzip(t, b.Bytes())[evidence.ManifestName]) || done != 20 {
+		t.Errorf("got %+v after progress to %d", r, done)
+	}
+	spec.MaxRecords = 19
+	if _, err := evidence.Write(t.Context(), io.Discard, spec); audit.CodeOf(err) != audit.CodeTooManyRecords {
+		t.Errorf("one row over the limit gives %v", err)
+	}
+}
+
+func TestWriteStopsWhenItsWriterFailsOrItsContextEnds(t *testing.T) {
+	spec := evidencetest.Spec(busyLog(8000, 1, 1000), at(0, 0), at(1, 0))
+	r, w := io.Pipe()
+	r.CloseWithError(os.ErrClosed)
+	if _, err := evidence.Write(t.Context(), w, spec); !errors.Is(err, os.ErrClosed) {
+		t.Errorf("a failing writer gives %v", err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	spec.Progress = func(int64) { cancel() }
+	if _, err := evidence.Write(ctx, io.Discard, spec); !errors.Is(err, context.Canceled) {
+		t.Errorf("an ended context gives %v", err)
+	}
+}
+
+func TestLargestEventsVerify(t *testing.T) {
+	l := ledgertest.New("acme")
+	e := ledgertest.Event(0, 1, strings.Repeat(`;="`, audit.MaxFieldBytes/3))
+	e.Details = []byte(`{"a":"` + strings.Repeat(`;=\"`, audit.MaxEventBytes/4) + `"}`)
+	l.Append(e, e)
+	l.Seal()
+	for _, format := range []string{audit.FormatCSV, audit.FormatJSONL} {
+		spec := evidencetest.Spec(l, at(0, 0), at(1, 0))
+		spec.Export.Format, spec.Export.IncludeDetails = format, true
+		passes(t, evidencetest.Write(t, spec), trusted)
+	}
+}

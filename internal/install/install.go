@@ -1,0 +1,194 @@
+// Package install opens what a process stores things in: the database, the
+// event store, the archive and the keys.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/delivery/mirror"
+	"exhibit/internal/install/keys"
+	"exhibit/internal/install/local"
+	"exhibit/internal/intake"
+	"exhibit/internal/store/archive"
+	"exhibit/internal/store/dynamo"
+	"exhibit/internal/store/postgres"
+)
+
+// Flags says where things are stored. With no URL it is all in the data folder.
+type Flags struct {
+	Data        string   `group:"Storage" placeholder:"DIR" help:"The folder for keys and, in local mode, everything else. Default: the user's data folder."`
+	DatabaseURL string   `group:"Storage" placeholder:"URL" help:"postgres://user:password@host/database. Default: a private Postgres under --data."`
+	ArchiveURL  string   `group:"Storage" placeholder:"URL" help:"s3://bucket/prefix?endpoint=…&region=… or file:///dir. Default: a folder under --data."`
+	EventsURL   string   `group:"Storage" placeholder:"URL" help:"dynamodb://table?region=…&endpoint=… Default: Postgres."`
+	FIPS        *bool    `group:"Storage" name:"fips" help:"Use AWS's FIPS endpoints for DynamoDB."`
+	MirrorURL   []string `group:"Storage" placeholder:"URL" help:"Also write accepted events to file:///dir or stdout://. Repeatable."`
+
+	SigningKey   string `group:"Secrets outside --data" placeholder:"FILE" help:"The package key. Workers need it."`
+	LedgerKey    string `group:"Secrets outside --data" placeholder:"FILE" help:"The ledger key. Sealers need it."`
+	KeyFile      string `group:"Secrets outside --data" placeholder:"FILE" help:"The public keys. The API and sealers need them."`
+	Keyring      string `group:"Secrets outside --data" placeholder:"FILE" help:"The fingerprint keys. Whatever writes events or the trail needs them."`
+	IntakeSecret string `group:"Secrets outside --data" placeholder:"FILE" help:"The intake secret. It goes with --keyring."`
+}
+
+// Needs says which parts a process uses. The others are not opened, and need not exist.
+type Needs uint
+
+// The parts beside the database.
+const (
+	Events Needs = 1 << iota
+	Archive
+	PackageKey
+	LedgerKey
+	KeyFile
+	// Writing is what it takes to write events or the trail: the keyring and the intake secret.
+	Writing
+)
+
+// Options shape a Backend.
+type Options struct {
+	Needs Needs
+	// Owner starts the private Postgres or fails. Any other process uses one
+	// that is running already, and starts it only if there is none.
+	Owner bool
+	// Lease is how long a silent writer to DynamoDB keeps its batch. It may be zero.
+	Lease time.Duration
+	// Stdout is where a stdout:// mirror writes.
+	Stdout  io.Writer
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Backend is a process's open storage. Parts that it does not need are nil.
+type Backend struct {
+	// Data is the absolute path of the data folder.
+	Data    string
+	Store   *postgres.Store
+	Events  audit.EventStore
+	Archive audit.Archive
+	Keys    *keys.Keys
+	// Dynamo is Events, if those are in DynamoDB.
+	Dynamo *dynamo.Store
+	// Schema is the version of the database's schema.
+	Schema int64
+
+	options Options
+	mirrors []intake.Mirror
+	closers []func() error
+}
+
+// Open migrates the database, checks that the process's secrets and event
+// store are those of the installation, and opens what o needs.
+func Open(ctx context.Context, f Flags, o Options) (*Backend, error) {
+	b := &Backend{options: o}
+	if err := b.open(ctx, f); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (b *Backend) open(ctx context.Context, f Flags) (err error) {
+	if b.Data, err = dataDir(f.Data); err != nil {
+		return err
+	}
+	b.Keys = keys.Open(keys.Paths{
+		Dir: b.Data, SigningKey: f.SigningKey, LedgerKey: f.LedgerKey, KeyFile: f.KeyFile, Keyring: f.Keyring, IntakeSecret: f.IntakeSecret,
+	})
+	for _, url := range f.MirrorURL {
+		m, err := mirror.Open(url, b.options.Stdout)
+		if err != nil {
+			return fmt.Errorf("--mirror-url: %w", err)
+		}
+		b.mirrors = append(b.mirrors, m)
+	}
+	storeName, err := eventStoreName(f)
+	if err != nil {
+		return err
+	}
+	if err := b.openDatabase(ctx, f.DatabaseURL); err != nil {
+		return err
+	}
+	if err := b.recognise(ctx, storeName); err != nil {
+		return err
+	}
+	if b.needs(Archive) || b.needs(Events) && f.EventsURL != "" { // what is too large for an item goes there
+		url := f.ArchiveURL
+		if url == "" {
+			url = archive.FolderURL(filepath.Join(b.Data, "archive"))
+		}
+		if b.Archive, err = archive.Open(ctx, url); err != nil {
+			return fmt.Errorf("open the archive: %w", err)
+		}
+	}
+	if b.needs(Events) {
+		return b.openEvents(ctx, f)
+	}
+	return nil
+}
+
+func (b *Backend) needs(n Needs) bool { return b.options.Needs&n != 0 }
+
+func dataDir(given string) (string, error) {
+	if given == "" {
+		return local.DefaultDataDir()
+	}
+	if info, err := os.Stat(given); err == nil && !info.IsDir() {
+		return "", fmt.Errorf("--data %s is a file, and must be a folder", given)
+	}
+	return filepath.Abs(given)
+}
+
+func (b *Backend) openDatabase(ctx context.Context, url string) (err error) {
+	if url == "" && !b.options.Owner {
+		url, _ = local.RunningPostgres(b.Data)
+	}
+	if url == "" {
+		private, err := local.StartPostgres(ctx, b.Data, b.options.Log)
+		if err != nil {
+			return err
+		}
+		url, b.closers = private.URL, append(b.closers, private.Stop)
+	}
+	b.Store, err = postgres.Open(ctx, url, postgres.Secrets{Intake: b.Keys.IntakeSecrets, Prepare: b.prepareEntry})
+	if err != nil {
+		return err
+	}
+	b.closers = append(b.closers, func() error { b.Store.Close(); return nil })
+	b.Schema, err = b.Store.Migrate(ctx)
+	return err
+}
+
+func (b *Backend) prepareEntry(s *audit.Submission) (audit.Event, error) {
+	keyring, err := b.Keys.Keyring()
+	if err != nil {
+		return audit.Event{}, err
+	}
+	return intake.Prepare(keyring, audit.TrailTenant, s)
+}
+
+// NewIntake returns an intake over Events and the mirrors. It needs Events and
+// Writing, and the caller closes it before the backend.
+func (b *Backend) NewIntake() *intake.Intake {
+	return intake.New(intake.Config{
+		Store: b.Events, Keyring: b.Keys.Keyring, Mirrors: b.mirrors, Log: b.options.Log, Metrics: b.options.Metrics,
+	})
+}
+
+// Close ends the connections, and stops the private Postgres if this process started it.
+func (b *Backend) Close() (err error) {
+	for _, end := range slices.Backward(b.closers) {
+		err = errors.Join(err, end())
+	}
+	b.closers = nil
+	return err
+}

@@ -1,0 +1,69 @@
+// Package keys keeps an installation's secrets in files, outside the database.
+// A file is read when it is first needed and again whenever it has changed, so
+// a process needs only the files of its roles, and follows a rotation at once.
+package keys
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"path/filepath"
+	"slices"
+
+	"exhibit/internal/intake/redact"
+	"exhibit/internal/ledger"
+)
+
+// Paths says where the files are. One that has no path of its own is in Dir.
+type Paths struct {
+	Dir          string
+	SigningKey   string // signing-key.pem, the package key
+	LedgerKey    string // ledger-key.pem
+	KeyFile      string // keys.pem, the public keys
+	Keyring      string // keyring.pem
+	IntakeSecret string // intake-secret.pem
+}
+
+// Keys gives access to the files. It is safe for concurrent use. When a file
+// is missing, the error matches fs.ErrNotExist.
+type Keys struct {
+	packageKey file[ed25519.PrivateKey]
+	ledgerKey  file[ed25519.PrivateKey]
+	keyFile    file[ledger.KeyFile]
+	keyring    file[*redact.Keyring]
+	intake     file[[][]byte]
+}
+
+// Open returns the keys at the paths. It touches no file.
+func Open(p Paths) *Keys {
+	at := func(path, name, what, flag string) location {
+		return location{path: cmp.Or(path, filepath.Join(p.Dir, name)), what: what, flag: flag}
+	}
+	return &Keys{
+		packageKey: file[ed25519.PrivateKey]{location: at(p.SigningKey, "signing-key.pem", "package key", "--signing-key"), parse: parsePrivateKey},
+		ledgerKey:  file[ed25519.PrivateKey]{location: at(p.LedgerKey, "ledger-key.pem", "ledger key", "--ledger-key"), parse: parsePrivateKey},
+		keyFile:    file[ledger.KeyFile]{location: at(p.KeyFile, "keys.pem", "key file", "--key-file"), parse: ledger.ParseKeyFile},
+		keyring:    file[*redact.Keyring]{location: at(p.Keyring, "keyring.pem", "keyring", "--keyring"), parse: parseKeyring},
+		intake:     file[[][]byte]{location: at(p.IntakeSecret, "intake-secret.pem", "intake secret", "--intake-secret"), parse: parseIntakeSecrets},
+	}
+}
+
+// PackageKey returns the key that signs manifests.
+func (k *Keys) PackageKey() (ed25519.PrivateKey, error) { return k.packageKey.load() }
+
+// LedgerKey returns the key that signs heads.
+func (k *Keys) LedgerKey() (ed25519.PrivateKey, error) { return k.ledgerKey.load() }
+
+// KeyFile returns every public key that the installation has had: the package
+// keys and then the ledger keys, each newest first. A key is listed before it
+// signs anything, so read the key file after a signature to check it.
+func (k *Keys) KeyFile() (ledger.KeyFile, error) {
+	f, err := k.keyFile.load()
+	return slices.Clone(f), err
+}
+
+// Keyring returns the keyring that makes fingerprints.
+func (k *Keys) Keyring() (*redact.Keyring, error) { return k.keyring.load() }
+
+// IntakeSecrets returns every secret that has authenticated batches, the
+// current one first. The caller must not change them.
+func (k *Keys) IntakeSecrets() ([][]byte, error) { return k.intake.load() }

@@ -1,0 +1,47 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/install/local"
+	"exhibit/internal/store/postgres"
+)
+
+// AdminTokenPath returns where the operator token of the first start is.
+func (b *Backend) AdminTokenPath() string { return filepath.Join(b.Data, "admin.token") }
+
+// FirstAdminToken calls NewAdminToken if the installation has never had a token.
+func (b *Backend) FirstAdminToken(ctx context.Context) error {
+	// The installation's lock lets one of several starting processes do it.
+	return b.Store.UpdateInstallation(ctx, func(*postgres.Installation, bool) error {
+		tokens, err := b.Store.Tokens(ctx, postgres.Page{Limit: 1})
+		if err != nil || len(tokens) > 0 {
+			return err
+		}
+		return b.NewAdminToken(ctx)
+	})
+}
+
+// NewAdminToken makes an operator token and writes it to AdminTokenPath. It needs Writing.
+func (b *Backend) NewAdminToken(ctx context.Context) error {
+	secret := audit.NewTokenSecret()
+	if err := b.WriteFile(b.AdminTokenPath(), secret+"\n"); err != nil {
+		return err
+	}
+	// A crash here leaves a file that the next start replaces.
+	_, err := b.Store.CreateToken(ctx, audit.System("setup"), audit.Token{Name: "admin", Role: audit.Operator}, audit.HashToken(secret))
+	return err
+}
+
+// WriteFile replaces a file in the data folder in one step, for its owner alone.
+func (b *Backend) WriteFile(path, content string) error {
+	if err := cmp.Or(os.MkdirAll(b.Data, 0o700), local.WriteFile(path, content)); err != nil {
+		return fmt.Errorf("write %s: %w", filepath.Base(path), err)
+	}
+	return nil
+}

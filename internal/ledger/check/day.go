@@ -1,0 +1,284 @@
+package check
+
+import (
+	"cmp"
+	"container/heap"
+	"fmt"
+	"slices"
+	"sort"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// dayWalk merges the rows of one day against its segments.
+type dayWalk struct {
+	*walker
+	index    int
+	record   ledger.Day
+	segments []ledger.Segment // authentic; nil if the day is purged or damaged
+	damaged  bool
+	shown    []bool
+	broken   []bool
+
+	// waiting holds the segments that touch the range and are not open yet,
+	// by their first time. A sparse walk has none.
+	waiting []int
+	// cursors holds the segments that have leaves in memory.
+	cursors map[int]*cursor
+	// open is ordered by the next leaf, or in a sparse walk by the last one.
+	open  cursorHeap
+	chunk int64
+
+	// byArrival orders the segments by their first arrival, and reach[i] is
+	// the last arrival among byArrival[:i+1].
+	byArrival []int
+	reach     []audit.Micros
+}
+
+func (w *walker) enterDay() error {
+	d := &dayWalk{walker: w, index: w.next, record: w.State.Days[w.next], cursors: map[int]*cursor{}}
+	w.day = d
+	w.next++
+	if d.record.PurgedAt != 0 {
+		return nil
+	}
+	segments, err := w.Ledger.Segments(w.ctx, w.Query.Tenant, d.record.Day, d.record.Segments)
+	if err != nil {
+		return fmt.Errorf("read the segments of %s: %w", d.record.Day, err)
+	}
+	w.tick()
+	if int64(len(segments)) != d.record.Segments {
+		d.damaged = true
+		return w.Found(ledgerFinding(d.record.Day, "%d segment records are stored, but %d were sealed", len(segments), d.record.Segments))
+	}
+	if ledger.RootOf(segments) != d.record.Root {
+		d.damaged = true
+		return w.Found(ledgerFinding(d.record.Day, "its segment records are not those that were sealed"))
+	}
+	d.plan(segments)
+	return nil
+}
+
+func (d *dayWalk) plan(segments []ledger.Segment) {
+	d.segments = segments
+	d.shown, d.broken = make([]bool, len(segments)), make([]bool, len(segments))
+	for i, s := range segments {
+		d.shown[i] = !d.filtered
+		if s.Last >= d.Query.Range.From && s.First < d.Query.Range.To {
+			d.byArrival = append(d.byArrival, i)
+		}
+	}
+	byTime := slices.SortedFunc(slices.Values(d.byArrival), func(a, b int) int { return cmp.Compare(segments[a].First, segments[b].First) })
+	d.chunk = chunkFor(segments, byTime)
+	if !d.sparse {
+		d.waiting = byTime
+	}
+	slices.SortFunc(d.byArrival, func(a, b int) int { return cmp.Compare(segments[a].FirstReceived, segments[b].FirstReceived) })
+	reach := audit.MinTime
+	for _, i := range d.byArrival {
+		reach = max(reach, segments[i].LastReceived)
+		d.reach = append(d.reach, reach)
+	}
+}
+
+// spanning yields the segments that could hold k. Arrivals hardly overlap
+// between segments, so it looks at very few.
+func (d *dayWalk) spanning(k audit.Key) func(yield func(int) bool) {
+	return func(yield func(int) bool) {
+		n := sort.Search(len(d.byArrival), func(i int) bool { return d.segments[d.byArrival[i]].FirstReceived > k.ReceivedAt })
+		for n--; n >= 0 && d.reach[n] >= k.ReceivedAt; n-- {
+			if i := d.byArrival[n]; d.segments[i].Spans(k) && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+func (d *dayWalk) visit(e *audit.Event) error {
+	find := d.merge
+	if d.sparse {
+		find = d.seek
+	}
+	c, err := find(e.Key)
+	if err != nil {
+		return err
+	}
+	if c == nil {
+		return d.leafless(e, d.hidden(e.Key))
+	}
+	if err := d.match(c, e); err != nil {
+		return err
+	}
+	if d.sparse {
+		return nil
+	}
+	return d.settle()
+}
+
+// hidden reports whether damage could have cost the row its leaf.
+func (d *dayWalk) hidden(k audit.Key) bool {
+	for i := range d.spanning(k) {
+		if d.broken[i] {
+			return true
+		}
+	}
+	return d.damaged
+}
+
+// match checks a row against the cursor's leaf, and steps past that leaf.
+func (d *dayWalk) match(c *cursor, e *audit.Event) error {
+	leaf := c.leaves[0]
+	if what := difference(d.Query, e, leaf.Digest); what != "" {
+		if err := d.Found(rowFinding(Changed, e.Key, e.ID, what)); err != nil {
+			return err
+		}
+	}
+	if !d.selects(e) {
+		return d.withhold(c)
+	}
+	d.shown[c.index] = true
+	d.closeGap(c)
+	if err := d.Row(e, int64(c.index), leaf.Digest); err != nil {
+		return err
+	}
+	c.tree.Append(leaf.Hash())
+	return d.step(c)
+}
+
+// difference says how a row differs from its leaf, or returns "".
+func difference(q audit.Query, e *audit.Event, digest ledger.Hash) string {
+	switch {
+	case ledger.LeafOf(q.Tenant, e).Digest != digest:
+		return "was changed"
+	case q.Details && ledger.Commit(e.Salt, e.Details) != e.Commitment:
+		return "has had its details changed"
+	}
+	return ""
+}
+
+// merge passes every leaf before k, whose rows are missing, and returns the
+// cursor that stands at k, if one does. That cursor is the first of the heap.
+func (d *dayWalk) merge(k audit.Key) (*cursor, error) {
+	for {
+		// Opening no segment before its turn keeps few of them in memory when
+		// a long run of rows is missing.
+		if len(d.waiting) > 0 {
+			first := d.segments[d.waiting[0]].First
+			if first <= k.Time && (len(d.open) == 0 || first <= d.open[0].key.Time) {
+				if err := d.openNext(); err != nil {
+					return nil, err
+				}
+				continue
+			}
+		}
+		if len(d.open) == 0 {
+			return nil, nil
+		}
+		c := d.open[0]
+		switch order := c.key.Compare(k); {
+		case order == 0:
+			return c, nil
+		case order > 0:
+			return nil, nil
+		case d.patient:
+			return nil, errLagging
+		}
+		if err := d.Found(rowFinding(Removed, c.key, "", "was removed")); err != nil {
+			return nil, err
+		}
+		if err := d.withhold(c); err != nil {
+			return nil, err
+		}
+		if err := d.settle(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// openNext adds the first waiting segment to the merge.
+func (d *dayWalk) openNext() error {
+	if d.cursors[d.waiting[0]] == nil {
+		if err := d.load(d.readAhead()); err != nil {
+			return err
+		}
+	}
+	c := d.cursors[d.waiting[0]]
+	d.waiting = d.waiting[1:]
+	if err := d.skipToRange(c); err != nil {
+		return err
+	}
+	if d.spent(c) {
+		return d.close(c)
+	}
+	c.key = c.leaves[0].Key
+	heap.Push(&d.open, c)
+	return nil
+}
+
+// settle restores the heap after its first cursor has stepped.
+func (d *dayWalk) settle() error {
+	c := d.open[0]
+	if d.spent(c) {
+		heap.Pop(&d.open)
+		return d.close(c)
+	}
+	c.key = c.leaves[0].Key
+	if len(d.open) > 1 {
+		heap.Fix(&d.open, 0)
+	}
+	return nil
+}
+
+// seek returns the cursor that stands at k, reading only the segments that
+// could hold it.
+func (d *dayWalk) seek(k audit.Key) (*cursor, error) {
+	if err := d.closeBefore(k.Time); err != nil {
+		return nil, err
+	}
+	for i := range d.spanning(k) {
+		if d.cursors[i] == nil {
+			if err := d.load([]int{i}); err != nil {
+				return nil, err
+			}
+			d.cursors[i].key = audit.Key{Time: d.segments[i].Last}
+			heap.Push(&d.open, d.cursors[i])
+		}
+		c := d.cursors[i]
+		for len(c.leaves) > 0 && c.leaves[0].Compare(k) < 0 {
+			if err := d.withhold(c); err != nil {
+				return nil, err
+			}
+		}
+		if len(c.leaves) > 0 && c.leaves[0].Key == k {
+			return c, nil
+		}
+	}
+	return nil, nil
+}
+
+func (d *dayWalk) closeBefore(t audit.Micros) error {
+	for len(d.open) > 0 && d.open[0].key.Time < t {
+		c := d.open[0]
+		heap.Pop(&d.open)
+		if err := d.close(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish deals with the leaves that follow the day's last row.
+func (d *dayWalk) finish() error {
+	end := d.record.Day.Range().To
+	var err error
+	if d.sparse {
+		err = d.closeBefore(end)
+	} else {
+		_, err = d.merge(audit.Key{Time: end})
+	}
+	if err == nil && d.Prover != nil {
+		d.Prover.EndDay(d.index, d.segments, d.shown)
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+// Package check merges stored events against the ledger. It trusts neither
+// store: only the signed head that it is given.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Walk is one pass over a tenant's events, in key order and flat memory. An
+// error from one of its functions ends the pass with that error.
+//
+// A segment's leaves are known to be authentic only once all of them have been
+// read. So nothing that Row was given counts as proven until Run has returned
+// without a finding.
+type Walk struct {
+	// State must be signed by a ledger key, which is for the caller to check.
+	State  ledger.State
+	Ledger ledger.Source
+	Events audit.Snapshot
+	// Query selects the rows. If it has a filter and Events does not lag, only
+	// matching rows are read, and so a removed row goes unnoticed.
+	Query audit.Query
+	// LagWait is how long a lagging store has to show a sealed row.
+	LagWait time.Duration
+
+	// Row gets each selected row that has a leaf, also after Found has called
+	// it changed.
+	Row func(e *audit.Event, segment int64, digest ledger.Hash) error
+	// Leafless gets each selected row that has none. If unknown is true, damage
+	// to the ledger hides whether it ever had one.
+	Leafless func(e *audit.Event, unknown bool) error
+	// Found gets each difference.
+	Found func(Finding) error
+	// Tick, if set, is called every few thousand rows or leaves, and while
+	// waiting for a lagging store.
+	Tick func()
+	// Prover, if set, gets what a recipient needs beside the rows.
+	Prover Prover
+}
+
+// Prover collects a proof. For each segment, its calls and those of Walk.Row
+// come in the order of the segment's leaves.
+type Prover interface {
+	// Gap stands for count leaves that are withheld.
+	Gap(segment, count int64, nodes []ledger.Hash)
+	// Neighbour is the last leaf before the range or the first one after it.
+	Neighbour(segment int64, leaf ledger.Leaf)
+	// EndDay follows the last row of State.Days[index]. shown marks the
+	// segments whose records the recipient needs.
+	EndDay(index int, segments []ledger.Segment, shown []bool)
+}
+
+const rowsPerTick = 4096
+
+// errLagging asks for the scan to be repeated from where it stood.
+var errLagging = errors.New("a sealed row is not visible yet")
+
+type walker struct {
+	Walk
+	ctx context.Context
+
+	filtered bool // rows outside the filter are withheld from the proof
+	sparse   bool // the store applies the filter, so most leaves have no row
+	blind    bool // the head is unsound
+	patient  bool // a missing row may still turn up
+
+	next int      // index of the next day to enter
+	day  *dayWalk // nil between days
+	last *audit.Key
+	rows int64
+}
+
+// Run makes the pass. Purged days are left out.
+func (w Walk) Run(ctx context.Context) error {
+	r := &walker{Walk: w, ctx: ctx, filtered: !w.Query.Filter.Empty()}
+	if err := r.checkHead(); err != nil {
+		return err
+	}
+	lags := w.Events.Lags()
+	r.sparse = r.filtered && (!lags || r.blind)
+	r.next, _ = slices.BinarySearchFunc(r.State.Days, w.Query.Range.FirstDay(),
+		func(d ledger.Day, day audit.Day) int { return cmp.Compare(d.Day, day) })
+
+	// Every sealed row was acknowledged before now, so one deadline serves
+	// them all. The scan that calls a row removed starts after it.
+	deadline := time.Now().Add(w.LagWait)
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		r.patient = lags && time.Now().Before(deadline)
+		before := r.rows
+		if err := r.scan(); !errors.Is(err, errLagging) {
+			return err
+		}
+		if r.rows > before {
+			pause = 20 * time.Millisecond
+		}
+		r.tick()
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(pause, time.Until(deadline))):
+		}
+	}
+}
+
+func (w *walker) checkHead() error {
+	err := w.State.Check()
+	if err == nil && w.State.Head.Tenant != w.Query.Tenant {
+		err = fmt.Errorf("the head is that of tenant %q", w.State.Head.Tenant)
+	}
+	if err == nil {
+		return nil
+	}
+	w.blind, w.State.Days = true, nil
+	return w.Found(Finding{Kind: LedgerDamaged, Message: "the ledger is damaged: " + err.Error()})
+}
+
+func (w *walker) scan() error {
+	q := w.Query
+	if !w.sparse {
+		q.Filter = audit.Filter{}
+	}
+	if w.last != nil {
+		q.After = new(*w.last)
+	}
+	for e, err := range w.Events.Scan(w.ctx, q) {
+		if err != nil {
+			return fmt.Errorf("scan events: %w", err)
+		}
+		if !q.Range.Contains(e.Time) || w.last != nil && e.Compare(*w.last) < 0 {
+			return fmt.Errorf("scan events: the event of %s is out of order or out of range", e.Time)
+		}
+		if err := w.visit(e); err != nil {
+			return err
+		}
+		if w.last == nil {
+			w.last = new(audit.Key)
+		}
+		*w.last = e.Key
+		if w.rows++; w.rows%rowsPerTick == 0 {
+			w.tick()
+			if w.ctx.Err() != nil {
+				return context.Cause(w.ctx)
+			}
+		}
+	}
+	// A store that stops early because ctx has ended has not lost rows.
+	if w.ctx.Err() != nil {
+		return context.Cause(w.ctx)
+	}
+	return w.leaveDaysBefore(w.Query.Range.LastDay() + 1)
+}
+
+// visit judges one stored row.
+func (w *walker) visit(e *audit.Event) error {
+	if day := e.Time.Day(); w.day == nil || w.day.record.Day != day {
+		if err := w.leaveDaysBefore(day); err != nil {
+			return err
+		}
+		if w.next == len(w.State.Days) || w.State.Days[w.next].Day != day {
+			return w.leafless(e, w.blind)
+		}
+		if err := w.enterDay(); err != nil {
+			return err
+		}
+	}
+	if w.day.record.PurgedAt != 0 {
+		return nil
+	}
+	return w.day.visit(e)
+}
+
+// leaveDaysBefore finishes every sealed day before day, entered or not.
+func (w *walker) leaveDaysBefore(day audit.Day) error {
+	for {
+		switch {
+		case w.day != nil && w.day.record.Day < day:
+			if err := w.day.finish(); err != nil {
+				return err
+			}
+			w.day = nil
+		case w.day != nil || w.next == len(w.State.Days) || w.State.Days[w.next].Day >= day:
+			return nil
+		case w.sparse:
+			w.next++
+		default:
+			if err := w.enterDay(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *walker) leafless(e *audit.Event, unknown bool) error {
+	if !w.selects(e) {
+		return nil
+	}
+	return w.Leafless(e, unknown)
+}
+
+func (w *walker) selects(e *audit.Event) bool { return !w.filtered || w.Query.Filter.Matches(e) }
+
+func (w *walker) tick() {
+	if w.Tick != nil {
+		w.Tick()
+	}
+}

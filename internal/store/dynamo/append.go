@@ -1,0 +1,184 @@
+package dynamo
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/store/lease"
+	"exhibit/internal/store/postgres"
+)
+
+// Append implements audit.EventStore.
+func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
+	stored := make([]bool, len(events))
+	if len(events) == 0 {
+		return stored, nil
+	}
+	received, err := s.DB.NextArrival(ctx, tenant)
+	if err != nil {
+		return nil, err
+	}
+	in := plan(tenant, received, events)
+	admitted, err := s.DB.OpenIntent(ctx, in, events, s.Lease, s.Location.TTL)
+	if err != nil {
+		return nil, err
+	}
+	// A crash from here on leaves an open intent, and any of its items.
+	holders, err := s.settle(ctx, in, func(ctx context.Context, w postgres.Write) (audit.Key, error) {
+		it, objects := newItem(tenant, &events[w.Position], w, admitted)
+		for _, content := range objects {
+			if err := s.writeObject(ctx, tenant, w.Time.Day(), content); err != nil {
+				return audit.Key{}, err
+			}
+		}
+		holder, fenced, err := s.put(ctx, it, received)
+		if fenced {
+			err = audit.ErrLeaseLost
+		}
+		return holder, err
+	}, true)
+	if errors.Is(err, audit.ErrLeaseLost) {
+		err = unavailable("the batch took too long to store, and was given up")
+	}
+	if err != nil {
+		if ctx.Err() == nil { // the sender is not told the cause
+			s.Log.Warn("a batch was not stored in full", "tenant", tenant, "error", err)
+		}
+		return nil, failure("store events", err)
+	}
+	var originals []audit.Key
+	for i, w := range in.Writes {
+		if stored[w.Position] = holders[i] == w.Key; !stored[w.Position] {
+			originals = append(originals, holders[i])
+		}
+	}
+	// A duplicate is acknowledged too, so the batch that wrote it must have reached the sealer.
+	if err := s.await(ctx, tenant, originals); err != nil {
+		return nil, failure("store events", err)
+	}
+	return stored, nil
+}
+
+// plan gives the events their keys, and lists the first of each that is repeated.
+func plan(tenant string, received audit.Micros, events []audit.Event) postgres.Intent {
+	type place struct {
+		time    audit.Micros
+		address postgres.Address
+	}
+	in := postgres.Intent{Tenant: tenant, ReceivedAt: received, Writes: make([]postgres.Write, 0, len(events))}
+	taken := make(map[place]bool, len(events))
+	for i := range events {
+		e := &events[i]
+		e.ReceivedAt, e.Position = received, uint32(i)
+		if p := (place{e.Time, addressOf(e)}); !taken[p] {
+			taken[p] = true
+			in.Writes = append(in.Writes, postgres.Write{Leaf: ledger.LeafOf(tenant, e), Address: p.address})
+		}
+	}
+	return in
+}
+
+// settle has occupy fill each of the intent's addresses and say which event
+// holds it. Then it hands the sealer the leaves of the intent's own. An address
+// that is filled never changes hands to this intent or from it, so all who
+// settle one intent find the same leaves. own says that the caller opened it.
+func (s *Store) settle(ctx context.Context, in postgres.Intent, occupy func(context.Context, postgres.Write) (audit.Key, error), own bool) ([]audit.Key, error) {
+	held, stop := lease.Keep(ctx, s.Lease, func(ctx context.Context) error { return s.DB.RenewIntent(ctx, in, s.Lease) })
+	holders := make([]audit.Key, len(in.Writes))
+	puts, putting := errgroup.WithContext(held)
+	puts.SetLimit(inFlight)
+	begun := 0
+	for ; begun < len(in.Writes) && putting.Err() == nil; begun++ {
+		i := begun
+		puts.Go(func() (err error) {
+			holders[i], err = occupy(putting, in.Writes[i])
+			return err
+		})
+	}
+	err := puts.Wait()
+	if held.Err() != nil && (err != nil || begun < len(in.Writes)) {
+		err = context.Cause(held)
+	}
+	stop()
+
+	// What was written is worth settling even if the caller has gone.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	if err == nil {
+		var written []ledger.Leaf
+		for i, w := range in.Writes {
+			if holders[i] == w.Key {
+				written = append(written, w.Leaf)
+			}
+		}
+		err = s.DB.SettleIntent(ctx, in, written)
+	}
+	if err != nil && own {
+		in.Writes = in.Writes[:begun]
+		_ = s.DB.AbandonIntent(ctx, in) // else its lease runs out
+	}
+	return holders, err
+}
+
+// put stores an item for the batch that was received at the given time, unless
+// an event holds its key, or a fence that was set against this batch or a later
+// one. It returns the key of the event that is there now, if any.
+func (s *Store) put(ctx context.Context, it item, received audit.Micros) (holder audit.Key, fenced bool, err error) {
+	_, err = s.client.PutItem(ctx, &dynamodb.PutItemInput{
+		TableName: &s.client.Table, Item: it,
+		ConditionExpression:                 new("attribute_not_exists(" + attrEvent + ") OR " + attrFence + " < :received"),
+		ExpressionAttributeValues:           item{":received": number(int64(received))},
+		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
+	})
+	// If an answer was lost and the put repeated, the item that is in its way is its own.
+	if taken, ok := errors.AsType[*types.ConditionalCheckFailedException](err); ok {
+		it = taken.Item
+	} else if err != nil {
+		return holder, false, err
+	}
+	if it[attrFence] != nil {
+		return holder, true, nil
+	}
+	holder, err = parseOrderKey(it.text(attrOrder))
+	return holder, false, err
+}
+
+// await returns once the batches that wrote these events are settled. It settles
+// those that their writers have left.
+func (s *Store) await(ctx context.Context, tenant string, originals []audit.Key) error {
+	arrivals := make([]audit.Micros, len(originals))
+	for i, k := range originals {
+		arrivals[i] = k.ReceivedAt
+	}
+	deadline := time.Now().Add(2 * s.Lease)
+	for attempt := 0; len(arrivals) > 0; attempt++ {
+		open, unknown, err := s.DB.Whereabouts(ctx, tenant, originals)
+		if unknown {
+			return audit.Errorf(audit.Unavailable, "table_ahead_of_ledger", "the table holds some of these events, but the ledger does not know them").
+				WithHint("if Postgres was restored, restore the table to the same moment; `exhibit ledger check` names the events")
+		}
+		if err != nil || !open {
+			return err
+		}
+		found, err := s.recoverOne(ctx, tenant, arrivals)
+		switch {
+		case err != nil:
+			return err
+		case found:
+		case time.Now().After(deadline):
+			return unavailable("an earlier request with some of these events has not ended")
+		default:
+			if err := Pause(ctx, min(attempt, 4)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

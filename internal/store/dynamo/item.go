@@ -1,0 +1,211 @@
+package dynamo
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/store/postgres"
+)
+
+// An item has these attributes, and one for each of audit.TextColumns that is not empty.
+const (
+	attrSession    = "SessionKey"
+	attrEvent      = "EventKey"
+	attrDate       = "CreatedAtDate"
+	attrOrder      = "OrderKey"
+	attrExpires    = "Expires"
+	attrCommitment = "commitment"
+	attrSalt       = "salt"
+	attrDetails    = "details"
+	// These hold the SHA-256 of an object in the archive.
+	attrDetailsObject = "details_object"
+	attrTextsObject   = "texts_object"
+	// attrFence is the only attribute, besides its key, of an item that is no event.
+	attrFence = "Fence"
+)
+
+const (
+	// maxItemBytes leaves room below 4 KB for what DynamoDB adds to an item.
+	maxItemBytes = 3900
+	// shortText is the length up to which a text is always in its item.
+	shortText = 200
+	// maxObjectBytes is more than masking can make of the largest event.
+	maxObjectBytes = 16 * audit.MaxEventBytes
+)
+
+type item map[string]types.AttributeValue
+
+func text(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
+func blob(b []byte) types.AttributeValue { return &types.AttributeValueMemberB{Value: b} }
+func number(n int64) types.AttributeValue {
+	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
+}
+
+func (it item) text(name string) string {
+	if v, ok := it[name].(*types.AttributeValueMemberS); ok {
+		return v.Value
+	}
+	return ""
+}
+
+func (it item) blob(name string) []byte {
+	if v, ok := it[name].(*types.AttributeValueMemberB); ok {
+		return v.Value
+	}
+	return nil
+}
+
+func (it item) key() item { return item{attrSession: it[attrSession], attrEvent: it[attrEvent]} }
+
+// size counts as DynamoDB does, but for numbers, which it takes at their largest.
+func (it item) size() (n int) {
+	for name := range it {
+		n += len(name) + len(it.text(name)) + len(it.blob(name))
+		if _, ok := it[name].(*types.AttributeValueMemberN); ok {
+			n += 21
+		}
+	}
+	return n
+}
+
+// newItem returns an event's item, and the objects that hold what does not fit:
+// first its details, and then its long texts.
+func newItem(tenant string, e *audit.Event, w postgres.Write, a postgres.Admitted) (it item, objects [][]byte) {
+	it = tableKey(tenant, w)
+	it[attrDate] = text(dateKey(tenant, e.Time.Day(), shardOf(w.Address, a.Shards)))
+	it[attrOrder] = text(orderKey(e.Key))
+	it[attrCommitment], it[attrSalt] = blob(e.Commitment[:]), blob(e.Salt[:])
+	if expires, ok := a.Expires[e.Time.Day()]; ok {
+		it[attrExpires] = number(expires.UTC().Unix())
+	}
+	columns := audit.TextColumns()
+	for i, value := range e.Texts() {
+		if *value != "" {
+			it[columns[i]] = text(*value)
+		}
+	}
+	moveOut := func(attr string, content []byte) {
+		sum := sha256.Sum256(content)
+		it[attr], objects = blob(sum[:]), append(objects, content)
+	}
+	if len(e.Details) > 0 {
+		if it[attrDetails] = blob(e.Details); it.size() > maxItemBytes {
+			delete(it, attrDetails)
+			moveOut(attrDetailsObject, e.Details)
+		}
+	}
+	if it.size() > maxItemBytes {
+		var texts []byte
+		for i, value := range e.Texts() {
+			texts = append(binary.AppendUvarint(texts, uint64(len(*value))), *value...)
+			if len(*value) > shortText {
+				delete(it, columns[i])
+			}
+		}
+		moveOut(attrTextsObject, texts)
+	}
+	return it, objects
+}
+
+// objectPrefix holds a day's objects, so that they are purged with it.
+func objectPrefix(tenant string, day audit.Day) string {
+	return fmt.Sprintf("events/%s/%s/", tenant, day)
+}
+
+// objectKey names an object by its content, so that a resend adds none.
+func objectKey(tenant string, day audit.Day, sum []byte) string {
+	return fmt.Sprintf("%s%x", objectPrefix(tenant, day), sum)
+}
+
+// row is an item whose key has been read.
+type row struct {
+	audit.Key
+	item item
+}
+
+func rowsOf(items []map[string]types.AttributeValue) ([]row, error) {
+	rows := make([]row, len(items))
+	for i, it := range items {
+		k, err := parseOrderKey(item(it).text(attrOrder))
+		if err != nil {
+			return nil, err
+		}
+		rows[i] = row{k, it}
+	}
+	return rows, nil
+}
+
+var errLostObject = errors.New("the archive has lost or changed a part of an event; run `exhibit ledger check`")
+
+// load reads a row into e. With errLostObject, e has all the rest of it.
+func (s *Store) load(ctx context.Context, q audit.Query, r row, e *audit.Event) error {
+	*e = audit.Event{Key: r.Key}
+	copy(e.Commitment[:], r.item.blob(attrCommitment))
+	columns := audit.TextColumns()
+	for i, value := range e.Texts() {
+		*value = r.item.text(columns[i])
+	}
+	if sum := r.item.blob(attrTextsObject); sum != nil {
+		texts, err := s.readObject(ctx, q.Tenant, r.Time.Day(), sum)
+		if err != nil {
+			return err
+		}
+		for _, value := range e.Texts() {
+			length, n := binary.Uvarint(texts)
+			if n <= 0 || length > uint64(len(texts)-n) {
+				return errLostObject
+			}
+			// A text that is in the item counts, since that is what filters see.
+			if *value == "" {
+				*value = string(texts[n:][:length])
+			}
+			texts = texts[n:][length:]
+		}
+	}
+	if !q.Details {
+		return nil
+	}
+	copy(e.Salt[:], r.item.blob(attrSalt))
+	e.Details = r.item.blob(attrDetails)
+	var err error
+	if sum := r.item.blob(attrDetailsObject); sum != nil {
+		e.Details, err = s.readObject(ctx, q.Tenant, r.Time.Day(), sum)
+	}
+	return err
+}
+
+func (s *Store) writeObject(ctx context.Context, tenant string, day audit.Day, content []byte) error {
+	sum := sha256.Sum256(content)
+	if _, err := s.Archive.Put(ctx, objectKey(tenant, day, sum[:]), bytes.NewReader(content), int64(len(content))); err != nil {
+		return fmt.Errorf("%w: %w", unavailable("the archive did not take a large event"), err)
+	}
+	return nil
+}
+
+func (s *Store) readObject(ctx context.Context, tenant string, day audit.Day, sum []byte) ([]byte, error) {
+	body, _, err := s.Archive.Open(ctx, objectKey(tenant, day, sum), "", 0)
+	if errors.Is(err, audit.ErrNoObject) {
+		return nil, errLostObject
+	}
+	var content []byte
+	if err == nil {
+		defer body.Close()
+		content, err = io.ReadAll(io.LimitReader(body, maxObjectBytes))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", unavailable("the archive did not give a large event"), err)
+	}
+	if actual := sha256.Sum256(content); !bytes.Equal(actual[:], sum) {
+		return nil, errLostObject
+	}
+	return content, nil
+}

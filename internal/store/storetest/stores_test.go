@@ -1,0 +1,54 @@
+package storetest_test
+
+import (
+	"testing"
+	"time"
+
+	"exhibit/internal/store/archive"
+	"exhibit/internal/store/dynamo"
+	"exhibit/internal/store/dynamo/dynamotest"
+	"exhibit/internal/store/storetest"
+	"exhibit/internal/test/env"
+)
+
+func TestMain(m *testing.M) { env.Main(m) }
+
+func TestPostgres(t *testing.T) {
+	t.Parallel()
+	db := storetest.OpenDB(t)
+	storetest.Run(t, storetest.Subject{Events: db.Events(), DB: db})
+}
+
+func TestDynamoDB(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, onDynamoDB(t, &dynamotest.Faults{}))
+}
+
+func TestDynamoDBUnderFaults(t *testing.T) {
+	t.Parallel()
+	faults := dynamotest.Rough()
+	faults.PageItems, faults.Lag = 4, time.Hour
+	storetest.Run(t, onDynamoDB(t, faults))
+	t.Cleanup(func() {
+		for _, kind := range []string{"throttle", "lost", "unprocessed", "empty"} {
+			if faults.Injected(kind) == 0 {
+				t.Errorf("the fault %q never struck", kind)
+			}
+		}
+	})
+}
+
+func onDynamoDB(t *testing.T, faults *dynamotest.Faults) storetest.Subject {
+	db := storetest.OpenDB(t)
+	archive, err := archive.Open(t.Context(), archive.FolderURL(t.TempDir()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	store, err := dynamo.Open(t.Context(), dynamo.Config{
+		Location: dynamotest.NewTable(t, faults).Direct.Location, HTTPClient: faults, DB: db, Archive: archive,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return storetest.Subject{Events: store, DB: db, CatchUp: faults.CatchUp}
+}

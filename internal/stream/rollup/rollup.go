@@ -1,0 +1,171 @@
+// Package rollup writes counts of sealed events to InfluxDB, by tenant, action
+// and status.
+//
+// A segment of the ledger never changes, and each has timestamps of its own:
+// the minute of the events, plus the segment's index in nanoseconds. So a point
+// only ever has one value, and it does not matter how often, how late or by how
+// many processes it is written. A late event is in a new segment, and adds a point.
+package rollup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/store/postgres"
+	"exhibit/internal/stream/influx"
+)
+
+const (
+	// stepLeaves bounds what is held in memory at once.
+	stepLeaves  = 8 * ledger.MaxSegmentLeaves
+	stepTimeout = 5 * time.Minute
+	// maxLag is how long a lagging event store has to show a sealed event.
+	maxLag = time.Hour
+)
+
+// Config is what a Rollup needs. Metrics may be nil.
+type Config struct {
+	Store    *postgres.Store
+	Events   audit.EventStore
+	Influx   *influx.Client
+	Interval time.Duration
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Rollup keeps a bucket's counts up with the ledger.
+type Rollup struct {
+	cfg                     Config
+	written, lost, failures prometheus.Counter
+	backlog                 prometheus.Gauge
+}
+
+// New returns a Rollup.
+func New(cfg Config) *Rollup {
+	metrics := promauto.With(cfg.Metrics)
+	events := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "exhibit_rollup_events_total", Help: "Sealed events that were counted into InfluxDB, or left out for good.",
+	}, []string{"outcome"})
+	return &Rollup{
+		cfg: cfg, written: events.WithLabelValues("written"), lost: events.WithLabelValues("left_out"),
+		failures: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "exhibit_rollup_failures_total", Help: "Passes that left segments for the next one.",
+		}),
+		backlog: metrics.NewGauge(prometheus.GaugeOpts{
+			Name: "exhibit_rollup_backlog_segments", Help: "Segments that were not yet counted when the last pass began.",
+		}),
+	}
+}
+
+// Run makes a pass every Interval, until ctx ends.
+func (r *Rollup) Run(ctx context.Context) error {
+	for {
+		if err := r.Pass(ctx); err != nil && ctx.Err() == nil {
+			r.failures.Inc()
+			r.cfg.Log.Warn("activity rollups are behind, and will be tried again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(r.cfg.Interval):
+		}
+	}
+}
+
+// Pass counts every segment that the bucket lacks.
+func (r *Rollup) Pass(ctx context.Context) error {
+	days, err := r.cfg.Store.UncountedDays(ctx, r.cfg.Influx.Destination())
+	if err != nil {
+		return err
+	}
+	var backlog int64
+	for _, day := range days {
+		backlog += day.To - day.From
+	}
+	r.backlog.Set(float64(backlog))
+	var errs []error
+	// One bad day holds up no other, and an outage does not cost a try for each.
+	for i := 0; i < len(days) && len(errs) < 3; i++ {
+		if err := r.countDay(ctx, days[i]); err != nil {
+			errs = append(errs, fmt.Errorf("tenant %s, %s: %w", days[i].Tenant, days[i].Day, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Rollup) countDay(ctx context.Context, u postgres.Uncounted) error {
+	segments, err := r.cfg.Store.Segments(ctx, u.Tenant, u.Day, u.To)
+	if err != nil {
+		return err
+	}
+	if int64(len(segments)) != u.To {
+		return errors.New("the ledger lacks segments; run `exhibit ledger check`")
+	}
+	for next := u.From; next < u.To; {
+		var spans []ledger.Span
+		for leaves := int64(0); next < u.To && leaves < stepLeaves; next++ {
+			spans = append(spans, ledger.Span{Segment: next, Count: segments[next].Count})
+			leaves += segments[next].Count
+		}
+		if err := r.step(ctx, u, spans, segments[next-1].SealedAt); err != nil {
+			return err
+		}
+		// A crash here has the same points written again.
+		if next, err = r.cfg.Store.MarkCounted(ctx, r.cfg.Influx.Destination(), u.Tenant, u.Day, next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step writes the counts of whole segments, the last of which was sealed at sealedAt.
+func (r *Rollup) step(ctx context.Context, u postgres.Uncounted, spans []ledger.Span, sealedAt audit.Micros) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	leaves, err := r.cfg.Store.Leaves(ctx, u.Tenant, u.Day, spans)
+	if err != nil {
+		return err
+	}
+	view, err := r.cfg.Events.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	lags := view.Lags()
+	counts, missing, err := count(ctx, view, u.Tenant, spans, leaves)
+	view.Close()
+	if err != nil {
+		return err
+	}
+	if missing > 0 && lags && time.Since(sealedAt.UTC()) < maxLag {
+		return fmt.Errorf("the event store does not show %d sealed events yet", missing)
+	}
+	points := counts.points(u.Tenant)
+	refused, err := r.cfg.Influx.Write(ctx, points)
+	if err != nil {
+		return err
+	}
+	if missing > 0 {
+		r.lost.Add(float64(missing))
+		r.cfg.Log.Warn("sealed events are not in the store, and are left out of the rollups", "tenant", u.Tenant, "day", u.Day, "events", missing)
+	}
+	var reason string
+	for i, p := range points {
+		outcome := r.written
+		if why, ok := refused[i]; ok {
+			outcome, reason = r.lost, why
+		}
+		outcome.Add(float64(p.Fields[0].Value.(int64)))
+	}
+	if len(refused) > 0 {
+		r.cfg.Log.Warn("InfluxDB refuses some rollups for good", "tenant", u.Tenant, "day", u.Day, "points", len(refused), "reason", reason)
+	}
+	return nil
+}

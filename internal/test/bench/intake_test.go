@@ -1,0 +1,215 @@
+//go:build bench
+
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/test/env"
+)
+
+// emptyTables gives the next run nothing to build on. The ledger is left alone,
+// so each run uses a tenant of its own.
+func (s *site) emptyTables() {
+	s.sql(`TRUNCATE events; DROP TABLE IF EXISTS plain; CREATE TABLE plain (LIKE events INCLUDING INDEXES)`)
+	s.sql(`CHECKPOINT`)
+}
+
+var tenants atomic.Int64
+
+func (s *site) newTenant() string {
+	name := fmt.Sprint("run-", tenants.Add(1))
+	call[audit.Tenant](s, http.MethodPut, "tenants/"+name, `{}`)
+	return name
+}
+
+func (s *site) wantRows(table string, want int) {
+	if got := s.sql(`SELECT count(*) FROM ` + table)[0][0]; got != strconv.Itoa(want) {
+		s.t.Fatalf("%s has %s rows, want %d", table, got, want)
+	}
+}
+
+func TestIntakeInBatches(t *testing.T) {
+	s := newSite(t)
+	bodies := slices.Collect(batches(1, *million, tenDays))
+	s.load(tenant, slices.Values(bodies), 2)
+	shell(t, s.dir, `"$1" "$2" -c "COPY (SELECT * FROM events ORDER BY time) TO STDOUT" > rows.tsv`, s.psqlBin, s.postgres.URL)
+	rate := func(table string, load func()) float64 {
+		s.emptyTables()
+		seconds := timed(load)
+		s.wantRows(table, *million)
+		return float64(*million) / seconds
+	}
+	overHTTP := func(clients int) func() float64 {
+		return func() float64 {
+			name := s.newTenant()
+			return rate("events", func() { s.load(name, slices.Values(bodies), clients) })
+		}
+	}
+	m := medians(overHTTP(1), overHTTP(4), func() float64 {
+		return rate("plain", func() { shell(t, s.dir, `"$1" "$2" -c "COPY plain FROM STDIN" < rows.tsv`, s.psqlBin, s.postgres.URL) })
+	})
+	report("batches of %d, until sealed: %.0f events/s from one client (%.2fx), %.0f from four (%.2fx); COPY FROM %.0f rows/s",
+		batchSize, m[0], m[0]/m[2], m[1], m[1]/m[2], m[2])
+}
+
+// singles returns sample events of yesterday, one to a request body.
+func singles(seed uint64, n int) (bodies [][]byte) {
+	for batch := range batches(seed, n, (today - 1).Range()) {
+		bodies = slices.AppendSeq(bodies, bytes.Lines(batch))
+	}
+	return bodies
+}
+
+// sender is a client as lean as pgbench's, since both share the server's cores.
+type sender struct {
+	conn   net.Conn
+	in     *bufio.Reader
+	header string
+	buf    []byte
+}
+
+func (s *site) newSender(tenant string) *sender {
+	conn, err := net.Dial("tcp", s.api.Addr)
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	return &sender{conn: conn, in: bufio.NewReader(conn), header: fmt.Sprintf(
+		"POST /v1/tenants/%s/events HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n", tenant, s.token)}
+}
+
+func (c *sender) send(body []byte) error {
+	c.buf = fmt.Appendf(c.buf[:0], "%sContent-Length: %d\r\n\r\n%s", c.header, len(body), body)
+	if _, err := c.conn.Write(c.buf); err != nil {
+		return err
+	}
+	answer, err := http.ReadResponse(c.in, nil)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		return fmt.Errorf("intake answered %s", answer.Status)
+	}
+	_, err = io.Copy(io.Discard, answer.Body)
+	return err
+}
+
+// insertOne is a row like a stored sample event.
+const insertOne = `\set actor random(1, 5000)
+\set n random(1, 1000000000000000)
+INSERT INTO plain VALUES (clock_timestamp(), now(), :client_id, 'default', gen_random_uuid(), 'user-' || :actor::int || '@example.com',
+	'document.read', 'success', 'document', 'doc_' || :n::bigint % 1000000, 'ses_' || :n::bigint % 50000, 'req_' || :n::bigint, '', '', '',
+	'k1:0123456789abcdef', 'k1:0123456789abcdef', sha256(int8send(:n::bigint)), '0123456789abcdef', int8send(:n::bigint) || int8send(:n::bigint),
+	'{"region":"eu-west-1","latency_ms":12}');
+`
+
+func TestIntakeOfSingleEvents(t *testing.T) {
+	const clients = 64
+	s, each := newSite(t), *million/10/clients
+	bodies := singles(1, each*clients)
+	must(t, os.WriteFile(filepath.Join(s.dir, "insert.sql"), []byte(insertOne), 0o600))
+	pgbench := func(protocol string) func() float64 {
+		return func() float64 {
+			s.emptyTables()
+			out := shell(t, s.dir, `"$1" -n -c "$2" -j 2 -t "$3" -M "$4" -f insert.sql "$5"`,
+				env.Tool(t, "pgbench"), strconv.Itoa(clients), strconv.Itoa(each), protocol, s.postgres.URL)
+			s.wantRows("plain", len(bodies))
+			return numberAfter(t, out, "tps =")
+		}
+	}
+	m := medians(func() float64 {
+		s.emptyTables()
+		name := s.newTenant()
+		var senders errgroup.Group
+		var next atomic.Int64
+		seconds := timed(func() {
+			for range clients {
+				c := s.newSender(name)
+				senders.Go(func() (err error) {
+					for i := 0; i < each && err == nil; i++ {
+						err = c.send(bodies[next.Add(1)-1])
+					}
+					return err
+				})
+			}
+			must(t, senders.Wait())
+		})
+		s.wantRows("events", len(bodies))
+		return float64(len(bodies)) / seconds
+	}, pgbench("simple"), pgbench("prepared"))
+	report("single events from %d clients: %.0f/s; pgbench %.0f/s (%.2fx), with prepared statements %.0f/s (%.2fx)",
+		clients, m[0], m[1], m[0]/m[1], m[2], m[0]/m[2])
+}
+
+// p99During sends 500 single events a second while work runs, and returns
+// their 99th percentile in ms, each counted from when it was due.
+func (s *site) p99During(work func()) float64 {
+	const clients, interval = 16, 2 * time.Millisecond
+	name, bodies := s.newTenant(), singles(3, 100_000)
+	must(s.t, s.newSender(name).send(bodies[0])) // makes the partition
+	ctx, stop := context.WithCancel(s.t.Context())
+	var senders errgroup.Group
+	var mu sync.Mutex
+	var waits []time.Duration
+	started := time.Now()
+	for first := range clients {
+		c := s.newSender(name)
+		senders.Go(func() error {
+			for i := first + 1; i < len(bodies) && ctx.Err() == nil; i += clients {
+				due := started.Add(time.Duration(i) * interval)
+				time.Sleep(time.Until(due))
+				if err := c.send(bodies[i]); err != nil {
+					return err
+				}
+				mu.Lock()
+				waits = append(waits, time.Since(due))
+				mu.Unlock()
+			}
+			return nil
+		})
+	}
+	work()
+	stop()
+	must(s.t, senders.Wait())
+	return percentile(waits, 99).Seconds() * 1000
+}
+
+// measureIntakeUnderLoad runs the large export beside the purge of another
+// tenant, whose rows share its partitions and so go by DELETE.
+func (s *site) measureIntakeUnderLoad(events int) {
+	m := medians(
+		func() float64 { return s.p99During(func() { time.Sleep(10 * time.Second) }) },
+		func() float64 {
+			doomed := s.newTenant()
+			s.load(doomed, batches(4, events/50, tenDays), 2)
+			s.sql(`CHECKPOINT`)
+			call[audit.Tenant](s, http.MethodPut, "tenants/"+doomed, `{"retention_days":1}`)
+			defer s.settle()
+			return s.p99During(func() {
+				var purge errgroup.Group
+				purge.Go(func() error { return s.try(http.MethodPost, "maintenance/run", nil, io.Discard) })
+				s.export(tenDays, false, events)
+				must(s.t, purge.Wait())
+				s.wantRows(`events WHERE tenant = '`+doomed+`'`, 0)
+			})
+		},
+	)
+	report("intake p99: %.1f ms quiet, %.1f ms during the export and a purge (%.1fx)", m[0], m[1], m[1]/m[0])
+}

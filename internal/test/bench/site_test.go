@@ -1,0 +1,168 @@
+//go:build bench
+
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/cli/sample"
+	"exhibit/internal/service"
+	"exhibit/internal/test/env"
+)
+
+// site is a new installation: one process for the worker, and one for the rest.
+type site struct {
+	t                *testing.T
+	dir, token       string
+	postgres         *env.Server
+	api, worker      *env.Server
+	program, psqlBin string
+}
+
+const (
+	tenant    = "default"
+	batchSize = 1000
+)
+
+var (
+	today = audit.MicrosOf(time.Now()).Day()
+	// tenDays holds the events of both data sets.
+	tenDays = audit.Range{From: (today - 11).Start(), To: (today - 1).Start()}
+	web     = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+)
+
+func newSite(t *testing.T) *site {
+	durable := env.Options{Durable: true}
+	s := &site{
+		t: t, dir: t.TempDir(), postgres: env.StartPostgres(t, durable),
+		program: env.Build(t, "exhibit/cmd/exhibit"), psqlBin: env.Tool(t, "psql"),
+	}
+	flags := []string{
+		"serve", "--data=" + s.dir, "--exports-per-hour=100000", "--database-url=" + s.postgres.URL,
+		"--redis-url=" + env.StartRedis(t, durable).URL, "--archive-url=" + env.StartMinIO(t, durable).URL,
+	}
+	serve := func(roles string) *env.Server {
+		p := env.StartProgram(t, "exhibit", func(addr, _ string) *exec.Cmd {
+			return exec.Command(s.program, slices.Concat(flags, []string{"--listen=" + addr, "--roles=" + roles})...)
+		})
+		shell(t, s.dir, `"$1" health --url "$2"`, s.program, p.URL)
+		return p
+	}
+	s.api = serve("api,dispatcher,sealer,maintenance")
+	s.worker = serve("worker")
+	token, err := os.ReadFile(filepath.Join(s.dir, "admin.token"))
+	must(t, err)
+	s.token = strings.TrimSpace(string(token))
+	return s
+}
+
+func (s *site) try(method, path string, body []byte, answer io.Writer) error {
+	request, err := http.NewRequest(method, s.api.URL+"/v1/"+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := web.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= 300 {
+		text, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("%s %s: %s", method, path, text)
+	}
+	_, err = io.Copy(answer, response.Body)
+	return err
+}
+
+func call[T any](s *site, method, path, body string) (answer T) {
+	s.t.Helper()
+	var text bytes.Buffer
+	must(s.t, s.try(method, path, []byte(body), &text))
+	must(s.t, json.Unmarshal(text.Bytes(), &answer))
+	return answer
+}
+
+// batches yields sample events as request bodies.
+func batches(seed uint64, n int, r audit.Range) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var body bytes.Buffer
+		count := 0
+		for event := range sample.Events(seed, n, r) {
+			_ = json.NewEncoder(&body).Encode(event) // it is all text
+			if count++; count%batchSize == 0 || count == n {
+				if !yield(bytes.Clone(body.Bytes())) {
+					return
+				}
+				body.Reset()
+			}
+		}
+	}
+}
+
+// load sends the batches from several clients, and returns once all are sealed.
+func (s *site) load(tenant string, bodies iter.Seq[[]byte], clients int) {
+	var senders errgroup.Group
+	senders.SetLimit(clients)
+	for body := range bodies {
+		senders.Go(func() error { return s.try(http.MethodPost, "tenants/"+tenant+"/events", body, io.Discard) })
+	}
+	must(s.t, senders.Wait())
+	must(s.t, s.try(http.MethodGet, "tenants/"+tenant+"/ledger/head", nil, io.Discard))
+}
+
+func (s *site) sql(statements string) [][]string {
+	s.t.Helper()
+	return env.SQL(s.t, s.postgres.URL, statements)
+}
+
+// settle does now what Postgres would otherwise do in the middle of a measurement.
+func (s *site) settle() {
+	s.sql(`VACUUM ANALYZE`)
+	s.sql(`CHECKPOINT`)
+}
+
+// export returns an export of the range once it is ready, with want records.
+func (s *site) export(r audit.Range, details bool, want int) audit.Export {
+	s.t.Helper()
+	request, err := json.Marshal(service.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: "Benchmark", IncludeDetails: details})
+	must(s.t, err)
+	x := call[audit.Export](s, http.MethodPost, "tenants/"+tenant+"/exports", string(request))
+	for started := time.Now(); x.Status.Active(); {
+		time.Sleep(min(2*time.Millisecond+time.Since(started)/100, 50*time.Millisecond))
+		x = call[audit.Export](s, http.MethodGet, "tenants/"+tenant+"/exports/"+x.ID, "")
+	}
+	if x.Status != audit.ExportReady || x.RecordCount != int64(want) {
+		s.t.Fatalf("the export is %s with %d records, want %d: %s", x.Status, x.RecordCount, want, x.ErrorMessage)
+	}
+	return x
+}
+
+func (s *site) download(x audit.Export, name string) {
+	f, err := os.Create(filepath.Join(s.dir, name))
+	must(s.t, err)
+	must(s.t, s.try(http.MethodPost, "tenants/"+tenant+"/exports/"+x.ID+"/download", nil, f))
+	must(s.t, f.Close())
+}
+
+// workerPeakMB returns the most memory that the worker has had resident.
+func (s *site) workerPeakMB() float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.worker.PID()))
+	must(s.t, err)
+	return numberAfter(s.t, string(status), "VmHWM:") * 1024 / 1e6
+}

@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"errors"
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/service"
+	"exhibit/internal/test/env"
+)
+
+// bucketOwner is MinIO's own administrator, who goes around Exhibit.
+func bucketOwner(t *testing.T, archiveURL string) (client *minio.Client, bucket, prefix string) {
+	u, err := url.Parse(archiveURL)
+	must(t, err)
+	client, err = minio.New(strings.TrimPrefix(u.Query().Get("endpoint"), "http://"),
+		&minio.Options{Creds: credentials.NewStaticV4(env.AccessKey, env.SecretKey, "")})
+	must(t, err)
+	return client, u.Host, strings.Trim(u.Path, "/")
+}
+
+func TestPreservedPackageOutlastsTheBucketsOwner(t *testing.T) {
+	t.Parallel()
+	archive := env.Bucket(t) + "&object_lock=true"
+	r := start(t, "--archive-url="+archive, "--download-ttl=1ms", "--keep-exports=1ms", "--seal-interval=50ms")
+	ctx := t.Context()
+	r.send(3, noon(1))
+	request := requestFor(daysBack(1, 1))
+	request.PreserveUntil = (today + 30).String()
+	x := r.ready(r.request(request))
+	if x.ExpiresAt != (today + 31).Start() {
+		t.Errorf("the package expires at %s, want the end of %s", x.ExpiresAt, today+30)
+	}
+
+	owner, bucket, prefix := bucketOwner(t, archive)
+	remove := func(key, version string) error {
+		return owner.RemoveObject(ctx, bucket, path.Join(prefix, key), minio.RemoveObjectOptions{VersionID: version, GovernanceBypass: true})
+	}
+	if remove(x.ObjectKey, x.ObjectVersion) == nil {
+		t.Error("the package's version could be deleted")
+	}
+	_, err := owner.PutObject(ctx, bucket, path.Join(prefix, x.ObjectKey), strings.NewReader("other"), 5, minio.PutObjectOptions{})
+	must(t, err)
+	must(t, remove(x.ObjectKey, "")) // a delete marker
+	r.maintain()
+	_, err = r.verify(r.download(x), evidence.VerifyOptions{RequireComplete: true})
+	must(t, err)
+
+	r.eventually("an hourly anchor is kept", func() bool { return r.value(`SELECT kept_sequence FROM heads WHERE tenant = 'acme'`) != "0" })
+	for anchor, err := range r.Backend.Archive.List(ctx, "anchors/acme/hourly/") {
+		if must(t, err); remove(anchor.Key, anchor.Version) == nil {
+			t.Error("an hourly anchor could be deleted")
+		}
+	}
+	r.checkInvariants()
+}
+
+func TestPreservationNeedsObjectLock(t *testing.T) {
+	t.Parallel()
+	r := start(t, "--archive-url="+env.Bucket(t))
+	request := requestFor(daysBack(1, 1))
+	request.PreserveUntil = (today + 30).String()
+	_, err := r.tryRequest(tenant, request, "")
+	wantCode(t, err, "object_lock_unavailable")
+}
+
+func TestExportWaitsForTheTimestampAuthority(t *testing.T) {
+	t.Parallel()
+	authority := tsatest.Start(t)
+	authority.Down.Store(true)
+	r := start(t, "--timestamp-url="+authority.URL, "--lease=3s", "--seal-interval=50ms")
+	r.send(3, noon(1))
+	x := r.request(requestFor(daysBack(1, 1)))
+	r.eventually("an attempt has failed for the authority", func() bool {
+		x = r.current(x)
+		return strings.Contains(x.ErrorMessage, "timestamp authority") || !x.Status.Active()
+	})
+	if !x.Status.Active() {
+		t.Fatalf("the export is %s while the authority is down", x.Status)
+	}
+	authority.Down.Store(false)
+	report, err := r.verify(r.download(r.ready(x)), evidence.VerifyOptions{TimestampRoots: authority.Roots})
+	if err != nil || report.Timestamp == nil {
+		t.Errorf("got %v, want a package with a trusted timestamp", err)
+	}
+	r.eventually("an hourly anchor has its timestamp", func() bool {
+		for o := range r.Backend.Archive.List(t.Context(), "anchors/acme/hourly/") {
+			if strings.HasSuffix(o.Key, ".tsr") {
+				return true
+			}
+		}
+		return false
+	})
+	r.checkInvariants()
+}
+
+func TestDetailsLeaveOnlyWhenAllowedAndEncryptedIfAsked(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.send(2, noon(1))
+	request := requestFor(daysBack(1, 1))
+	request.Format, request.IncludeDetails = audit.FormatJSONL, true
+	_, err := r.tryRequest(tenant, request, "")
+	wantCode(t, err, "details_not_allowed")
+	_, err = r.Service.SetTenant(t.Context(), r.Operator, tenant, service.TenantSettings{AllowDetails: new(true)})
+	must(t, err)
+	if records := string(entries(t, r.download(r.ready(r.request(request))))[evidence.JSONLName]); !strings.Contains(records, "12345678901234567890") {
+		t.Errorf("the records lack the details, digit for digit:\n%s", records)
+	}
+
+	identity, err := age.GenerateX25519Identity()
+	must(t, err)
+	request.Recipients = []string{identity.Recipient().String()}
+	encrypted := r.download(r.ready(r.request(request)))
+	_, without := r.verify(encrypted, evidence.VerifyOptions{})
+	_, with := r.verify(encrypted, evidence.VerifyOptions{Identities: []age.Identity{identity}})
+	if _, refused := errors.AsType[*evidence.Refusal](without); !refused || with != nil {
+		t.Errorf("verification gave %v without the identity and %v with it", without, with)
+	}
+}

@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/service"
+	"exhibit/internal/test/env"
+)
+
+var recordRelease = flag.String("record-release", "", "store an installation made by this code as testdata/releases/NAME")
+
+// What a recorded installation holds: three events on each of three days, of
+// which the first is purged and the second held, and three more on the last day
+// that are not sealed yet.
+const firstRecordedDay audit.Day = 20513 // 2026-03-01
+
+var (
+	keptDays       = audit.Range{From: (firstRecordedDay + 1).Start(), To: (firstRecordedDay + 3).Start()}
+	recordedEvents = newPromises().newEvents(tenant, 3,
+		firstRecordedDay.Start(), (firstRecordedDay + 1).Start(), (firstRecordedDay + 2).Start(), (firstRecordedDay+2).Start()+60e6)
+)
+
+// Each folder is what a user of that release has stored. None may ever be changed.
+func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
+	t.Parallel()
+	if *recordRelease != "" {
+		record(t, filepath.Join("testdata", "releases", *recordRelease))
+	}
+	releases, err := filepath.Glob("testdata/releases/v*")
+	if err != nil || len(releases) == 0 {
+		t.Fatalf("found no release: %v", err)
+	}
+	for _, dir := range releases {
+		t.Run(filepath.Base(dir), func(t *testing.T) { reopen(t, dir) })
+	}
+}
+
+func reopen(t *testing.T, dir string) {
+	ctx, database, data := t.Context(), env.Postgres(t), t.TempDir()
+	dump, err := os.ReadFile(filepath.Join(dir, "database.sql"))
+	must(t, err)
+	env.SQL(t, database, string(dump))
+	// So that the test meets old records on any date.
+	env.SQL(t, database, `
+		UPDATE outbox SET delivered_at = delivered_at - interval '1 year';
+		UPDATE exports SET finished_at = finished_at - interval '1 year'`)
+	must(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
+	r := &rig{t: t, promises: newPromises(), Server: servertest.StartWith(t, servertest.Options{DatabaseURL: database, Data: data})}
+
+	old, err := r.verify(filepath.Join(dir, "package.zip"), evidence.VerifyOptions{RequireComplete: true})
+	must(t, err)
+	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", service.Paging{})
+	if err != nil || len(exports.Items) != 2 {
+		t.Fatalf("got %d exports and %v, want one that was ready and one that was queued", len(exports.Items), err)
+	}
+	for _, x := range exports.Items {
+		r.accepted(x, 0)
+		r.ready(x)
+	}
+	kept := recordedEvents[3:]
+	if receipt, err := r.Service.Submit(ctx, r.Operator, tenant, body(kept)); err != nil || receipt.Duplicates != len(kept) {
+		t.Errorf("resending gave %+v, %v; want only duplicates", receipt, err)
+	}
+	r.acknowledged(tenant, recordedEvents)
+	if found := r.search(tenant, service.Filter{SourceIP: canaryAddress}); len(found) != len(kept) {
+		t.Errorf("the address finds %d events, want %d", len(found), len(kept))
+	}
+	path := r.download(r.export(keptDays))
+	report, err := r.verify(path, evidence.VerifyOptions{Since: old.Baseline()})
+	if err != nil || report.Since.LateArrivals != 3 || !slices.Equal(idsIn(t, path), idsOf(kept)) {
+		t.Errorf("a new export gave %v and the rows %v, want %v", err, idsIn(t, path), idsOf(kept))
+	}
+	_, err = r.tryRequest(tenant, requestFor(firstRecordedDay.Range()), "")
+	wantCode(t, err, "range_purged")
+	if holds, err := r.Service.Holds(ctx, r.Operator, tenant, false, service.Paging{}); err != nil || len(holds.Items) != 1 {
+		t.Errorf("got the holds %v and %v, want one", holds.Items, err)
+	}
+	r.checkInvariants()
+}
+
+func record(t *testing.T, dir string) {
+	must(t, os.Mkdir(dir, 0o755)) // fails for a release that is recorded already
+	r := start(t, "--download-ttl=876000h", "--redis-url="+env.Redis(t))
+	must(t, r.trySend(tenant, recordedEvents[:9]))
+	x := r.export(keptDays)
+	content, err := os.ReadFile(r.download(x))
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "package.zip"), content, 0o644))
+	_, err = r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: keptDays.From.String(), Reason: "Litigation"})
+	must(t, err)
+	r.SetRetention(tenant, 1)
+	r.maintain()
+	r.SetRetention(tenant, 0)
+
+	r.shared = append(r.shared, "--roles=api")
+	r.restart(func() { must(t, r.Backend.Keys.Rotate()) })
+	must(t, r.trySend(tenant, recordedEvents[9:]))
+	r.request(requestFor(keptDays))
+	r.Stop()
+
+	// Plain statements, without what only one version of Postgres or psql knows.
+	dump := run(t, ".", env.Tool(t, "pg_dump"), "--no-owner", "--inserts", r.DatabaseURL)
+	dump = regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict.*|SET transaction_timeout.*|)\n`).ReplaceAllString(dump, "")
+	must(t, os.WriteFile(filepath.Join(dir, "database.sql"), []byte(dump), 0o644))
+	must(t, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(r.Data)))
+}

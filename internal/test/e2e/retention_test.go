@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/service"
+	"exhibit/internal/test/env"
+)
+
+func (r *rig) storedIDs(tenant string) (ids []string) {
+	for _, e := range r.search(tenant, service.Filter{}) {
+		ids = append(ids, e.ID)
+	}
+	return ids
+}
+
+func TestPurgeStopsAtOldestActiveExport(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store eventStore) {
+		r := startWithoutWorker(t, store.args(t)...)
+		r.send(2, noon(100))
+		needed := r.send(2, noon(90), noon(80), noon(1))
+		x := r.request(requestFor(audit.Range{From: needed[1].time, To: noon(85)}))
+		r.SetRetention(tenant, 30)
+
+		retention, err := r.Service.Retention(t.Context(), r.Operator, tenant, nil)
+		if err != nil || retention.PinnedBy != x.ID || retention.Watermark != x.From {
+			t.Errorf("got %+v, %v; want the export to pin the watermark", retention, err)
+		}
+		if report := r.maintain(); report.DaysPurged != 1 || report.EventsPurged != 2 || !slices.Equal(r.storedIDs(tenant), idsOf(needed)) {
+			t.Fatalf("got %+v and the events %v, want only the day before the export purged", report, r.storedIDs(tenant))
+		}
+		r.join(nil, "--roles=worker")
+		r.ready(x)
+		if report := r.maintain(); report.DaysPurged != 2 {
+			t.Errorf("%d days were purged once the export was ready, want 2", report.DaysPurged)
+		}
+		r.checkInvariants() // the package outlives its events
+	})
+}
+
+func TestHoldKeepsItsDaysUntilReleased(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store eventStore) {
+		r := start(t, store.args(t)...)
+		ctx := t.Context()
+		r.send(2, noon(102), noon(100))
+		held := r.send(2, noon(101))
+		hold, err := r.Service.PlaceHold(ctx, r.Operator, tenant,
+			service.HoldRequest{From: noon(101).String(), To: (noon(101) + 1).String(), Reason: "Litigation"})
+		must(t, err)
+		r.SetRetention(tenant, 30)
+		r.maintain()
+		if got := r.storedIDs(tenant); !slices.Equal(got, idsOf(held)) {
+			t.Errorf("got the events %v, want the held day's %v", got, idsOf(held))
+		}
+		r.export(daysBack(101, 101))
+		r.checkInvariants()
+
+		must(t, r.Service.ReleaseHold(ctx, r.Operator, tenant, hold.ID))
+		if r.maintain(); len(r.storedIDs(tenant)) > 0 {
+			t.Error("the released day is still there")
+		}
+		r.checkInvariants()
+	})
+}
+
+func TestPurgedDayTakesNoEventExportOrHold(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store eventStore) {
+		r := start(t, store.args(t)...)
+		r.send(2, noon(100), noon(1))
+		r.SetRetention(tenant, 30)
+		r.maintain()
+		r.SetRetention(tenant, 0)
+
+		wantCode(t, r.trySend(tenant, r.newEvents(tenant, 1, noon(100))), audit.CodeDayPurged)
+		_, err := r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: noon(200).String(), Reason: "Too late"})
+		wantCode(t, err, "range_purged")
+		_, err = r.tryRequest(tenant, requestFor(daysBack(110, 1)), "")
+		wantCode(t, err, "range_purged")
+		if refusal := service.Explain(err); !strings.Contains(refusal.Message, (today-100).String()) || !strings.Contains(refusal.Hint, (today-99).String()) {
+			t.Errorf("%q with the hint %q does not name the day and a range that works", refusal.Message, refusal.Hint)
+		}
+		r.export(daysBack(99, 1))
+		r.send(1, noon(101)) // a day that never had events needs no tombstone
+		r.export(daysBack(101, 101))
+		r.checkInvariants()
+	})
+}
+
+func TestPartitionIsDroppedOnceNoTenantNeedsIt(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.SetRetention("other", 0)
+	others := r.newEvents("other", 2, noon(100))
+	must(t, r.trySend("other", others))
+	r.send(5100, noon(100)) // more than one batch of deletes
+	r.SetRetention(tenant, 30)
+	const partitions = `SELECT count(*) FROM pg_inherits WHERE inhparent = 'events'::regclass`
+	r.maintain()
+	if r.value(`SELECT count(*) FROM events`) != "2" || r.value(partitions) != "1" || !slices.Equal(r.storedIDs("other"), idsOf(others)) {
+		t.Fatal("the purge did not take exactly one tenant's rows out of the shared partition")
+	}
+	r.SetRetention("other", 30)
+	r.eventually("the partition is dropped", func() bool { r.maintain(); return r.value(partitions) == "0" })
+	if left := r.value(`SELECT count(*) FROM segments WHERE tenant <> '_system'`); left != "0" {
+		t.Errorf("%s segments of purged days are left", left)
+	}
+	r.checkInvariants()
+}
+
+func TestDryRunShowsWhatWouldGoAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	r := start(t, "--disable-maintenance")
+	events := r.send(3, noon(100), noon(1))
+	x := r.export(daysBack(1, 1))
+	r.SQL(`UPDATE exports SET expires_at = now()`)
+	r.SetRetention(tenant, 30)
+	report, err := r.Service.RunMaintenance(t.Context(), r.Operator, true)
+	must(t, err)
+	want := []audit.PurgedDay{{Tenant: tenant, DayCount: audit.DayCount{Day: today - 100, Events: 3}}}
+	if !slices.Equal(report.Purged, want) || report.PackagesExpired != 1 || report.ObjectsDeleted != 1 || len(report.Errors) > 0 {
+		t.Errorf("got %+v, want one day, one package and its object", report)
+	}
+	body, _, err := r.Backend.Archive.Open(t.Context(), x.ObjectKey, "", 0)
+	must(t, err)
+	must(t, body.Close())
+	if !slices.Equal(r.storedIDs(tenant), idsOf(events)) {
+		t.Error("the dry run deleted events")
+	}
+	_, err = r.Service.RunMaintenance(t.Context(), r.Operator, false)
+	wantCode(t, err, "switched_off")
+}
+
+func TestPackageIsGoneAtOnceAndItsObjectAndRowsLater(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, []string{"--archive-url=" + env.Bucket(t), "--keep-exports=1h"},
+		servertest.Options{Args: []string{"--roles=api,dispatcher,worker,sealer"}})
+	r.send(3, noon(1))
+	x, kept := r.export(daysBack(1, 1)), r.export(daysBack(1, 1))
+	r.SQL(fmt.Sprintf(`UPDATE exports SET expires_at = now() WHERE id = '%s'`, x.ID))
+	_, err := r.tryDownload(x)
+	wantCode(t, err, "expired")
+	if report := r.maintain(); report.PackagesExpired != 1 || report.ObjectsDeleted != 1 || report.RowsPruned != 0 {
+		t.Errorf("got %+v, want one package expired and deleted, and its row kept", report)
+	}
+	r.checkInvariants()
+
+	r.SQL(fmt.Sprintf(`UPDATE exports SET expires_at = now() - interval '1 hour' WHERE id = '%s'`, x.ID))
+	r.maintain()
+	_, err = r.Service.Export(t.Context(), r.Operator, tenant, x.ID)
+	wantCode(t, err, "not_found")
+	_, err = r.verify(r.download(kept), evidence.VerifyOptions{})
+	must(t, err)
+}
+
+func TestFailingStepDoesNotStopTheOthers(t *testing.T) {
+	t.Parallel()
+	f := &faults{target: "archive: lifecycle rule", mode: notDone}
+	r := newRig(t, nil, servertest.Options{Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})
+	r.send(1, noon(100))
+	r.SetRetention(tenant, 30)
+	f.nextPhase()
+	report, err := r.Service.RunMaintenance(t.Context(), r.Operator, false)
+	if err != nil || len(report.Errors) != 1 || !strings.Contains(report.Errors[0], "lifecycle") || report.DaysPurged != 1 {
+		t.Errorf("got %+v, %v; want the failed step named and the day purged", report, err)
+	}
+	if got := r.metric("exhibit_maintenance_failed_steps"); got != "1" {
+		t.Errorf("the metric is %q, want 1", got)
+	}
+}
+
+func TestScheduledMaintenanceRunsOncePerIntervalAcrossProcesses(t *testing.T) {
+	t.Parallel()
+	r := startWithoutWorker(t)
+	r.send(1, noon(100))
+	r.SetRetention(tenant, 30)
+	processes := []*servertest.Server{r.join(nil, "--roles=maintenance"), r.join(nil, "--roles=maintenance")}
+	r.eventually("the pass has ended", func() bool { return r.value(`SELECT report IS NOT NULL FROM maintenance`) == "t" })
+	passes := 0
+	for _, p := range processes {
+		p.Stop()
+		passes += strings.Count(p.Log(), "maintenance has run")
+	}
+	if passes != 1 || len(r.storedIDs(tenant)) > 0 {
+		t.Errorf("%d passes ran and left %v, want one that purges", passes, r.storedIDs(tenant))
+	}
+}

@@ -1,0 +1,156 @@
+//go:build soak
+
+package e2e
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/test/env"
+)
+
+var (
+	soakSeed    = flag.Uint64("seed", 1, "seeds the faults and the load")
+	soakFaults  = flag.Int("faults", 200, "the least number of faults")
+	soakExports = flag.Int("exports", 500, "the least number of exports")
+)
+
+const soakLease = 2 * time.Second
+
+func TestSoak(t *testing.T) {
+	c := newCluster(t, "--lease="+soakLease.String(), "--max-attempts=100", "--seal-interval=1s", "--maintenance-interval=3s",
+		"--active-exports-per-admin=50")
+	c.SetRetention(soakTenants[1], 0)
+	c.slowDown("minio", "20") // so that a fault often meets a worker in the middle of an upload
+	for _, role := range []string{"api", "api", "dispatcher", "dispatcher", "worker", "worker", "sealer", "sealer", "maintenance"} {
+		c.add(role)
+	}
+
+	ctx, stop := context.WithCancel(t.Context())
+	var users sync.WaitGroup
+	work := []func(user, context.Context){user.sendEvents, user.sendEvents, user.shrinkRetention}
+	for range 6 {
+		work = append(work, user.exportAndDownload)
+	}
+	for i, do := range work {
+		users.Go(func() { do(user{c, rand.New(rand.NewPCG(*soakSeed, uint64(i+1)))}, ctx) })
+	}
+	started, random := time.Now(), rand.New(rand.NewPCG(*soakSeed, 0))
+	faults, total := map[string]int{}, 0
+	for ; (total < *soakFaults || c.exportCount() < *soakExports) && !t.Failed(); total++ {
+		faults[c.strike(random)]++
+		time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
+	}
+	stop()
+	users.Wait()
+	took := time.Since(started)
+
+	for _, x := range c.exports {
+		c.ready(x.Export)
+	}
+	c.checkInvariants(c.logs()...)
+	if halts := c.trail("ledger.halt", ""); len(halts) > 0 {
+		t.Errorf("the sealer raised a false alarm: %s", halts[0].ErrorPreview)
+	}
+	log := strings.Join(c.logs(), "")
+	t.Logf("seed %d, %s: %d faults %v", *soakSeed, took.Round(time.Second), total, faults)
+	t.Logf("%d events acknowledged, %d days purged, %d exports ready and verified, %s of them after more than one attempt",
+		len(c.events[soakTenants[0]])+len(c.events[soakTenants[1]]), len(c.purgedDays(soakTenants[1])), len(c.exports),
+		c.value(`SELECT count(*) FROM jobs WHERE attempts > 1`))
+	t.Logf("%d leases recovered, %d tasks replaced, %d stale workers stopped",
+		strings.Count(log, "a lease has run out"), strings.Count(log, "a task has vanished"), strings.Count(log, "; stopping"))
+}
+
+func (c *cluster) exportCount() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.exports)
+}
+
+// strike causes one fault, mends it, and returns its name.
+func (c *cluster) strike(random *rand.Rand) string {
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	candidates := c.processes[pick("worker", "worker", "worker", "sealer", "sealer", "api", "dispatcher", "maintenance")]
+	victim, outage := candidates[random.IntN(len(candidates))], time.Duration(random.IntN(1000))*time.Millisecond
+	fault := pick("SIGKILL", "SIGKILL", "SIGKILL", "SIGSTOP", "SIGSTOP", "SIGTERM", "FLUSHALL", "cut connections", "cut connections",
+		"Postgres restart", "MinIO restart", "Redis restart")
+	proxy := c.proxies[pick("postgres", "redis", "minio")]
+	c.awaitWork()
+	restart := func(s *env.Server, end func()) {
+		end()
+		time.Sleep(outage)
+		s.Start()
+	}
+	switch fault {
+	case "SIGKILL":
+		restart(victim, victim.Kill)
+		awaitReady(c.t, victim)
+	case "SIGTERM":
+		restart(victim, victim.Stop)
+		awaitReady(c.t, victim)
+	case "SIGSTOP":
+		must(c.t, syscall.Kill(victim.PID(), syscall.SIGSTOP))
+		time.Sleep(soakLease + 500*time.Millisecond + outage)
+		must(c.t, syscall.Kill(victim.PID(), syscall.SIGCONT))
+	case "FLUSHALL":
+		c.flushRedis()
+	case "cut connections":
+		proxy.Stop()
+		time.Sleep(outage)
+		must(c.t, proxy.Start())
+	case "Postgres restart":
+		restart(c.postgres, c.postgres.Kill)
+	case "MinIO restart":
+		restart(c.minio, c.minio.Kill)
+	case "Redis restart":
+		restart(c.redis, c.redis.Kill)
+	}
+	return fault
+}
+
+// awaitWork gives an export a second to get under way, so that the fault meets it.
+func (c *cluster) awaitWork() {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if status, err := c.Backend.Store.Status(c.t.Context()); err == nil && status.ExportsProcessing > 0 {
+			return
+		}
+	}
+}
+
+// On default settings. It reports the times, and fails only if nothing recovers.
+func TestRecoveryTime(t *testing.T) {
+	c := newCluster(t)
+	c.add("dispatcher")
+	c.add("sealer")
+	c.send(10, noon(1))
+
+	doomed := c.add("worker", "--archive-url="+c.proxy("stuck", c.minio))
+	c.slowDown("stuck", "30000")
+	x := c.request(requestFor(daysBack(1, 1)))
+	c.eventually("the first worker holds the export", func() bool { return c.current(x).Status == audit.ExportProcessing })
+	survivor := c.add("worker")
+	doomed.Kill()
+	killed := time.Now()
+	if x = c.ready(x); x.Attempts != 2 {
+		t.Errorf("got %d attempts, want 2", x.Attempts)
+	}
+	t.Logf("from SIGKILL of the worker to ready: %s", time.Since(killed).Round(100*time.Millisecond))
+
+	must(t, syscall.Kill(survivor.PID(), syscall.SIGSTOP))
+	delivered := len(c.outbox(audit.OutboxDelivered))
+	x = c.request(requestFor(daysBack(1, 1)))
+	c.eventually("the task is in Redis", func() bool { return len(c.outbox(audit.OutboxDelivered)) > delivered })
+	c.flushRedis()
+	wiped := time.Now()
+	must(t, syscall.Kill(survivor.PID(), syscall.SIGCONT))
+	c.ready(x)
+	t.Logf("from FLUSHALL to ready: %s", time.Since(wiped).Round(100*time.Millisecond))
+	c.checkInvariants(c.logs()...)
+}

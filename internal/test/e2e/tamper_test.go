@@ -1,0 +1,215 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/ledger/check"
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/test/env"
+)
+
+// asSuperuser runs statements with the guarding triggers off.
+func (r *rig) asSuperuser(format string, args ...any) {
+	r.t.Helper()
+	r.SQL("SET session_replication_role = replica; " + fmt.Sprintf(format, args...))
+}
+
+func (r *rig) seal() {
+	r.t.Helper()
+	_, err := r.Service.LedgerHead(r.t.Context(), r.Operator, tenant)
+	must(r.t, err)
+}
+
+func (r *rig) checkLedger() check.Report {
+	r.t.Helper()
+	report, err := r.Service.CheckLedger(r.t.Context(), r.Operator, tenant, "", "", "")
+	must(r.t, err)
+	return report
+}
+
+func wantFinding(t *testing.T, report check.Report, kind check.Kind, text string) {
+	t.Helper()
+	if report.OK || !slices.ContainsFunc(report.Findings, func(f check.Finding) bool { return f.Kind == kind && strings.Contains(f.Message, text) }) {
+		t.Errorf("got the findings %v, want one of kind %s that says %q", report.Findings, kind, text)
+	}
+}
+
+func TestRowsCannotBeChangedInTheOrdinaryWay(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.send(1, noon(1))
+	for _, statement := range []string{"UPDATE events SET actor = ''", "DELETE FROM events", "UPDATE trail SET actor = ''", "DELETE FROM trail"} {
+		r.SQL(`DO $$ BEGIN ` + statement + `; ASSERT false, 'it went through'; EXCEPTION WHEN raise_exception THEN END $$`)
+	}
+	r.checkInvariants()
+}
+
+func TestChangedOrRemovedRowFailsTheNextExport(t *testing.T) {
+	t.Parallel()
+	for kind, statement := range map[check.Kind]string{
+		check.Changed: `UPDATE events SET actor = 'someone else' WHERE id = '%s'`,
+		check.Removed: `DELETE FROM events WHERE id = '%s'`,
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			r := start(t)
+			victim := r.send(5, noon(2), noon(1))[2]
+			r.seal()
+			r.asSuperuser(statement, victim.id)
+
+			x := r.failed(r.request(requestFor(daysBack(2, 1))), audit.CodeLedgerMismatch)
+			if !strings.Contains(x.ErrorMessage, victim.time.String()) {
+				t.Errorf("the message %q does not name the row", x.ErrorMessage)
+			}
+			r.eventually("the mismatch is on the trail", func() bool {
+				entries := r.trail("export.build", audit.StatusFailure)
+				return len(entries) == 1 && entries[0].ErrorCode == audit.CodeLedgerMismatch
+			})
+			if got := r.metric("exhibit_ledger_mismatches_total"); got != "1" {
+				t.Errorf("the metric is %q, want 1", got)
+			}
+			wantFinding(t, r.checkLedger(), kind, victim.time.String())
+			r.export(daysBack(1, 1)) // the other day is whole
+
+			request := requestFor(daysBack(2, 1))
+			request.AllowDamaged = true
+			path := r.download(r.ready(r.request(request)))
+			if _, err := r.verify(path, evidence.VerifyOptions{}); err == nil || len(idsIn(t, path)) < 9 {
+				t.Errorf("the damaged package has %d rows and verification gave %v; want the rows and a refusal", len(idsIn(t, path)), err)
+			}
+			if !strings.Contains(string(entries(t, path)[evidence.ManifestName]), victim.time.String()) {
+				t.Error("the manifest does not list the damage")
+			}
+		})
+	}
+}
+
+func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
+	t.Parallel()
+	r := start(t, "--seal-interval=1h")
+	honest := r.send(3, noon(1))
+	r.SQL(`CREATE TABLE copied AS SELECT * FROM batches WHERE tenant = 'acme'`)
+	r.seal()
+	r.asSuperuser(`
+		CREATE TEMP TABLE forged AS SELECT * FROM events WHERE id = '%s';
+		UPDATE forged SET id = 'acme/forged', received_at = now(), identity = NULL;
+		INSERT INTO events SELECT * FROM forged;
+		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, now(), leaves, mac FROM copied;
+		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, received_at, leaves, mac FROM copied`, honest[1].id)
+
+	path := r.download(r.export(daysBack(1, 1)))
+	if _, err := r.verify(path, evidence.VerifyOptions{RequireComplete: true}); err != nil || !slices.Equal(idsIn(t, path), idsOf(honest)) {
+		t.Errorf("got rows %v and %v, want a sound package of %v", idsIn(t, path), err, idsOf(honest))
+	}
+	report := r.checkLedger()
+	wantFinding(t, report, check.Inserted, "acme/forged")
+	wantFinding(t, report, check.LedgerDamaged, "intake did not make it")
+	wantFinding(t, report, check.LedgerDamaged, "copy of a sealed batch")
+}
+
+func TestSealerDoesNotBuildOnADamagedLedger(t *testing.T) {
+	t.Parallel()
+	for name, statement := range map[string]string{
+		"a day removed":     `DELETE FROM ledger_days WHERE tenant = 'acme'`,
+		"a segment removed": `DELETE FROM segments WHERE tenant = 'acme'`,
+		"the head garbled":  `UPDATE heads SET head = '[]' WHERE tenant = 'acme'`,
+		"another's head":    `UPDATE heads SET head = (SELECT head FROM heads WHERE tenant = '_system') WHERE tenant = 'acme'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := start(t)
+			r.send(3, noon(1))
+			r.seal()
+			_, err := r.Service.LedgerHead(t.Context(), r.Operator, audit.TrailTenant)
+			must(t, err)
+			r.asSuperuser("%s", statement)
+			r.send(1, noon(1))
+			r.failed(r.request(requestFor(daysBack(1, 1))), audit.CodeLedgerHalted)
+			wantFinding(t, r.checkLedger(), check.LedgerDamaged, "damaged")
+
+			request := requestFor(daysBack(1, 1))
+			request.AllowDamaged = true
+			if x := r.ready(r.request(request)); !x.Damaged || x.RecordCount != 4 {
+				t.Errorf("got %d records, damaged %t; want all 4 in a damaged package", x.RecordCount, x.Damaged)
+			}
+		})
+	}
+}
+
+// restart stops the first server, runs between, and starts it again.
+func (r *rig) restart(between func()) {
+	r.t.Helper()
+	r.Stop()
+	between()
+	r.Server = servertest.StartWith(r.t, servertest.Options{DatabaseURL: r.DatabaseURL, Data: r.Data, Args: r.shared})
+}
+
+func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	ctx := t.Context()
+	kept := r.send(3, noon(2))
+	r.seal()
+	var backup string
+	r.restart(func() { backup = env.CopyDatabase(t, r.DatabaseURL) })
+	r.send(2, noon(2))
+	lost, err := r.verify(r.download(r.export(daysBack(2, 2))), evidence.VerifyOptions{})
+	must(t, err)
+	r.restart(func() { r.DatabaseURL = backup })
+
+	r.eventually("the sealer halts without being asked", func() bool { return r.metric("exhibit_ledgers_halted") != "0" })
+	x := r.failed(r.request(requestFor(daysBack(2, 2))), audit.CodeLedgerHalted)
+	wantFinding(t, r.checkLedger(), check.LedgerDamaged, "rolled back")
+
+	r.SetRetention(tenant, 1)
+	if report, err := r.Service.RunMaintenance(ctx, r.Operator, false); err != nil || len(report.Errors) != 1 {
+		t.Errorf("got %+v, %v; want maintenance to say that it closes no day of a halted tenant", report, err)
+	}
+	r.SetRetention(tenant, 0)
+
+	pending, err := r.Service.Rollback(ctx, r.Operator, tenant)
+	must(t, err)
+	packageKey, err := r.Backend.Keys.PackageKey()
+	must(t, err)
+	wantCode(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(packageKey), "Restore"), "invalid_request")
+	ledgerKey, err := r.Backend.Keys.LedgerKey()
+	must(t, err)
+	must(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(ledgerKey), "Restore"))
+
+	_, err = r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
+	must(t, err)
+	path := r.download(r.ready(x))
+	report, err := r.verify(path, evidence.VerifyOptions{})
+	if err != nil || report.Head.Rollbacks != 1 || !slices.Equal(idsIn(t, path), idsOf(kept)) {
+		t.Errorf("got %v and %d rollbacks, want the restored events under a head that admits one", err, report.Head.Rollbacks)
+	}
+	if _, err := r.verify(path, evidence.VerifyOptions{Since: lost.Baseline()}); err == nil {
+		t.Error("a recipient who kept the earlier package does not notice the loss")
+	}
+	if check := r.checkLedger(); !check.OK || len(r.trail("ledger.acknowledge", audit.StatusSuccess)) != 1 {
+		t.Errorf("got the findings %v, want none and the acknowledgement on the trail", check.Findings)
+	}
+}
+
+func TestManySealersSealEachEventOnce(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store eventStore) {
+		r := start(t, append(store.args(t), "--redis-url="+env.Redis(t), "--seal-interval=5ms")...)
+		r.join(nil, "--roles=sealer")
+		r.join(nil, "--roles=sealer")
+		for i := range 30 {
+			r.send(2, noon(1+i%2))
+		}
+		if x := r.export(daysBack(2, 1)); x.RecordCount != 60 {
+			t.Errorf("got %d records, want 60", x.RecordCount)
+		}
+		if halts := r.trail("ledger.halt", ""); len(halts) > 0 {
+			t.Errorf("racing sealers raised a false alarm: %s", halts[0].ErrorPreview)
+		}
+		r.checkInvariants()
+	})
+}

@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/server/servertest"
+	"exhibit/internal/test/env"
+)
+
+// requiredWrites holds part of the name of writes that the scenario must make.
+var requiredWrites = []string{
+	"INSERT INTO batches", "UPDATE heads SET sequence", "archive: put anchors", "UPDATE heads SET anchored",
+	"INSERT INTO exports", "UPDATE outbox SET status = 'processing'", "queue: enqueue", "UPDATE outbox SET status = 'delivered'",
+	"UPDATE exports SET status = 'processing'", "archive: put exports", "UPDATE exports SET status = 'ready'",
+	"INSERT INTO downloads", "UPDATE exports SET status = 'expired'", "archive: delete exports",
+	"UPDATE tenant_days SET state = 'closed'", "UPDATE tenant_days SET state = 'tombstoned'", "UPDATE tenant_days SET state = 'purged'",
+}
+
+// A run without faults finds the writes. Each then fails in two runs of its own.
+func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store eventStore) {
+		_, writes := liveThrough(t, store, &faults{})
+		for _, want := range requiredWrites {
+			if !slices.ContainsFunc(writes, func(w string) bool { return strings.Contains(w, want) }) {
+				t.Fatalf("the scenario made no write %q; it made %q", want, writes)
+			}
+		}
+		var runs errgroup.Group
+		runs.SetLimit(4) // they mostly wait for leases
+		for _, write := range writes {
+			if store.name == inDynamoDB.name && !concernsItems(write) {
+				continue
+			}
+			for _, mode := range []faultMode{notDone, doneButFailed} {
+				runs.Go(func() error {
+					t.Run(fmt.Sprintf("%s/%s", write, mode), func(t *testing.T) {
+						fired, seen := liveThrough(t, store, &faults{target: write, mode: mode})
+						// A renewal happens only in a run that is slow enough.
+						if fired == 0 && slices.Contains(seen, write) {
+							t.Error("the write was made and did not fail")
+						}
+					})
+					return nil
+				})
+			}
+		}
+		must(t, runs.Wait())
+	})
+}
+
+// liveThrough takes events from intake to purge as a client would that tries
+// again after every error, and then checks the invariants.
+func liveThrough(t *testing.T, store eventStore, f *faults) (fired int, writes []string) {
+	direct := env.Postgres(t)
+	r := newRig(t,
+		append(store.args(t), "--redis-url="+env.Redis(t), "--archive-url="+env.Bucket(t), "--lease=1s", "--max-attempts=50"),
+		servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})
+	r.DatabaseURL = direct
+	r.SetRetention("neighbour", 0) // keeps one old partition from being dropped
+	must(t, r.trySend("neighbour", r.newEvents("neighbour", 1, noon(300))))
+	persist := func(what string, try func() error) {
+		t.Helper()
+		f.nextPhase()
+		r.eventually(what, func() bool { return try() == nil })
+	}
+
+	events := r.newEvents(tenant, 2, noon(301), noon(300), noon(1))
+	persist("intake", func() error { return r.trySend(tenant, events) })
+
+	var exports [2]audit.Export
+	for i, span := range []audit.Range{daysBack(301, 1), daysBack(1, 1)} {
+		persist("request", func() (err error) {
+			exports[i], err = r.tryRequest(tenant, requestFor(span), fmt.Sprint("key ", i))
+			return err
+		})
+		exports[i] = r.ready(exports[i])
+	}
+	if exports[0].RecordCount != 6 || exports[1].RecordCount != 2 {
+		t.Errorf("got %d and %d records, want 6 and 2", exports[0].RecordCount, exports[1].RecordCount)
+	}
+	persist("download", func() error {
+		_, err := r.tryDownload(exports[0])
+		return err
+	})
+
+	r.SQL(fmt.Sprintf(`
+		UPDATE exports SET expires_at = now() WHERE id = '%s'; UPDATE tenants SET retention_days = 30 WHERE name = '%s'`, exports[1].ID, tenant))
+	persist("purge", func() error {
+		report, err := r.Service.RunMaintenance(t.Context(), r.Operator, false)
+		if len(report.Errors) > 0 {
+			return errInjected
+		}
+		return err
+	})
+
+	fired, writes = f.stop()
+	if purged := r.purgedDays(tenant); len(purged) != 2 {
+		t.Errorf("%d days are purged, want 2", len(purged))
+	}
+	r.checkInvariants()
+	return fired, writes
+}

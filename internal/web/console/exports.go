@@ -1,0 +1,122 @@
+package console
+
+import (
+	"bytes"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"time"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence/custody"
+	"exhibit/internal/service"
+)
+
+func exportPath(x audit.Export) string { return "/t/" + x.Tenant + "/exports/" + x.ID }
+
+type exportsPage struct {
+	frame
+	Exports  []audit.Export
+	Statuses []link
+	// Busy reports whether any of Exports is still to be built.
+	Busy  bool
+	Now   audit.Micros
+	Pager pager
+}
+
+func (c *Console) exports(v *visit) error {
+	status := v.form.Get("status")
+	found, err := c.service.Exports(v.ctx, v.by, v.tenant, audit.ExportStatus(status), v.paging())
+	if err != nil {
+		return err
+	}
+	path := v.frame.Base() + "/exports"
+	p := &exportsPage{
+		Exports: found.Items, Now: audit.MicrosOf(time.Now()),
+		Statuses: statusLinks(path, status, "queued", "processing", "ready", "expired", "failed", "cancelled"),
+		Pager:    newPager(path, only(v.form, "status"), v.form.Get("cursor"), found.NextCursor),
+	}
+	for _, x := range found.Items {
+		p.Busy = p.Busy || x.Status.Active()
+	}
+	return c.render(v, "exports", "Exports", p)
+}
+
+// statusLinks returns the tabs that filter a list by status.
+func statusLinks(path, current string, statuses ...string) []link {
+	links := []link{{Label: "all", URL: path, Current: current == ""}}
+	for _, status := range statuses {
+		links = append(links, link{Label: status, URL: path + "?status=" + status, Current: current == status})
+	}
+	return links
+}
+
+type exportPage struct {
+	frame
+	X    audit.Export
+	Path string
+	// Verify is the command that a recipient runs.
+	Verify string
+	Now    audit.Micros
+}
+
+func (c *Console) export(v *visit) error {
+	x, err := c.service.Export(v.ctx, v.by, v.tenant, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	verify := "exhibit-verify " + service.FileName(x) + " --key keys.pem"
+	if len(x.Recipients) > 0 {
+		verify += " --identity age-key.txt"
+	}
+	return c.render(v, "export", "Export", &exportPage{X: x, Path: exportPath(x), Verify: verify, Now: audit.MicrosOf(time.Now())})
+}
+
+func (c *Console) custody(v *visit) error {
+	x, err := c.service.Export(v.ctx, v.by, v.tenant, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	var record bytes.Buffer
+	if err := custody.Write(&record, x, time.Now()); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Security-Policy", custody.Policy())
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = record.WriteTo(v.w) // a browser that has left needs no answer
+	return nil
+}
+
+func (c *Console) cancelExport(v *visit) error {
+	x, err := c.service.CancelExport(v.ctx, v.by, v.tenant, v.r.PathValue("id"))
+	if err != nil {
+		return c.again(v, err, c.export)
+	}
+	return v.redirect(exportPath(x), nil)
+}
+
+func (c *Console) retryExport(v *visit) error {
+	x, err := c.service.RetryExport(v.ctx, v.by, v.tenant, v.r.PathValue("id"))
+	if err != nil {
+		return c.again(v, err, c.export)
+	}
+	return v.redirect(exportPath(x), nil)
+}
+
+func (c *Console) download(v *visit) error {
+	d, err := c.service.Download(v.ctx, v.by, v.tenant, v.r.PathValue("id"), 0)
+	if err != nil {
+		return c.again(v, err, c.export)
+	}
+	defer d.Body.Close()
+	h := v.w.Header()
+	h.Set("Content-Type", "application/octet-stream")
+	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": service.FileName(d.Export)}))
+	h.Set("Content-Length", strconv.FormatInt(d.Export.Size, 10))
+	if _, err := io.CopyN(v.w, d.Body, d.Export.Size); err != nil {
+		c.service.Log.Warn("a download broke off", "export", d.Export.ID, "request_id", v.by.RequestID, "error", err)
+		panic(http.ErrAbortHandler) // the browser must not keep a short file as a whole one
+	}
+	return nil
+}

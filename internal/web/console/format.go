@@ -1,0 +1,110 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/ledger"
+)
+
+// formatters all return plain strings, which the templates escape.
+var formatters = template.FuncMap{
+	"number":   number,
+	"count":    count,
+	"size":     size,
+	"utc":      utc,
+	"bound":    bound,
+	"span":     span,
+	"seconds":  func(s float64) string { return duration(time.Duration(s * float64(time.Second))) },
+	"sentence": sentence,
+	"short":    func(id string) string { return id[max(len(id)-8, 0):] },
+	"text":     evidence.Printable,
+	"filter":   evidence.DescribeFilter,
+	"keyID":    ledger.KeyID,
+	"between":  func(from, to audit.Micros) string { return duration(to.UTC().Sub(from.UTC())) },
+}
+
+func number(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func size(bytes int64) string {
+	if bytes < 1024 {
+		return count(bytes, "byte")
+	}
+	value, unit := float64(bytes)/1024, 0
+	for ; value >= 1024; unit++ {
+		value /= 1024
+	}
+	return fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit])
+}
+
+func utc(m audit.Micros) string { return m.UTC().Format(time.DateTime) + " UTC" }
+
+// bound writes a range's end in UTC, exactly, and with no more digits than that takes.
+func bound(m audit.Micros) string { return wallClock(m.UTC()) }
+
+func wallClock(t time.Time) string {
+	if t.Second() == 0 && t.Nanosecond() == 0 {
+		return t.Format("2006-01-02 15:04")
+	}
+	return t.Format("2006-01-02 15:04:05.999999")
+}
+
+// span writes a range in UTC for lists: whole days as they are typed, with the
+// last one included, and anything else to the minute.
+func span(r audit.Range) string {
+	const layout = "2006-01-02 15:04"
+	switch whole, _ := r.SplitDays(); {
+	case r.To == audit.MaxTime:
+		return r.From.UTC().Format(layout) + " onwards"
+	case whole != r:
+		return r.From.UTC().Format(layout) + " to " + r.To.UTC().Format(layout)
+	case r.FirstDay() == r.LastDay():
+		return r.FirstDay().String()
+	}
+	return r.FirstDay().String() + " to " + r.LastDay().String()
+}
+
+func duration(d time.Duration) string {
+	switch d = max(d, 0); {
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return count(int64(d/(24*time.Hour)), "day")
+}
+
+// sentence dresses a message that was written for a terminal.
+func sentence(message string) string {
+	if message == "" {
+		return ""
+	}
+	// An address or a field's name keeps its spelling.
+	if word, _, _ := strings.Cut(message, " "); !strings.ContainsAny(word, "@_") {
+		first, width := utf8.DecodeRuneInString(message)
+		message = string(unicode.ToUpper(first)) + message[width:]
+	}
+	return strings.TrimSuffix(message, ".") + "."
+}

@@ -1,0 +1,164 @@
+package console_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
+	"exhibit/internal/service"
+	"exhibit/internal/test/env"
+)
+
+func TestADoubleClickRequestsOneExport(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	v := s.visit(s.Token)
+	newForm := func() []string {
+		page := v.get("/t/default/exports/new").is(http.StatusOK)
+		form := []string{"reason", "Case 7"}
+		for _, name := range []string{"once", "from", "to"} {
+			form = append(form, name, page.find(`name="`+name+`" value="([^"]+)"`))
+		}
+		return form
+	}
+	form := newForm()
+	var clicks sync.WaitGroup
+	var pages [3]answer
+	for i := range pages {
+		clicks.Go(func() { pages[i] = v.post("/t/default/exports", form...) })
+	}
+	clicks.Wait()
+	made := s.exports()
+	if len(made) != 1 {
+		t.Fatalf("three clicks made %d exports", len(made))
+	}
+	for _, page := range pages {
+		page.is(http.StatusOK, made[0].ID)
+	}
+	v.post("/t/default/exports", append(form, "reason", "Case 8")...).is(http.StatusOK, "Case 8")
+	v.post("/t/default/exports", newForm()...).is(http.StatusOK, "Case 7")
+	if n := len(s.exports()); n != 3 {
+		t.Errorf("a changed form and a new one left %d exports, want 3", n)
+	}
+}
+
+func TestEveryOptionOfTheFormReachesThePackage(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--archive-url="+env.Bucket(t)+"&object_lock=true")
+	days := lastDays(1)
+	s.sendSample(20, days)
+	identity, err := age.GenerateX25519Identity()
+	check(t, err)
+	until := audit.MicrosOf(time.Now()).Day() + 3
+	form := []string{
+		"from", days.FirstDay().String(), "to", days.LastDay().String(), "reason", "Case 9", "format", "jsonl", "include_details", "on",
+		"allow_damaged", "on", "recipients", " " + identity.Recipient().String() + "\r\n", "preserve_until", until.String(),
+	}
+	v := s.visit(s.Token)
+	v.post("/t/default/exports", form...).is(http.StatusForbidden, "not allowed", `value="Case 9"`, identity.Recipient().String())
+	v.post("/operations/tenants/default", "allow_details", "on", "rate_limit", "0", "shards", "4").is(http.StatusOK, "is saved")
+	path := v.post("/t/default/exports", form...).is(http.StatusOK).url.Path
+
+	x := s.Await(audit.DefaultTenant, s.exports()[0].ID)
+	if x.Format != audit.FormatJSONL || !x.IncludeDetails || !x.AllowDamaged || x.PreserveUntil != (until+1).Start() {
+		t.Errorf("the export has the options %+v", x.Options)
+	}
+	v.get(path).is(http.StatusOK, x.SHA256, x.ManifestSHA256, "--identity", "Preserved until", "Nobody has downloaded it")
+	file := filepath.Join(t.TempDir(), "package.zip.age")
+	check(t, os.WriteFile(file, []byte(v.post(path+"/download").is(http.StatusOK).body), 0o600))
+	keys, err := s.Service.KeyFile()
+	check(t, err)
+	report, err := evidence.Verify(t.Context(), file, evidence.VerifyOptions{Keys: keys, Identities: []age.Identity{identity}})
+	if check(t, err); report.Manifest.RecordCount != 20 {
+		t.Errorf("the package has %d records", report.Manifest.RecordCount)
+	}
+}
+
+func TestAnExportIsCancelledRetriedAndExpires(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.queueDown.Store(true)
+	x := s.requestExport("Case 4")
+	path, v := "/t/default/exports/"+x.ID, s.visit(s.Token)
+	v.get("/t/default/exports").is(http.StatusOK, "Case 4", "<progress")
+	v.post(path+"/download").is(http.StatusConflict, "Wait until it is ready")
+	v.post(path+"/cancel").is(http.StatusOK, "Cancelled", `id="retry"`)
+	v.get("/t/default/exports?status=queued").is(http.StatusOK, "No export is queued")
+	s.SQL(`UPDATE exports SET status = 'failed'; UPDATE jobs SET status = 'failed', error_code = 'ledger_mismatch', error_message = 'a row is missing'`)
+	v.get(path).is(http.StatusOK, "The export failed (ledger_mismatch)", "A row is missing.", `id="retry"`)
+	s.queueDown.Store(false)
+	v.post(path + "/retry").is(http.StatusOK)
+	s.Await(x.Tenant, x.ID)
+	v.post(path+"/retry").is(http.StatusConflict, "only a failed or cancelled one", `id="download"`)
+	s.SQL(`UPDATE exports SET expires_at = now()`)
+	v.post(path+"/download").is(http.StatusGone, "The package has expired", "Custody record")
+}
+
+func TestLoweringRetentionSaysHowManyEventsGoAndAsks(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	old := func(days time.Duration) audit.Submission {
+		return audit.Submission{Time: time.Now().Add(-days * day), Action: "read"}
+	}
+	s.send(old(1), old(40), old(40), old(60))
+	v := s.visit(s.Token)
+	kept := func(want int) {
+		t.Helper()
+		tenant, err := s.Service.Tenant(t.Context(), s.Operator, audit.DefaultTenant)
+		if check(t, err); tenant.RetentionDays != want {
+			t.Fatalf("retention is %d days, want %d", tenant.RetentionDays, want)
+		}
+	}
+	const path = "/t/default/retention"
+	heldDay := old(60).Time.UTC().Format(time.DateOnly)
+	v.post("/t/default/holds", "from", heldDay, "to", heldDay, "reason", " ").is(http.StatusUnprocessableEntity, "is required", `value="`+heldDay)
+	v.post("/t/default/holds", "from", heldDay, "to", heldDay, "reason", "Matter 1").is(http.StatusOK)
+
+	v.post(path, "retention_days", "soon").is(http.StatusUnprocessableEntity, "whole number")
+	v.post(path, "retention_days", "-1").is(http.StatusUnprocessableEntity, "must be from 0")
+	v.post("/operations/tenants", "name", "default", "retention_days", "1").is(http.StatusConflict, "already")
+	v.post(path, "retention_days", "0").is(http.StatusOK, "For ever")
+	agreed := v.post(path, "retention_days", "30").is(http.StatusOK, "will delete 2 events", "keep another 1 event").find(`name="agreed" value="(\d+)"`)
+	kept(0)
+	s.send(old(50))
+	v.post(path, "retention_days", "30", "agreed", agreed).is(http.StatusOK, "will delete 3 events")
+	kept(0)
+	v.post(path, "retention_days", "30", "agreed", "3").is(http.StatusOK, "Retention is changed")
+	kept(30)
+
+	release := "/t/default/holds/" + s.holds()[0].ID + "/release"
+	if v.post(release).is(http.StatusOK, "Release this hold?"); len(s.holds()) != 1 {
+		t.Fatal("the hold was released without asking")
+	}
+	v.post(release, "agreed", "yes").is(http.StatusOK, "No hold is in place")
+	v.get(path+"?released=yes").is(http.StatusOK, "Matter 1", "Released")
+}
+
+func TestANewTokenIsShownOnce(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	v := s.visit(s.Token)
+	v.post("/operations/tenants", "name", "Not A Name", "retention_days", "7").is(http.StatusUnprocessableEntity, "is not valid")
+	v.post("/operations/tenants", "name", "acme", "retention_days", "7").is(http.StatusOK, "7 days")
+	secret := v.post("/operations/tokens", "name", "auditor", "role", "reader", "tenant", "acme").is(http.StatusOK).find(`(exh_\w+)`)
+	by, err := s.Service.Authenticate(t.Context(), secret)
+	if check(t, err); by.Name != "auditor" || by.Role != audit.Reader || by.Tenant != "acme" {
+		t.Errorf("the token is %+v", by)
+	}
+	if strings.Contains(v.get("/operations/tokens").is(http.StatusOK, "auditor").body+s.Log(), secret) {
+		t.Error("the secret is shown again, or logged")
+	}
+	v.post("/operations/tokens/"+s.Operator.ID+"/revoke").is(http.StatusOK, "signed in with it yourself")
+	page, err := s.Service.Tokens(t.Context(), s.Operator, service.Paging{})
+	if check(t, err); page.Items[1].RevokedAt != 0 {
+		t.Error("the token was revoked without asking")
+	}
+}

@@ -1,0 +1,122 @@
+package console_test
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/oauth2-proxy/mockoidc"
+
+	"exhibit/internal/test/env"
+)
+
+// testIssuer is an identity provider that a test can take down.
+type testIssuer struct {
+	*mockoidc.MockOIDC
+	down atomic.Bool
+}
+
+// startWithSSO starts the server while its issuer is down, and then brings that up.
+func startWithSSO(t *testing.T, args ...string) (site, *testIssuer) {
+	t.Helper()
+	mock, err := mockoidc.NewServer(nil)
+	check(t, err)
+	issuer := &testIssuer{MockOIDC: mock}
+	check(t, mock.AddMiddleware(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if issuer.down.Load() {
+				http.Error(w, "down", http.StatusBadGateway)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, mock.Start(listener, nil))
+	t.Cleanup(func() { check(t, mock.Server.Close()) })
+
+	issuer.down.Store(true)
+	defer issuer.down.Store(false)
+	address := env.FreeAddr(t)
+	return start(t, append(args, "--listen="+address, "--public-url=http://"+address,
+		"--oidc-issuer="+mock.Issuer(), "--oidc-client-id="+mock.ClientID, "--oidc-client-secret="+mock.ClientSecret)...), issuer
+}
+
+func member(email string, groups ...string) *mockoidc.MockUser {
+	return &mockoidc.MockUser{Subject: "id-of-" + email, Email: email, EmailVerified: true, Groups: groups}
+}
+
+func TestGroupsDecideTheRoleInEachTenant(t *testing.T) {
+	t.Parallel()
+	s, issuer := startWithSSO(t, "--oidc-group=staff=reader:default;staff=reader:acme", "--oidc-group=cn=legal,dc=example=admin:acme")
+	s.SetRetention("acme", 0)
+	s.SetRetention("other", 0)
+
+	issuer.QueueUser(member("counsel@example.com", "staff", "cn=legal,dc=example"))
+	v := s.stranger()
+	v.get("/sign-in/sso").is(http.StatusOK, "counsel@example.com")
+	v.get("/t/acme/exports").is(http.StatusOK)
+	v.get("/t/default/events").is(http.StatusOK)
+	v.get("/t/default/exports").is(http.StatusForbidden)
+	v.get("/t/other/events").is(http.StatusNotFound)
+	v.get("/operations").is(http.StatusForbidden)
+
+	issuer.QueueUser(member("guest@example.com", "visitors"))
+	v = s.stranger()
+	v.get("/sign-in/sso").is(http.StatusForbidden, "guest@example.com is in no group")
+	if v.signedIn() {
+		t.Error("someone without a group got in")
+	}
+	got := s.trail("console.sign_in")
+	if len(got) != 2 || got[0].Actor != "counsel@example.com" || got[0].Status != "success" || got[1].ErrorCode != "no_role" {
+		t.Errorf("the trail has %+v", got)
+	}
+}
+
+func TestAnIssuerThatIsDownStopsOnlySingleSignOn(t *testing.T) {
+	t.Parallel()
+	s, issuer := startWithSSO(t, "--oidc-group=staff=reader:default")
+	issuer.down.Store(true)
+	v := s.stranger()
+	v.get("/sign-in/sso").is(http.StatusServiceUnavailable, "identity provider does not answer", "Sign in with a token")
+	s.visit(s.Token)
+
+	issuer.down.Store(false)
+	issuer.QueueUser(member("analyst@example.com", "staff"))
+	v.get("/sign-in/sso").is(http.StatusOK, "analyst@example.com")
+}
+
+func TestASignOnIsBoundToTheBrowserThatStartedIt(t *testing.T) {
+	t.Parallel()
+	s, issuer := startWithSSO(t, "--oidc-group=staff=reader:default")
+	// begin returns the callback that the issuer answers with, after change has had its way with the request.
+	begin := func(v *visitor, change func(url.Values)) string {
+		issuer.QueueUser(member("analyst@example.com", "staff"))
+		to, err := url.Parse(v.stay().get("/sign-in/sso").header.Get("Location"))
+		check(t, err)
+		query := to.Query()
+		if query.Get("code_challenge_method") != "S256" {
+			t.Fatalf("the request has no PKCE: %s", to)
+		}
+		change(query)
+		atIssuer := *v
+		atIssuer.base = issuer.AuthorizationEndpoint()
+		return strings.TrimPrefix(atIssuer.get("?"+query.Encode()).header.Get("Location"), s.URL)
+	}
+	for name, text := range map[string]string{"state": "not started in this browser", "nonce": "did not confirm", "code_challenge": "did not confirm"} {
+		v := s.stranger()
+		v.get(begin(v, func(q url.Values) { q.Set(name, "another") })).is(http.StatusUnauthorized, text)
+	}
+	v := s.stranger()
+	callback := begin(v, func(url.Values) {})
+	s.stranger().get(callback).is(http.StatusUnauthorized, "not started in this browser")
+	v.get(callback).is(http.StatusSeeOther)
+	v.get(callback).is(http.StatusUnauthorized)
+	if strings.Contains(s.Log(), issuer.ClientSecret) {
+		t.Error("the log has the client's secret")
+	}
+}
