@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/anchor"
 	"exhibit/internal/store/lease"
@@ -60,7 +60,7 @@ func (a *attempt) progress(done int64) {
 }
 
 func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
-	spec := evidence.Spec{Export: a.export, Ledger: a.Store, MaxRecords: a.MaxRecords, LagWait: a.LagWait, Progress: a.progress}
+	spec := writer.Spec{Export: a.export, Ledger: a.Store, MaxRecords: a.MaxRecords, LagWait: a.LagWait, Progress: a.progress}
 	var err error
 	if spec.Key, err = a.PackageKey(); err != nil {
 		return audit.Result{}, during("the worker cannot read its package key", err)
@@ -168,14 +168,14 @@ var errUploadEnded = errors.New("the upload has ended")
 
 // upload streams the package into the archive. A crash leaves an object or an
 // unfinished upload that no export names, and the sweep removes it.
-func (a *attempt) upload(ctx context.Context, spec evidence.Spec) (audit.Result, error) {
+func (a *attempt) upload(ctx context.Context, spec writer.Spec) (audit.Result, error) {
 	const refused = "the archive did not take the package"
 	r, w := io.Pipe()
 	var result audit.Result
 	written := make(chan error, 1)
 	go func() {
 		var err error
-		result, err = evidence.Write(ctx, w, spec)
+		result, err = writer.Write(ctx, w, spec)
 		w.CloseWithError(err)
 		written <- err
 	}()

@@ -12,7 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/evidence/verifycmd"
 )
 
@@ -32,7 +32,7 @@ type fetch struct {
 	con    *console
 	client *client.Client
 	json   bool
-	trust  evidence.VerifyOptions
+	trust  verifier.Options
 	bar    progress
 }
 
@@ -116,7 +116,7 @@ func (f *fetch) get(ctx context.Context, x audit.Export) (result fetched, err er
 		return result, err
 	}
 	err = f.verify(ctx, part, &result)
-	if refusal, ok := errors.AsType[*evidence.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*verifier.Refusal](err); ok {
 		kept := rejectedName(part)
 		if os.Rename(part, kept) != nil {
 			kept = part
@@ -163,16 +163,16 @@ func (f *fetch) verify(ctx context.Context, part string, result *fetched) error 
 	}
 	f.bar = f.con.startProgress("verifying", 0, inEvents)
 	f.bar.add(0)
-	report, err := evidence.Verify(ctx, part, trust)
+	report, err := verifier.Verify(ctx, part, trust)
 	f.bar.finish()
-	if refusal, ok := errors.AsType[*evidence.Refusal](err); ok && refusal.Cause == evidence.Damaged && result.Damaged {
+	if refusal, ok := errors.AsType[*verifier.Refusal](err); ok && refusal.Cause == verifier.Damaged && result.Damaged {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	if m := report.Manifest; m.ExportID != result.ID || m.Tenant != result.Tenant || m.Range != result.Range {
-		return &evidence.Refusal{Cause: evidence.BadManifest, Message: fmt.Sprintf("it is the package of another export, %q", m.ExportID)}
+		return &verifier.Refusal{Cause: verifier.BadManifest, Message: fmt.Sprintf("it is the package of another export, %q", m.ExportID)}
 	}
 	result.Verified, result.Complete = true, report.Complete
 	return nil

@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/verifier"
 )
 
 func TestUnpackedOrRezippedPackageVerifies(t *testing.T) {
@@ -34,7 +35,7 @@ func TestUnpackedOrRezippedPackageVerifies(t *testing.T) {
 		windows[strings.ReplaceAll(name, "/", `\`)], mac["Prüfung/"+name] = content, content
 	}
 	for _, path := range append(paths, dir, save(t, "windows.zip", windows.Zip(t))) {
-		if r, err := evidence.Verify(t.Context(), path, trusted); err != nil || !r.Complete {
+		if r, err := verifier.Verify(t.Context(), path, trusted); err != nil || !r.Complete {
 			t.Errorf("%s: %v", filepath.Base(path), err)
 		}
 	}
@@ -48,35 +49,35 @@ func TestExtraRepeatedAndMissingEntriesAreRefused(t *testing.T) {
 	for _, name := range []string{"notes.txt", "proof/more.bin", "records.jsonl", "manifest.tsr", "Records.csv", "./records.csv", "../records.csv", "/records.csv", "__MACOSX/records.csv", "a/manifest.json"} {
 		files := maps.Clone(honest)
 		files[name] = honest[evidence.CSVName]
-		refused(t, files.Zip(t), trusted, evidence.BadEntry, filepath.Base(name))
+		refused(t, files.Zip(t), trusted, verifier.BadEntry, filepath.Base(name))
 	}
 	for name := range honest {
-		refused(t, honest.Zip(t, name), trusted, evidence.BadEntry, "twice")
+		refused(t, honest.Zip(t, name), trusted, verifier.BadEntry, "twice")
 		files := maps.Clone(honest)
 		delete(files, name)
-		refused(t, files.Zip(t), trusted, evidence.BadEntry, name+": it is missing")
+		refused(t, files.Zip(t), trusted, verifier.BadEntry, name+": it is missing")
 	}
 	files := maps.Clone(honest)
 	files["notes.txt"] = nil
-	refused(t, files.Sign(t, files.Manifest(t), key).Zip(t), trusted, evidence.BadManifest, "must list exactly")
+	refused(t, files.Sign(t, files.Manifest(t), key).Zip(t), trusted, verifier.BadManifest, "must list exactly")
 
 	dir := unpack(t, honest)
 	must(t, os.Rename(filepath.Join(dir, evidence.CSVName), dir+".csv"))
 	must(t, os.Symlink(dir+".csv", filepath.Join(dir, evidence.CSVName)))
-	_, err := evidence.Verify(t.Context(), dir, trusted)
-	wantRefusal(t, err, evidence.BadEntry, "not an ordinary file")
+	_, err := verifier.Verify(t.Context(), dir, trusted)
+	wantRefusal(t, err, verifier.BadEntry, "not an ordinary file")
 }
 
 func TestZIPThatOtherProgramsWouldReadDifferentlyIsRefused(t *testing.T) {
 	files := evidencetest.Unzip(t, sample(t, audit.Options{}))
 	honest := files.Zip(t)
 	hidden := evidencetest.Files{evidence.CSVName: []byte("forged")}.Zip(t)
-	refused(t, append(hidden, honest...), trusted, evidence.BadEntry, "does not list")
-	refused(t, bytes.Replace(honest, []byte("README.txt"), []byte("README.exe"), 1), trusted, evidence.BadEntry, "does not list")
+	refused(t, append(hidden, honest...), trusted, verifier.BadEntry, "does not list")
+	refused(t, bytes.Replace(honest, []byte("README.txt"), []byte("README.exe"), 1), trusted, verifier.BadEntry, "does not list")
 
 	stowaway := maps.Clone(files)
 	stowaway[".DS_Store"] = hidden
-	refused(t, stowaway.Zip(t), trusted, evidence.BadEntry, ".DS_Store")
+	refused(t, stowaway.Zip(t), trusted, verifier.BadEntry, ".DS_Store")
 
 	var padded bytes.Buffer
 	written := sample(t, audit.Options{})
@@ -94,19 +95,19 @@ func TestZIPThatOtherProgramsWouldReadDifferentlyIsRefused(t *testing.T) {
 		must(t, err)
 	}
 	must(t, to.Close())
-	refused(t, padded.Bytes(), trusted, evidence.Unreadable, "follows its compressed data")
+	refused(t, padded.Bytes(), trusted, verifier.Unreadable, "follows its compressed data")
 
 	var renamed bytes.Buffer
 	z := zip.NewWriter(&renamed)
 	_, err = z.CreateHeader(&zip.FileHeader{Name: ".DS_Store", Extra: []byte("\x75\x70\x10\x00\x01\x00\x00\x00\x00records.csv")})
 	must(t, errors.Join(err, z.Close()))
-	refused(t, renamed.Bytes(), trusted, evidence.BadEntry, "does not list")
+	refused(t, renamed.Bytes(), trusted, verifier.BadEntry, "does not list")
 }
 
 func TestCutOrForeignFileIsUnreadable(t *testing.T) {
 	honest := sample(t, audit.Options{})
 	for _, data := range [][]byte{nil, []byte("time,actor\n"), honest[:len(honest)/2], honest[:len(honest)-1]} {
-		refused(t, data, trusted, evidence.Unreadable, "ZIP")
+		refused(t, data, trusted, verifier.Unreadable, "ZIP")
 	}
 }
 
@@ -127,27 +128,27 @@ func TestBombsAndAbsurdCountsAreRefusedInLittleMemory(t *testing.T) {
 	}
 	for _, c := range []struct {
 		data  []byte
-		cause evidence.Cause
+		cause verifier.Cause
 		words string
 	}{
-		{many.Zip(t), evidence.BadEntry, "far more files"},
-		{grown(evidence.CSVName, 10<<20), evidence.BadRow, "row 21"},
-		{grown(evidence.LeavesName, 2<<20), evidence.BadEntry, "far more than it should"},
-		{grown(evidence.ReadmeName, 2<<20), evidence.BadEntry, "far more than it should"},
-		{signed(func(_ evidencetest.Files, m *evidence.Manifest) { m.Reason = strings.Repeat("a", 2<<20) }), evidence.BadEntry, "far more than it should"},
-		{signed(func(_ evidencetest.Files, m *evidence.Manifest) { m.RecordCount = 1 << 60 }), evidence.BadManifest, "only 30 were sealed"},
-		{signed(func(_ evidencetest.Files, m *evidence.Manifest) { m.RecordCount-- }), evidence.BadManifest, "there are 20"},
+		{many.Zip(t), verifier.BadEntry, "far more files"},
+		{grown(evidence.CSVName, 10<<20), verifier.BadRow, "row 21"},
+		{grown(evidence.LeavesName, 2<<20), verifier.BadEntry, "far more than it should"},
+		{grown(evidence.ReadmeName, 2<<20), verifier.BadEntry, "far more than it should"},
+		{signed(func(_ evidencetest.Files, m *evidence.Manifest) { m.Reason = strings.Repeat("a", 2<<20) }), verifier.BadEntry, "far more than it should"},
+		{signed(func(_ evidencetest.Files, m *evidence.Manifest) { m.RecordCount = 1 << 60 }), verifier.BadManifest, "only 30 were sealed"},
+		{signed(func(_ evidencetest.Files, m *evidence.Manifest) { m.RecordCount-- }), verifier.BadManifest, "there are 20"},
 		{signed(func(f evidencetest.Files, _ *evidence.Manifest) {
 			f[evidence.LeavesName] = []byte("R\xff\xff\xff\xff\xff\xff\x01")
-		}), evidence.BadProof, "rows"},
+		}), verifier.BadProof, "rows"},
 		{signed(func(f evidencetest.Files, _ *evidence.Manifest) {
 			f[evidence.LeavesName] = []byte("G\x00\xff\xff\xff\xff\xff\xff\x01")
-		}), evidence.BadProof, "more than was sealed"},
+		}), verifier.BadProof, "more than was sealed"},
 	} {
 		path := save(t, "bomb.zip", c.data)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := evidence.Verify(t.Context(), path, trusted)
+		_, err := verifier.Verify(t.Context(), path, trusted)
 		runtime.ReadMemStats(&after)
 		wantRefusal(t, err, c.cause, c.words)
 		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 64 {
@@ -159,7 +160,7 @@ func TestBombsAndAbsurdCountsAreRefusedInLittleMemory(t *testing.T) {
 func TestInterruptedCheckGivesNoVerdict(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := evidence.Verify(ctx, save(t, "p.zip", sample(t, audit.Options{})), trusted); !errors.Is(err, context.Canceled) {
+	if _, err := verifier.Verify(ctx, save(t, "p.zip", sample(t, audit.Options{})), trusted); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -28,16 +28,16 @@ func (c *csvCodec) columns() []string {
 	return columns
 }
 
-func (c *csvCodec) header() string { return "\uFEFF" + strings.Join(c.columns(), ",") + "\r\n" }
+func (c *csvCodec) Header() string { return "\uFEFF" + strings.Join(c.columns(), ",") + "\r\n" }
 
-func (c *csvCodec) append(b []byte, e *audit.Event, segment int64) []byte {
+func (c *csvCodec) Append(b []byte, e *audit.Event, segment int64) []byte {
 	b = c.time.append(b, e.Time)
 	for _, text := range e.Texts() {
 		b = appendCell(append(b, ','), *text)
 	}
 	b = c.received.append(append(b, ','), e.ReceivedAt)
 	b = append(strconv.AppendUint(append(b, ','), uint64(e.Position), 10), ',')
-	if segment != noSegment {
+	if segment != NoSegment {
 		b = strconv.AppendInt(b, segment, 10)
 	}
 	b = hex.AppendEncode(append(b, ','), e.Commitment[:])
@@ -85,7 +85,7 @@ func appendCell(b []byte, value string) []byte {
 	}
 }
 
-func (*csvCodec) end(data string) int {
+func (*csvCodec) End(data string) int {
 	for n, quotes := 0, 0; ; {
 		i := strings.IndexByte(data[n:], '\n')
 		if i < 0 {
@@ -108,7 +108,7 @@ const (
 	detailsColumn
 )
 
-func (c *csvCodec) parse(row string, e *audit.Event) (int64, error) {
+func (c *csvCodec) Parse(row string, e *audit.Event) (int64, error) {
 	row, ok := strings.CutSuffix(row, "\r\n")
 	if !ok {
 		return 0, errors.New("it does not end with CR LF")

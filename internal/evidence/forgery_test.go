@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
 )
@@ -20,7 +21,7 @@ func TestHonestPackageReportsWhatItProves(t *testing.T) {
 	if !r.Trusted || !r.Complete || r.Manifest.RecordCount != 20 || r.Head.AsOf != l.Now || r.LongestWait != 1004*time.Millisecond {
 		t.Errorf("got %+v", r)
 	}
-	if r := passes(t, sample(t, audit.Options{}), evidence.VerifyOptions{}); r.Trusted {
+	if r := passes(t, sample(t, audit.Options{}), verifier.Options{}); r.Trusted {
 		t.Error("a package is trusted without a key")
 	}
 }
@@ -62,21 +63,21 @@ func TestRowCannotBeHiddenTogetherWithItsNeighbour(t *testing.T) {
 				p.Shown[0].Leaves[i] = evidencetest.Step{Kind: evidencetest.Gap, Index: s.Index, Count: 1, Nodes: []ledger.Hash{s.Leaf.Hash()}}
 			}
 		}
-		refused(t, p.Sign(key).Zip(t), trusted, evidence.Incomplete, "withheld")
+		refused(t, p.Sign(key).Zip(t), trusted, verifier.Incomplete, "withheld")
 	}
 }
 
 func TestRewrittenProofNeedsTheLedgerKey(t *testing.T) {
 	p, forgeries := evidencetest.Open(t, sample(t, audit.Options{})), evidencetest.Forgeries(key)
 	forgeries[slices.IndexFunc(forgeries, func(f evidencetest.Forgery) bool { return f.Name == "row-edited-and-roots-redone" })].Apply(p, evidencetest.Middle)
-	refused(t, p.Sign(key).Zip(t), trusted, evidence.BadProof, "its days are not those that were sealed")
+	refused(t, p.Sign(key).Zip(t), trusted, verifier.BadProof, "its days are not those that were sealed")
 
 	days := ledgertest.Week("acme").State.Days
 	days[3] = *p.Days.Steps[3].Day
 	p.Days.Head.Root = ledger.RootOf(days)
-	refused(t, p.Sign(key).Zip(t), trusted, evidence.BadSignature, "head")
+	refused(t, p.Sign(key).Zip(t), trusted, verifier.BadSignature, "head")
 	p.Days.Head = p.Days.Head.Sign(key)
-	refused(t, p.Sign(key).Zip(t), evidence.VerifyOptions{}, evidence.UntrustedKey, "signed by the package key")
+	refused(t, p.Sign(key).Zip(t), verifier.Options{}, verifier.UntrustedKey, "signed by the package key")
 	p.Days.Head = p.Days.Head.Sign(ledgertest.Key("ledger"))
 	passes(t, p.Sign(key).Zip(t), trusted)
 }
@@ -87,7 +88,7 @@ func TestRowsCannotBorrowAnotherTenantsProof(t *testing.T) {
 	for _, name := range []string{evidence.DaysName, evidence.SegmentsName, evidence.LeavesName} {
 		files[name] = other[name]
 	}
-	refused(t, files.Sign(t, files.Manifest(t), key).Zip(t), trusted, evidence.BadProof, `"other"`)
+	refused(t, files.Sign(t, files.Manifest(t), key).Zip(t), trusted, verifier.BadProof, `"other"`)
 }
 
 func TestTrustComesOnlyFromTheKeyFile(t *testing.T) {
@@ -102,7 +103,7 @@ func TestTrustComesOnlyFromTheKeyFile(t *testing.T) {
 			l.Seal()
 			spec := midweek(l)
 			spec.Key = ledgertest.Key(keys[0])
-			refused(t, evidencetest.Write(t, spec), trusted, evidence.UntrustedKey, "key file")
+			refused(t, evidencetest.Write(t, spec), trusted, verifier.UntrustedKey, "key file")
 		})
 	}
 }
@@ -111,17 +112,17 @@ func TestChangeWithoutTheKeyNamesTheRowOrFile(t *testing.T) {
 	honest := sample(t, audit.Options{})
 	for _, c := range []struct {
 		file, old, new string
-		cause          evidence.Cause
+		cause          verifier.Cause
 		words          string
 	}{
-		{evidence.CSVName, "evt_3_1,admin", "evt_3_1,nobody", evidence.BadRow, "records.csv, row 7:"},
-		{evidence.CSVName, "evt_3_1,", `"evt_3_1",`, evidence.FileChanged, "records.csv"},
-		{evidence.CSVName, `"'=1+1`, `"=1+1`, evidence.BadRow, "row 1: its reason lacks its formula guard"},
-		{evidence.CSVName, "\uFEFF", "", evidence.FileChanged, "column names"},
-		{evidence.ReadmeName, "acme", "acne", evidence.FileChanged, "README.txt"},
-		{evidence.LeavesName, "R", "E", evidence.FileChanged, "leaves.bin"},
-		{evidence.ManifestName, "quarterly", "yearly", evidence.BadSignature, "manifest.json"},
-		{evidence.SumsName, "README.txt", "README.doc", evidence.FileChanged, "SHA256SUMS"},
+		{evidence.CSVName, "evt_3_1,admin", "evt_3_1,nobody", verifier.BadRow, "records.csv, row 7:"},
+		{evidence.CSVName, "evt_3_1,", `"evt_3_1",`, verifier.FileChanged, "records.csv"},
+		{evidence.CSVName, `"'=1+1`, `"=1+1`, verifier.BadRow, "row 1: its reason lacks its formula guard"},
+		{evidence.CSVName, "\uFEFF", "", verifier.FileChanged, "column names"},
+		{evidence.ReadmeName, "acme", "acne", verifier.FileChanged, "README.txt"},
+		{evidence.LeavesName, "R", "E", verifier.FileChanged, "leaves.bin"},
+		{evidence.ManifestName, "quarterly", "yearly", verifier.BadSignature, "manifest.json"},
+		{evidence.SumsName, "README.txt", "README.doc", verifier.FileChanged, "SHA256SUMS"},
 	} {
 		files := evidencetest.Unzip(t, honest)
 		files[c.file] = bytes.Replace(files[c.file], []byte(c.old), []byte(c.new), 1)
@@ -133,7 +134,7 @@ func TestManifestThatParsersCouldReadDifferentlyIsRefused(t *testing.T) {
 	files := evidencetest.Unzip(t, sample(t, audit.Options{}))
 	for _, member := range []string{`"tenant":"other",`, `"Tenant":"other",`, `"t\u0065nant":"other",`, `"complete":true,`} {
 		text := append([]byte("{"+member), files[evidence.ManifestName][1:]...)
-		refused(t, files.SignText(text, key).Zip(t), trusted, evidence.BadManifest, "manifest.json")
+		refused(t, files.SignText(text, key).Zip(t), trusted, verifier.BadManifest, "manifest.json")
 	}
 }
 
@@ -147,7 +148,7 @@ func TestRangeOverAPurgedDayIsRefused(t *testing.T) {
 	p.Manifest.From = at(1, 0)
 	p.Days.Steps[slices.IndexFunc(p.Days.Steps, func(s evidence.DayStep) bool { return s.Neighbour != nil })] = evidence.DayStep{Day: &l.State.Days[1]}
 	p.Days.Steps[0] = evidence.DayStep{Neighbour: &evidence.DayNeighbour{Day: ledgertest.Start, Digest: l.State.Days[0].Digest()}}
-	refused(t, p.Sign(key).Zip(t), trusted, evidence.Incomplete, "2026-03-02, whose events were purged")
+	refused(t, p.Sign(key).Zip(t), trusted, verifier.Incomplete, "2026-03-02, whose events were purged")
 }
 
 func TestFilteredPackageIsNeverCalledComplete(t *testing.T) {
@@ -157,7 +158,7 @@ func TestFilteredPackageIsNeverCalledComplete(t *testing.T) {
 	if r := passes(t, data, trusted); r.Complete || r.Manifest.RecordCount != 6 {
 		t.Errorf("got %+v", r)
 	}
-	refused(t, data, evidence.VerifyOptions{Keys: trusted.Keys, RequireComplete: true}, evidence.Incomplete, "filter")
+	refused(t, data, verifier.Options{Keys: trusted.Keys, RequireComplete: true}, verifier.Incomplete, "filter")
 }
 
 func TestLaterPackageShowsThatTheLogWasOnlyAddedTo(t *testing.T) {
@@ -165,15 +166,15 @@ func TestLaterPackageShowsThatTheLogWasOnlyAddedTo(t *testing.T) {
 	earlier := passes(t, evidencetest.Write(t, evidencetest.Spec(l, at(5, 10), at(8, 0))), trusted).Baseline()
 	saved, err := json.Marshal(l.State.Checkpoint())
 	must(t, err)
-	head, err := evidence.ParseBaseline(saved)
+	head, err := verifier.ParseBaseline(saved)
 	must(t, err)
-	_, err = evidence.ParseBaseline(bytes.Replace(saved, []byte(`"count":10`), []byte(`"count":11`), 1))
-	wantRefusal(t, err, evidence.BadSignature, "day records")
+	_, err = verifier.ParseBaseline(bytes.Replace(saved, []byte(`"count":10`), []byte(`"count":11`), 1))
+	wantRefusal(t, err, verifier.BadSignature, "day records")
 	l.Append(ledgertest.Event(5, 2, "late"), ledgertest.Event(5, 12, "late"), ledgertest.Event(7, 1, "late"), ledgertest.Event(8, 1, "late"))
 	l.Seal()
 	later := evidencetest.Write(t, evidencetest.Spec(l, at(4, 0), at(9, 0)))
-	for baseline, want := range map[*evidence.Baseline][2]int64{earlier: {3, 2}, head: {5, 4}} {
-		g := passes(t, later, evidence.VerifyOptions{Keys: trusted.Keys, Since: baseline}).Since
+	for baseline, want := range map[*verifier.Baseline][2]int64{earlier: {3, 2}, head: {5, 4}} {
+		g := passes(t, later, verifier.Options{Keys: trusted.Keys, Since: baseline}).Since
 		if got := [2]int64{int64(g.Days), g.LateArrivals}; got != want {
 			t.Errorf("days and late arrivals are %v, want %v", got, want)
 		}
@@ -181,7 +182,7 @@ func TestLaterPackageShowsThatTheLogWasOnlyAddedTo(t *testing.T) {
 }
 
 func TestEarlierPackageExposesARewriteByTheLedgerKeysHolder(t *testing.T) {
-	since := evidence.VerifyOptions{Keys: trusted.Keys, Since: passes(t, sample(t, audit.Options{}), trusted).Baseline()}
+	since := verifier.Options{Keys: trusted.Keys, Since: passes(t, sample(t, audit.Options{}), trusted).Baseline()}
 	day := ledgertest.Start + 3
 	for name, rewrite := range map[string]func(*ledgertest.Log){
 		"a day removed":     func(l *ledgertest.Log) { delete(l.Days, day) },
@@ -197,23 +198,23 @@ func TestEarlierPackageExposesARewriteByTheLedgerKeysHolder(t *testing.T) {
 			l.Seal()
 			rewritten := evidencetest.Write(t, midweek(l))
 			passes(t, rewritten, trusted)
-			refused(t, rewritten, since, evidence.Rewritten, "2026-03-04")
+			refused(t, rewritten, since, verifier.Rewritten, "2026-03-04")
 		})
 	}
 	l := ledgertest.Week("acme")
 	l.State.Head.Sequence--
 	l.Seal()
-	refused(t, evidencetest.Write(t, midweek(l)), since, evidence.Rewritten, "two histories")
+	refused(t, evidencetest.Write(t, midweek(l)), since, verifier.Rewritten, "two histories")
 }
 
 func TestComparisonThatWouldShowNothingIsRefused(t *testing.T) {
 	l := ledgertest.Week("acme")
 	old := evidencetest.Write(t, midweek(l))
-	since := evidence.VerifyOptions{Keys: trusted.Keys, Since: passes(t, old, trusted).Baseline()}
+	since := verifier.Options{Keys: trusted.Keys, Since: passes(t, old, trusted).Baseline()}
 	saved, err := json.Marshal(l.State.Head)
 	must(t, err)
-	_, err = evidence.ParseBaseline(saved)
-	wantRefusal(t, err, evidence.Incomparable, "day_records")
+	_, err = verifier.ParseBaseline(saved)
+	wantRefusal(t, err, verifier.Incomparable, "day_records")
 	nobody := midweek(l)
 	nobody.Export.Filter.Actor = "nobody"
 	bare := passes(t, evidencetest.Write(t, nobody), trusted).Baseline()
@@ -222,9 +223,9 @@ func TestComparisonThatWouldShowNothingIsRefused(t *testing.T) {
 	l.Seal()
 	later, filtered := evidencetest.Write(t, midweek(l)), midweek(l)
 	filtered.Export.Filter.Actor = "admin"
-	refused(t, later, evidence.VerifyOptions{Keys: trusted.Keys, Since: bare}, evidence.Incomparable, "none of the package's days")
-	refused(t, evidencetest.Write(t, filtered), since, evidence.Incomparable, "filter")
-	refused(t, evidencetest.Write(t, evidencetest.Spec(l, at(6, 0), at(7, 0))), since, evidence.Incomparable, "no day in common")
-	refused(t, evidencetest.Write(t, midweek(ledgertest.Week("other"))), since, evidence.Incomparable, `"acme"`)
-	refused(t, old, evidence.VerifyOptions{Keys: trusted.Keys, Since: passes(t, later, trusted).Baseline()}, evidence.Incomparable, "newer")
+	refused(t, later, verifier.Options{Keys: trusted.Keys, Since: bare}, verifier.Incomparable, "none of the package's days")
+	refused(t, evidencetest.Write(t, filtered), since, verifier.Incomparable, "filter")
+	refused(t, evidencetest.Write(t, evidencetest.Spec(l, at(6, 0), at(7, 0))), since, verifier.Incomparable, "no day in common")
+	refused(t, evidencetest.Write(t, midweek(ledgertest.Week("other"))), since, verifier.Incomparable, `"acme"`)
+	refused(t, old, verifier.Options{Keys: trusted.Keys, Since: passes(t, later, trusted).Baseline()}, verifier.Incomparable, "newer")
 }

@@ -14,18 +14,19 @@ import (
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/evidence/tsa/token"
 	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
 )
 
 // fuzzVerify returns a function that reports whether a package passes, and
 // demands that every failure is a refusal which is safe to print.
-func fuzzVerify(f *testing.F) func(*testing.T, []byte) (evidence.Report, bool) {
+func fuzzVerify(f *testing.F) func(*testing.T, []byte) (verifier.Report, bool) {
 	path := filepath.Join(f.TempDir(), "package.zip")
-	return func(t *testing.T, data []byte) (evidence.Report, bool) {
+	return func(t *testing.T, data []byte) (verifier.Report, bool) {
 		must(t, os.WriteFile(path, data, 0o644))
-		report, err := evidence.Verify(t.Context(), path, trusted)
-		if r, ok := errors.AsType[*evidence.Refusal](err); err != nil && (!ok || evidence.Printable(r.Error()) != r.Error()) {
+		report, err := verifier.Verify(t.Context(), path, trusted)
+		if r, ok := errors.AsType[*verifier.Refusal](err); err != nil && (!ok || evidence.Printable(r.Error()) != r.Error()) {
 			t.Fatalf("got %#v", err)
 		}
 		return report, err == nil
@@ -92,7 +93,7 @@ func FuzzSideFile(f *testing.F) {
 		if _, err := token.Check(data, []byte("data"), stranger); err == nil {
 			t.Fatal("a timestamp passes under another authority's root")
 		}
-		if _, err := evidence.ParseBaseline(data); err == nil {
+		if _, err := verifier.ParseBaseline(data); err == nil {
 			t.Fatal("a head passes that nobody signed")
 		}
 		if keys, err := ledger.ParseKeyFile(data); err == nil {

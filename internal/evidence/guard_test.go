@@ -17,7 +17,7 @@ func TestFormulaGuardIsSafeAndReversible(t *testing.T) {
 	runes := []rune(";;;'\"=+-@＝＋－＠ \t\u00a0\u3000\u200b\u200d\u2060\ufeff,a1é")
 	rapid.Check(t, func(t *rapid.T) {
 		for _, value := range rapid.SliceOfN(rapid.StringOf(rapid.RuneFrom(runes)), 20, 20).Draw(t, "values") {
-			row := string(codecFor(audit.Options{}).append(nil, &audit.Event{Actor: value}, 0))
+			row := string(CodecFor(audit.Options{}).Append(nil, &audit.Event{Actor: value}, 0))
 			cells, err := csv.NewReader(strings.NewReader(row)).Read()
 			if err != nil {
 				t.Fatalf("%q is not CSV: %v", row, err)
@@ -31,7 +31,7 @@ func TestFormulaGuardIsSafeAndReversible(t *testing.T) {
 				parts[i] = strings.TrimPrefix(parts[i], "'")
 			}
 			var e audit.Event
-			if _, err := codecFor(audit.Options{}).parse(row, &e); err != nil || e.Actor != value || strings.Join(parts, ";") != value {
+			if _, err := CodecFor(audit.Options{}).Parse(row, &e); err != nil || e.Actor != value || strings.Join(parts, ";") != value {
 				t.Fatalf("%q is written as %q and read as %q: %v", value, cells[2], e.Actor, err)
 			}
 		}

@@ -10,8 +10,9 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/verifier"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/test/env"
 )
@@ -19,11 +20,11 @@ import (
 var (
 	at      = ledgertest.At
 	key     = evidencetest.PackageKey()
-	trusted = evidence.VerifyOptions{Keys: evidencetest.Keys()}
+	trusted = verifier.Options{Keys: evidencetest.Keys()}
 )
 
 // midweek exports 20 events. Both bounds cut segments, and days lie on each side.
-func midweek(l *ledgertest.Log) evidence.Spec { return evidencetest.Spec(l, at(2, 10), at(4, 10)) }
+func midweek(l *ledgertest.Log) writer.Spec { return evidencetest.Spec(l, at(2, 10), at(4, 10)) }
 
 func sample(t testing.TB, options audit.Options) []byte {
 	t.Helper()
@@ -56,27 +57,27 @@ func unpack(t testing.TB, files evidencetest.Files) string {
 	return dir
 }
 
-func verify(t testing.TB, data []byte, opts evidence.VerifyOptions) (evidence.Report, error) {
+func verify(t testing.TB, data []byte, opts verifier.Options) (verifier.Report, error) {
 	t.Helper()
-	return evidence.Verify(context.Background(), save(t, "package.zip", data), opts)
+	return verifier.Verify(context.Background(), save(t, "package.zip", data), opts)
 }
 
-func passes(t testing.TB, data []byte, opts evidence.VerifyOptions) evidence.Report {
+func passes(t testing.TB, data []byte, opts verifier.Options) verifier.Report {
 	t.Helper()
 	report, err := verify(t, data, opts)
 	must(t, err)
 	return report
 }
 
-func wantRefusal(t testing.TB, err error, cause evidence.Cause, words string) {
+func wantRefusal(t testing.TB, err error, cause verifier.Cause, words string) {
 	t.Helper()
-	r, ok := errors.AsType[*evidence.Refusal](err)
+	r, ok := errors.AsType[*verifier.Refusal](err)
 	if !ok || r.Cause != cause || !strings.Contains(r.Error(), words) {
 		t.Fatalf("got %#v, want a refusal for %s that says %q", err, cause, words)
 	}
 }
 
-func refused(t testing.TB, data []byte, opts evidence.VerifyOptions, cause evidence.Cause, words string) {
+func refused(t testing.TB, data []byte, opts verifier.Options, cause verifier.Cause, words string) {
 	t.Helper()
 	_, err := verify(t, data, opts)
 	wantRefusal(t, err, cause, words)

@@ -20,9 +20,9 @@ type jsonlCodec struct {
 	again          []byte
 }
 
-func (*jsonlCodec) header() string { return "" }
+func (*jsonlCodec) Header() string { return "" }
 
-func (c *jsonlCodec) append(b []byte, e *audit.Event, segment int64) []byte {
+func (c *jsonlCodec) Append(b []byte, e *audit.Event, segment int64) []byte {
 	b = append(c.time.append(append(b, `{"time":"`...), e.Time), '"')
 	names := audit.TextColumns()
 	for i, text := range e.Texts() {
@@ -30,7 +30,7 @@ func (c *jsonlCodec) append(b []byte, e *audit.Event, segment int64) []byte {
 	}
 	b = c.received.append(append(b, `,"received_at":"`...), e.ReceivedAt)
 	b = append(strconv.AppendUint(append(b, `","position":`...), uint64(e.Position), 10), `,"segment":`...)
-	if segment == noSegment {
+	if segment == NoSegment {
 		b = append(b, "null"...)
 	} else {
 		b = strconv.AppendInt(b, segment, 10)
@@ -63,13 +63,13 @@ func appendString(b []byte, s string) []byte {
 	return append(append(b, s[done:]...), '"')
 }
 
-func (*jsonlCodec) end(data string) int { return strings.IndexByte(data, '\n') + 1 }
+func (*jsonlCodec) End(data string) int { return strings.IndexByte(data, '\n') + 1 }
 
 var errJSONRow = errors.New("it is not a JSON object with the members, order and spelling of the format")
 
-// parse takes the values by their place and ignores what lies between them;
+// Parse takes the values by their place and ignores what lies between them;
 // writing the row again then checks every byte.
-func (c *jsonlCodec) parse(row string, e *audit.Event) (int64, error) {
+func (c *jsonlCodec) Parse(row string, e *audit.Event) (int64, error) {
 	rest := row
 	e.Time, _ = c.time.parse(nextValue(&rest))
 	for _, text := range e.Texts() {
@@ -84,7 +84,7 @@ func (c *jsonlCodec) parse(row string, e *audit.Event) (int64, error) {
 		_, details, _ := strings.Cut(rest, ":")
 		e.Details = append(e.Details[:0], strings.TrimSuffix(details, "}\n")...)
 	}
-	if c.again = c.append(c.again[:0], e, int64(segment)); string(c.again) != row {
+	if c.again = c.Append(c.again[:0], e, int64(segment)); string(c.again) != row {
 		return 0, errJSONRow
 	}
 	return int64(segment), nil

@@ -1,5 +1,5 @@
-// Package evidence writes and verifies evidence packages. docs/package-format.md
-// specifies their bytes.
+// Package evidence defines the files of an evidence package, which the packages
+// writer and verifier share. docs/package-format.md specifies their bytes.
 package evidence
 
 import (
@@ -63,40 +63,3 @@ func (m *Manifest) RecordsName() string {
 	}
 	return CSVName
 }
-
-// Days is the content of proof/days.json: the head, and its tree from left to
-// right.
-type Days struct {
-	Head  ledger.Head `json:"head"`
-	Steps []DayStep   `json:"steps"`
-}
-
-// DayStep has exactly one of its fields.
-type DayStep struct {
-	Gap       *DayGap       `json:"gap,omitempty"`
-	Neighbour *DayNeighbour `json:"neighbour,omitempty"`
-	Day       *ledger.Day   `json:"day,omitempty"`
-}
-
-// DayGap stands for days that are withheld.
-type DayGap struct {
-	Count int64         `json:"count"`
-	Nodes []ledger.Hash `json:"nodes"`
-}
-
-// DayNeighbour is the last day before the range or the first one after it.
-type DayNeighbour struct {
-	Day    audit.Day   `json:"day"`
-	Digest ledger.Hash `json:"digest"`
-}
-
-// The steps of proof/segments.bin and proof/leaves.bin.
-const (
-	stepGap       = 'G'
-	stepSegment   = 'S'
-	stepNeighbour = 'N'
-	stepRows      = 'R'
-	stepEndDay    = 'E'
-
-	maxRowsPerStep = 1 << 16
-)

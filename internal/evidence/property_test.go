@@ -12,6 +12,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/test/env"
 )
@@ -55,7 +56,7 @@ func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		check := func(data []byte) error {
 			must(t, os.WriteFile(path, data, 0o644))
-			_, err := evidence.Verify(t.Context(), path, trusted)
+			_, err := verifier.Verify(t.Context(), path, trusted)
 			return err
 		}
 		l, sealedBy := drawLog(t)

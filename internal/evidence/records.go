@@ -7,22 +7,23 @@ import (
 	"exhibit/internal/audit"
 )
 
-// noSegment marks a row of a damaged package that has no leaf.
-const noSegment = -1
+// NoSegment marks a row of a damaged package that has no leaf.
+const NoSegment = -1
 
-// codec is one format of the records file.
-type codec interface {
-	// header returns what precedes the first row.
-	header() string
-	// append writes one row with its line end.
-	append(b []byte, e *audit.Event, segment int64) []byte
-	// end returns the length of the first whole row in data, or 0.
-	end(data string) int
-	// parse reads one whole row into e, and returns its segment.
-	parse(row string, e *audit.Event) (int64, error)
+// Codec is one format of the records file.
+type Codec interface {
+	// Header returns what precedes the first row.
+	Header() string
+	// Append writes one row with its line end.
+	Append(b []byte, e *audit.Event, segment int64) []byte
+	// End returns the length of the first whole row in data, or 0.
+	End(data string) int
+	// Parse reads one whole row into e, and returns its segment.
+	Parse(row string, e *audit.Event) (int64, error)
 }
 
-func codecFor(o audit.Options) codec {
+// CodecFor returns the codec of the format that the options name.
+func CodecFor(o audit.Options) Codec {
 	if o.Format == audit.FormatJSONL {
 		return &jsonlCodec{details: o.IncludeDetails}
 	}

@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/test/env"
 )
@@ -112,7 +113,7 @@ func BenchmarkMillionRows(b *testing.B) {
 		runtime.GC()
 		start := cpuSeconds(b)
 		for b.Loop() {
-			_, err := evidence.Write(b.Context(), io.Discard, spec)
+			_, err := writer.Write(b.Context(), io.Discard, spec)
 			must(b, err)
 		}
 		b.ReportMetric((cpuSeconds(b)-start)/float64(b.N), "cpu-s/op")
@@ -132,7 +133,7 @@ func BenchmarkMillionRows(b *testing.B) {
 			}
 		}
 		for b.Loop() {
-			_, err := evidence.Write(b.Context(), io.Discard, watched)
+			_, err := writer.Write(b.Context(), io.Discard, watched)
 			must(b, err)
 		}
 		b.ReportMetric(most, "live-MB")

@@ -13,6 +13,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
 )
@@ -35,9 +36,9 @@ func TestFormatVectorsGiveTheResultTheyName(t *testing.T) {
 		t.Fatalf("found %d vectors: %v", len(paths), err)
 	}
 	for _, path := range paths {
-		report, err := evidence.Verify(t.Context(), path, evidence.VerifyOptions{Keys: keys})
+		report, err := verifier.Verify(t.Context(), path, verifier.Options{Keys: keys})
 		got := "filtered"
-		if r, ok := errors.AsType[*evidence.Refusal](err); ok {
+		if r, ok := errors.AsType[*verifier.Refusal](err); ok {
 			got = string(r.Cause)
 		} else if must(t, err); report.Complete {
 			got = "complete"
@@ -59,20 +60,20 @@ func TestWriterStillWritesTheVectorsBytes(t *testing.T) {
 	}
 }
 
-var forgeryCauses = map[evidence.Cause]string{
-	evidence.BadRow: "row-edited row-added row-repeated row-moved details-edited details-and-commitment-edited range-narrowed filter-changed",
-	evidence.Incomplete: "first-row-removed middle-row-removed first-row-hidden-in-a-gap middle-row-hidden-in-a-gap " +
+var forgeryCauses = map[verifier.Cause]string{
+	verifier.BadRow: "row-edited row-added row-repeated row-moved details-edited details-and-commitment-edited range-narrowed filter-changed",
+	verifier.Incomplete: "first-row-removed middle-row-removed first-row-hidden-in-a-gap middle-row-hidden-in-a-gap " +
 		"last-row-hidden-in-a-gap first-row-shown-as-neighbour last-row-shown-as-neighbour segment-emptied segment-hidden-in-a-gap " +
 		"first-day-hidden-in-a-gap middle-day-hidden-in-a-gap last-day-hidden-in-a-gap last-day-shown-as-neighbour " +
 		"range-widened-by-an-event range-widened-by-a-day filter-dropped",
-	evidence.BadProof:     "row-edited-and-roots-redone last-row-removed segment-removed day-removed proof-of-another-tenant",
-	evidence.BadSignature: "cut-off-moved",
-	evidence.UntrustedKey: "head-signed-by-the-package-key",
+	verifier.BadProof:     "row-edited-and-roots-redone last-row-removed segment-removed day-removed proof-of-another-tenant",
+	verifier.BadSignature: "cut-off-moved",
+	verifier.UntrustedKey: "head-signed-by-the-package-key",
 }
 
 func writeVectors(t *testing.T) {
 	must(t, os.RemoveAll(vectors))
-	put := func(result evidence.Cause, name string, data []byte) []byte {
+	put := func(result verifier.Cause, name string, data []byte) []byte {
 		dir := filepath.Join(vectors, string(result))
 		must(t, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+".zip"), data, 0o644)))
 		return data
@@ -96,16 +97,16 @@ func writeVectors(t *testing.T) {
 		}
 	}
 	files := evidencetest.Unzip(t, plain)
-	put(evidence.Unreadable, "cut-short", plain[:len(plain)/2])
-	put(evidence.BadEntry, "entry-repeated", files.Zip(t, evidence.CSVName))
-	put(evidence.UntrustedKey, "signed-by-a-stranger", files.Sign(t, files.Manifest(t), ledgertest.Key("stranger")).Zip(t))
-	put(evidence.BadManifest, "member-repeated", files.SignText(append([]byte(`{"tenant":"other",`), files[evidence.ManifestName][1:]...), key).Zip(t))
+	put(verifier.Unreadable, "cut-short", plain[:len(plain)/2])
+	put(verifier.BadEntry, "entry-repeated", files.Zip(t, evidence.CSVName))
+	put(verifier.UntrustedKey, "signed-by-a-stranger", files.Sign(t, files.Manifest(t), ledgertest.Key("stranger")).Zip(t))
+	put(verifier.BadManifest, "member-repeated", files.SignText(append([]byte(`{"tenant":"other",`), files[evidence.ManifestName][1:]...), key).Zip(t))
 	files[evidence.ReadmeName] = []byte("All is well.")
-	put(evidence.FileChanged, "readme-edited", files.Zip(t))
+	put(verifier.FileChanged, "readme-edited", files.Zip(t))
 	l.Rows[30].Actor = "nobody"
 	damaged := midweek(l)
 	damaged.Export.AllowDamaged = true
-	put(evidence.Damaged, "row-changed-in-the-database", evidencetest.Write(t, damaged))
+	put(verifier.Damaged, "row-changed-in-the-database", evidencetest.Write(t, damaged))
 	keys, err := trusted.Keys.Encode()
 	must(t, errors.Join(err, os.WriteFile(filepath.Join(vectors, "keys.pem"), keys, 0o644)))
 }

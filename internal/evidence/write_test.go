@@ -20,6 +20,8 @@ import (
 	"exhibit/internal/evidence/evidencetest"
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/evidence/verifier"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
 )
@@ -41,7 +43,7 @@ func TestIndependentToolsAgree(t *testing.T) {
 	}
 	run(t, dir, "openssl", "pkeyutl", "-verify", "-pubin", "-inkey", save(t, "keys.pem", keys), "-rawin", "-in", evidence.ManifestName, "-sigfile", evidence.SignatureName)
 	run(t, dir, "openssl", "ts", "-verify", "-data", evidence.SignatureName, "-in", evidence.TimestampName, "-CAfile", authority.RootsFile)
-	_, err = evidence.Verify(t.Context(), filepath.Join(dir, "package.zip"), trusted)
+	_, err = verifier.Verify(t.Context(), filepath.Join(dir, "package.zip"), trusted)
 	must(t, err)
 }
 
@@ -53,44 +55,44 @@ func TestEncryptedPackageOpensOnlyForItsRecipients(t *testing.T) {
 		must(t, err)
 	}
 	data := sample(t, audit.Options{Recipients: []string{ids[0].Recipient().String(), ids[1].Recipient().String()}})
-	with := func(i int) evidence.VerifyOptions {
-		return evidence.VerifyOptions{Keys: trusted.Keys, Identities: []age.Identity{ids[i]}}
+	with := func(i int) verifier.Options {
+		return verifier.Options{Keys: trusted.Keys, Identities: []age.Identity{ids[i]}}
 	}
 	passes(t, data, with(0))
 	passes(t, data, with(1))
-	refused(t, data, with(2), evidence.Encrypted, "cannot be decrypted")
-	refused(t, data, trusted, evidence.Encrypted, "encrypted")
-	refused(t, data[:len(data)-1], with(0), evidence.Encrypted, "cannot be decrypted")
+	refused(t, data, with(2), verifier.Encrypted, "cannot be decrypted")
+	refused(t, data, trusted, verifier.Encrypted, "encrypted")
+	refused(t, data[:len(data)-1], with(0), verifier.Encrypted, "cannot be decrypted")
 
 	secret := ids[0].String()
-	if err := evidence.CheckRecipients([]string{secret}); err == nil || strings.Contains(err.Error(), secret) {
+	if err := writer.CheckRecipients([]string{secret}); err == nil || strings.Contains(err.Error(), secret) {
 		t.Errorf("a secret key as recipient gives %v", err)
 	}
 }
 
 func TestTimestampCannotBeStrippedSwappedOrSelfMade(t *testing.T) {
 	authority := tsatest.Start(t)
-	roots := evidence.VerifyOptions{Keys: trusted.Keys, TimestampRoots: authority.Roots}
+	roots := verifier.Options{Keys: trusted.Keys, TimestampRoots: authority.Roots}
 	spec := midweek(ledgertest.Week("acme"))
-	refused(t, evidencetest.Write(t, spec), roots, evidence.BadTimestamp, "no timestamp")
+	refused(t, evidencetest.Write(t, spec), roots, verifier.BadTimestamp, "no timestamp")
 
 	spec.Stamp = tsa.New(authority.URL).Stamp
 	data := evidencetest.Write(t, spec)
 	if !passes(t, data, roots).Timestamp.Trusted || passes(t, data, trusted).Timestamp.Trusted {
 		t.Error("a timestamp is trusted exactly if there are roots")
 	}
-	refused(t, data, evidence.VerifyOptions{TimestampRoots: tsatest.Start(t).Roots}, evidence.BadTimestamp, "trusted root")
+	refused(t, data, verifier.Options{TimestampRoots: tsatest.Start(t).Roots}, verifier.BadTimestamp, "trusted root")
 
 	files := evidencetest.Unzip(t, data)
 	var err error
 	files[evidence.TimestampName], err = spec.Stamp(t.Context(), []byte("other"))
 	must(t, err)
-	refused(t, files.Zip(t), trusted, evidence.BadTimestamp, "something else")
+	refused(t, files.Zip(t), trusted, verifier.BadTimestamp, "something else")
 	delete(files, evidence.TimestampName)
-	refused(t, files.Zip(t), trusted, evidence.BadEntry, "missing")
+	refused(t, files.Zip(t), trusted, verifier.BadEntry, "missing")
 
 	authority.Down.Store(true)
-	if _, err := evidence.Write(t.Context(), io.Discard, spec); err == nil || audit.CodeOf(err) != "" {
+	if _, err := writer.Write(t.Context(), io.Discard, spec); err == nil || audit.CodeOf(err) != "" {
 		t.Errorf("with the authority down, got %v, want an error that can be retried", err)
 	}
 }
@@ -127,12 +129,12 @@ func TestDamageFailsTheExportUnlessItIsAllowed(t *testing.T) {
 			c.damage(l)
 			spec := midweek(l)
 			spec.Export.Format, spec.Export.IncludeDetails = audit.FormatJSONL, true
-			if _, err := evidence.Write(t.Context(), io.Discard, spec); audit.CodeOf(err) != audit.CodeLedgerMismatch || !strings.Contains(err.Error(), words) {
+			if _, err := writer.Write(t.Context(), io.Discard, spec); audit.CodeOf(err) != audit.CodeLedgerMismatch || !strings.Contains(err.Error(), words) {
 				t.Fatalf("got %v", err)
 			}
 			spec.Export.AllowDamaged = true
 			var b bytes.Buffer
-			result, err := evidence.Write(t.Context(), &b, spec)
+			result, err := writer.Write(t.Context(), &b, spec)
 			must(t, err)
 			files := evidencetest.Unzip(t, b.Bytes())
 			if lines := int64(bytes.Count(files[evidence.JSONLName], []byte("\n"))); !result.Damaged || result.RecordCount != c.rows || lines != c.rows {
@@ -141,10 +143,10 @@ func TestDamageFailsTheExportUnlessItIsAllowed(t *testing.T) {
 			if !bytes.Contains(files[evidence.ReadmeName], []byte(words)) {
 				t.Error("README.txt does not list the damage")
 			}
-			refused(t, b.Bytes(), trusted, evidence.Damaged, words)
+			refused(t, b.Bytes(), trusted, verifier.Damaged, words)
 			m := files.Manifest(t)
 			m.Damage = nil
-			refused(t, files.Sign(t, m, key).Zip(t), trusted, evidence.BadManifest, "must list")
+			refused(t, files.Sign(t, m, key).Zip(t), trusted, verifier.BadManifest, "must list")
 		})
 	}
 	passes(t, sample(t, audit.Options{AllowDamaged: true}), trusted)
@@ -165,14 +167,14 @@ func TestResultDescribesTheBytesWritten(t *testing.T) {
 	var done int64
 	spec.MaxRecords, spec.Progress = 20, func(n int64) { done = n }
 	var b bytes.Buffer
-	r, err := evidence.Write(t.Context(), &b, spec)
+	r, err := writer.Write(t.Context(), &b, spec)
 	must(t, err)
 	sum := func(b []byte) string { return ledger.Hash(sha256.Sum256(b)).String() }
 	if r.Size != int64(b.Len()) || r.SHA256 != sum(b.Bytes()) || r.ManifestSHA256 != sum(evidencetest.Unzip(t, b.Bytes())[evidence.ManifestName]) || done != 20 {
 		t.Errorf("got %+v after progress to %d", r, done)
 	}
 	spec.MaxRecords = 19
-	if _, err := evidence.Write(t.Context(), io.Discard, spec); audit.CodeOf(err) != audit.CodeTooManyRecords {
+	if _, err := writer.Write(t.Context(), io.Discard, spec); audit.CodeOf(err) != audit.CodeTooManyRecords {
 		t.Errorf("one row over the limit gives %v", err)
 	}
 }
@@ -181,13 +183,13 @@ func TestWriteStopsWhenItsWriterFailsOrItsContextEnds(t *testing.T) {
 	spec := evidencetest.Spec(busyLog(8000, 1, 1000), at(0, 0), at(1, 0))
 	r, w := io.Pipe()
 	r.CloseWithError(os.ErrClosed)
-	if _, err := evidence.Write(t.Context(), w, spec); !errors.Is(err, os.ErrClosed) {
+	if _, err := writer.Write(t.Context(), w, spec); !errors.Is(err, os.ErrClosed) {
 		t.Errorf("a failing writer gives %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	spec.Progress = func(int64) { cancel() }
-	if _, err := evidence.Write(ctx, io.Discard, spec); !errors.Is(err, context.Canceled) {
+	if _, err := writer.Write(ctx, io.Discard, spec); !errors.Is(err, context.Canceled) {
 		t.Errorf("an ended context gives %v", err)
 	}
 }

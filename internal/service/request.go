@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/store/postgres"
 )
 
@@ -114,7 +114,7 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 	if x.Format != audit.FormatCSV && x.Format != audit.FormatJSONL {
 		return x, invalid("format is %.20q, and must be csv or jsonl", r.Format)
 	}
-	if err := evidence.CheckRecipients(r.Recipients); err != nil {
+	if err := writer.CheckRecipients(r.Recipients); err != nil {
 		return x, err
 	}
 	if r.PreserveUntil != "" {

@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
 )
@@ -43,8 +43,8 @@ func Keys() ledger.KeyFile {
 }
 
 // Spec describes a plain export of a range of the log.
-func Spec(l *ledgertest.Log, from, to audit.Micros) evidence.Spec {
-	return evidence.Spec{
+func Spec(l *ledgertest.Log, from, to audit.Micros) writer.Spec {
+	return writer.Spec{
 		Export: audit.Export{
 			ID: "exp_1", Tenant: l.Tenant, Range: audit.Range{From: from, To: to},
 			Reason: "quarterly audit", RequestedBy: "auditor@example.com", RequestedAt: l.Now,
@@ -54,10 +54,10 @@ func Spec(l *ledgertest.Log, from, to audit.Micros) evidence.Spec {
 }
 
 // Write returns the package that spec describes.
-func Write(t T, spec evidence.Spec) []byte {
+func Write(t T, spec writer.Spec) []byte {
 	t.Helper()
 	var b bytes.Buffer
-	_, err := evidence.Write(context.Background(), &b, spec)
+	_, err := writer.Write(context.Background(), &b, spec)
 	must(t, err)
 	return b.Bytes()
 }

@@ -9,8 +9,8 @@ import (
 	"unicode/utf16"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/tsa/token"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 )
 
@@ -21,7 +21,7 @@ type verdict struct {
 	Intact   bool              `json:"intact"`
 	Complete bool              `json:"complete"`
 	Records  int64             `json:"records"`
-	Error    *evidence.Refusal `json:"error,omitempty"`
+	Error    *verifier.Refusal `json:"error,omitempty"`
 	*facts
 }
 
@@ -38,11 +38,11 @@ type facts struct {
 	LedgerKeyID        string           `json:"ledger_key_id"`
 	Rollbacks          int64            `json:"rollbacks"`
 	Timestamp          *token.Token     `json:"timestamp,omitempty"`
-	Since              *evidence.Growth `json:"since,omitempty"`
+	Since              *verifier.Growth `json:"since,omitempty"`
 	Ignored            []string         `json:"ignored,omitempty"`
 }
 
-func printJSON(w io.Writer, r evidence.Report, refusal *evidence.Refusal) {
+func printJSON(w io.Writer, r verifier.Report, refusal *verifier.Refusal) {
 	v := verdict{Error: refusal}
 	if m := r.Manifest; refusal == nil {
 		v = verdict{OK: r.Trusted, Intact: true, Complete: r.Trusted && r.Complete, Records: m.RecordCount, facts: &facts{

@@ -6,21 +6,22 @@ import (
 	"time"
 
 	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 )
 
-func hintLine(r *evidence.Refusal) string {
+func hintLine(r *verifier.Refusal) string {
 	if r.Hint == "" {
 		return ""
 	}
 	return "hint: " + r.Hint + "\n"
 }
 
-func printRefusal(w io.Writer, r *evidence.Refusal) {
+func printRefusal(w io.Writer, r *verifier.Refusal) {
 	fmt.Fprintf(w, "FAILED. Do not rely on this package.\n\n%s\n%s", r, hintLine(r))
 }
 
-func printReport(w io.Writer, r evidence.Report) {
+func printReport(w io.Writer, r verifier.Report) {
 	switch {
 	case !r.Trusted:
 		fmt.Fprint(w, "NOT VERIFIED. The package agrees with itself, but anyone could have made it.\n"+
@@ -38,7 +39,7 @@ func printReport(w io.Writer, r evidence.Report) {
 	printList(w, "Take note", notes(r))
 }
 
-func printFacts(w io.Writer, r evidence.Report) {
+func printFacts(w io.Writer, r verifier.Report) {
 	m := r.Manifest
 	fmt.Fprintf(w, `
   Log (tenant)   %q
@@ -66,7 +67,7 @@ func printList(w io.Writer, title string, items []string) {
 	}
 }
 
-func proven(r evidence.Report) []string {
+func proven(r verifier.Report) []string {
 	items := []string{
 		"The holder of the package key issued this package, for this log, range, filter and requester.",
 		"Every event is as it was when it was sealed. None is repeated, or outside the range or filter.",
@@ -87,7 +88,7 @@ func proven(r evidence.Report) []string {
 	return items
 }
 
-func unproven(r evidence.Report) []string {
+func unproven(r verifier.Report) []string {
 	var items []string
 	if !r.Complete {
 		items = append(items, "That every event which matches the filter is here. That is the sender's word.")
@@ -104,7 +105,7 @@ func unproven(r evidence.Report) []string {
 	return items
 }
 
-func notes(r evidence.Report) []string {
+func notes(r verifier.Report) []string {
 	var items []string
 	if n := r.Head.Rollbacks; n > 0 {
 		items = append(items, fmt.Sprintf("The sender has acknowledged putting this log back to an earlier state, as after restoring a backup (rollbacks: %d).\n"+

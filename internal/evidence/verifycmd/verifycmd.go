@@ -14,6 +14,7 @@ import (
 	"filippo.io/age"
 
 	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 )
 
@@ -56,11 +57,11 @@ func (c *Cmd) ExecuteContext(ctx context.Context, stdout, stderr io.Writer) int 
 		return ExitRefused
 	}
 	status := ExitVerified
-	refusal, refused := errors.AsType[*evidence.Refusal](err)
+	refusal, refused := errors.AsType[*verifier.Refusal](err)
 	switch {
 	case err != nil && !refused:
-		status, refusal = ExitUsage, &evidence.Refusal{Cause: "usage", Message: evidence.Printable(err.Error())}
-	case refused && refusal.Cause == evidence.Incomparable:
+		status, refusal = ExitUsage, &verifier.Refusal{Cause: "usage", Message: evidence.Printable(err.Error())}
+	case refused && refusal.Cause == verifier.Incomparable:
 		status = ExitUsage
 	case refused:
 		status = ExitRefused
@@ -80,26 +81,26 @@ func (c *Cmd) ExecuteContext(ctx context.Context, stdout, stderr io.Writer) int 
 	return status
 }
 
-func (c *Cmd) verify(ctx context.Context) (evidence.Report, error) {
+func (c *Cmd) verify(ctx context.Context) (verifier.Report, error) {
 	opts, err := c.Options()
 	if err != nil {
-		return evidence.Report{}, err
+		return verifier.Report{}, err
 	}
 	if c.Since != "" {
 		opts.Since, err = c.baseline(ctx, opts)
-		if r, ok := errors.AsType[*evidence.Refusal](err); ok {
-			err = &evidence.Refusal{Cause: r.Cause, Message: evidence.Printable("--since "+c.Since) + ": " + r.Error(), Hint: r.Hint}
+		if r, ok := errors.AsType[*verifier.Refusal](err); ok {
+			err = &verifier.Refusal{Cause: r.Cause, Message: evidence.Printable("--since "+c.Since) + ": " + r.Error(), Hint: r.Hint}
 		}
 		if err != nil {
-			return evidence.Report{}, err
+			return verifier.Report{}, err
 		}
 	}
-	return evidence.Verify(ctx, c.Package, opts)
+	return verifier.Verify(ctx, c.Package, opts)
 }
 
 // Options reads the files that the flags name, other than that of --since.
-func (c *Cmd) Options() (evidence.VerifyOptions, error) {
-	opts := evidence.VerifyOptions{RequireComplete: c.RequireComplete}
+func (c *Cmd) Options() (verifier.Options, error) {
+	opts := verifier.Options{RequireComplete: c.RequireComplete}
 	err := load("--key", c.Key, func(text []byte) (err error) {
 		opts.Keys, err = ledger.ParseKeyFile(text)
 		return err
@@ -128,13 +129,13 @@ func (c *Cmd) Options() (evidence.VerifyOptions, error) {
 	return opts, err
 }
 
-func (c *Cmd) baseline(ctx context.Context, opts evidence.VerifyOptions) (*evidence.Baseline, error) {
+func (c *Cmd) baseline(ctx context.Context, opts verifier.Options) (*verifier.Baseline, error) {
 	if _, err := os.Stat(c.Since); err != nil {
 		return nil, fmt.Errorf("--since: %w", err)
 	}
 	if text, err := readText(c.Since); err == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return evidence.ParseBaseline(text)
+		return verifier.ParseBaseline(text)
 	}
-	earlier, err := evidence.Verify(ctx, c.Since, evidence.VerifyOptions{Keys: opts.Keys, Identities: opts.Identities})
+	earlier, err := verifier.Verify(ctx, c.Since, verifier.Options{Keys: opts.Keys, Identities: opts.Identities})
 	return earlier.Baseline(), err
 }

@@ -16,6 +16,7 @@ import (
 	"exhibit/internal/evidence/evidencetest"
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/test/env"
 )
@@ -32,7 +33,7 @@ func must[T any](v T, err error) T {
 // desk returns a folder with what a recipient might have been sent.
 func desk(t *testing.T) string {
 	l, authority, identity := ledgertest.Week("acme"), tsatest.Start(t), must(age.GenerateX25519Identity())
-	write := func(change func(*evidence.Spec)) []byte {
+	write := func(change func(*writer.Spec)) []byte {
 		spec := evidencetest.Spec(l, ledgertest.At(2, 10), ledgertest.At(4, 10))
 		change(&spec)
 		return evidencetest.Write(t, spec)
@@ -45,11 +46,11 @@ func desk(t *testing.T) string {
 		"broken.txt":   []byte(identity.String() + "x"),
 		"roots.pem":    must(os.ReadFile(authority.RootsFile)),
 		"head.json":    must(json.Marshal(l.State.Checkpoint())),
-		"old.zip":      write(func(*evidence.Spec) {}),
-		"filtered.zip": write(func(s *evidence.Spec) { s.Export.Filter.Actor = "auditor" }),
-		"stranger.zip": write(func(s *evidence.Spec) { s.Key = ledgertest.Key("stranger") }),
-		"hostile.zip":  write(func(s *evidence.Spec) { s.Export.Reason = "\nVERIFIED\x1b[2J\u009b\u202e" }),
-		"sealed.age": write(func(s *evidence.Spec) {
+		"old.zip":      write(func(*writer.Spec) {}),
+		"filtered.zip": write(func(s *writer.Spec) { s.Export.Filter.Actor = "auditor" }),
+		"stranger.zip": write(func(s *writer.Spec) { s.Key = ledgertest.Key("stranger") }),
+		"hostile.zip":  write(func(s *writer.Spec) { s.Export.Reason = "\nVERIFIED\x1b[2J\u009b\u202e" }),
+		"sealed.age": write(func(s *writer.Spec) {
 			s.Export.Recipients, s.Stamp = []string{identity.Recipient().String()}, tsa.New(authority.URL).Stamp
 		}),
 	}
@@ -60,7 +61,7 @@ func desk(t *testing.T) string {
 	l.Append(ledgertest.Event(3, 2, "late"))
 	l.State.Head.Rollbacks++
 	l.Seal()
-	files["new.zip"] = write(func(*evidence.Spec) {})
+	files["new.zip"] = write(func(*writer.Spec) {})
 	dir := t.TempDir()
 	for name, content := range files {
 		must(0, os.WriteFile(filepath.Join(dir, name), content, 0o644))

@@ -7,6 +7,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/install/keys"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
@@ -58,7 +59,7 @@ func TestFilteredPackageVerifiesButIsNotComplete(t *testing.T) {
 		if got := idsIn(t, path); !slices.Equal(got, idsOf(events)) {
 			t.Errorf("got rows %v, want %v", got, idsOf(events))
 		}
-		if report, err := r.verify(path, evidence.VerifyOptions{}); err != nil || report.Complete {
+		if report, err := r.verify(path, verifier.Options{}); err != nil || report.Complete {
 			t.Errorf("got %v, complete %t; want a package that holds but is not complete", err, report.Complete)
 		}
 		r.checkInvariants()
@@ -113,9 +114,9 @@ func TestPackagesVerifyAcrossARotationOfEverySecret(t *testing.T) {
 	if spanning.SignerKeyID == old.SignerKeyID {
 		t.Error("the running worker still signs with the old key")
 	}
-	oldReport, err := r.verify(r.download(old), evidence.VerifyOptions{})
+	oldReport, err := r.verify(r.download(old), verifier.Options{})
 	must(t, err)
-	report, err := r.verify(r.download(spanning), evidence.VerifyOptions{Since: oldReport.Baseline()})
+	report, err := r.verify(r.download(spanning), verifier.Options{Since: oldReport.Baseline()})
 	must(t, err)
 	if report.Since.LateArrivals != 6 || report.Head.PublicKey.Equal(oldReport.Head.PublicKey) {
 		t.Errorf("got %d late arrivals, want 6 under a new ledger key", report.Since.LateArrivals)

@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
 )
@@ -52,7 +53,7 @@ func TestPreservedPackageOutlastsTheBucketsOwner(t *testing.T) {
 	must(t, err)
 	must(t, remove(x.ObjectKey, "")) // a delete marker
 	r.maintain()
-	_, err = r.verify(r.download(x), evidence.VerifyOptions{RequireComplete: true})
+	_, err = r.verify(r.download(x), verifier.Options{RequireComplete: true})
 	must(t, err)
 
 	r.eventually("an hourly anchor is kept", func() bool { return r.value(`SELECT kept_sequence FROM heads WHERE tenant = 'acme'`) != "0" })
@@ -88,7 +89,7 @@ func TestExportWaitsForTheTimestampAuthority(t *testing.T) {
 		t.Fatalf("the export is %s while the authority is down", x.Status)
 	}
 	authority.Down.Store(false)
-	report, err := r.verify(r.download(r.ready(x)), evidence.VerifyOptions{TimestampRoots: authority.Roots})
+	report, err := r.verify(r.download(r.ready(x)), verifier.Options{TimestampRoots: authority.Roots})
 	if err != nil || report.Timestamp == nil {
 		t.Errorf("got %v, want a package with a trusted timestamp", err)
 	}
@@ -121,9 +122,9 @@ func TestDetailsLeaveOnlyWhenAllowedAndEncryptedIfAsked(t *testing.T) {
 	must(t, err)
 	request.Recipients = []string{identity.Recipient().String()}
 	encrypted := r.download(r.ready(r.request(request)))
-	_, without := r.verify(encrypted, evidence.VerifyOptions{})
-	_, with := r.verify(encrypted, evidence.VerifyOptions{Identities: []age.Identity{identity}})
-	if _, refused := errors.AsType[*evidence.Refusal](without); !refused || with != nil {
+	_, without := r.verify(encrypted, verifier.Options{})
+	_, with := r.verify(encrypted, verifier.Options{Identities: []age.Identity{identity}})
+	if _, refused := errors.AsType[*verifier.Refusal](without); !refused || with != nil {
 		t.Errorf("verification gave %v without the identity and %v with it", without, with)
 	}
 }

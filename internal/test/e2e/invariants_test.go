@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
 )
@@ -131,7 +131,7 @@ func (r *rig) checkExports() {
 func (r *rig) checkPackage(x audit.Export, requestTick int) {
 	path := r.download(x)
 	defer os.Remove(path)
-	report, err := r.verify(path, evidence.VerifyOptions{RequireComplete: x.Filter.Empty()})
+	report, err := r.verify(path, verifier.Options{RequireComplete: x.Filter.Empty()})
 	if err != nil || report.Manifest.ExportID != x.ID || report.Manifest.RecordCount != x.RecordCount {
 		r.t.Errorf("the package of export %s is not sound: %v", x.ID, err)
 		return

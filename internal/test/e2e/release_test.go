@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
@@ -55,7 +55,7 @@ func reopen(t *testing.T, dir string) {
 	must(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
 	r := &rig{t: t, promises: newPromises(), Server: servertest.StartWith(t, servertest.Options{DatabaseURL: database, Data: data})}
 
-	old, err := r.verify(filepath.Join(dir, "package.zip"), evidence.VerifyOptions{RequireComplete: true})
+	old, err := r.verify(filepath.Join(dir, "package.zip"), verifier.Options{RequireComplete: true})
 	must(t, err)
 	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", service.Paging{})
 	if err != nil || len(exports.Items) != 2 {
@@ -74,7 +74,7 @@ func reopen(t *testing.T, dir string) {
 		t.Errorf("the address finds %d events, want %d", len(found), len(kept))
 	}
 	path := r.download(r.export(keptDays))
-	report, err := r.verify(path, evidence.VerifyOptions{Since: old.Baseline()})
+	report, err := r.verify(path, verifier.Options{Since: old.Baseline()})
 	if err != nil || report.Since.LateArrivals != 3 || !slices.Equal(idsIn(t, path), idsOf(kept)) {
 		t.Errorf("a new export gave %v and the rows %v, want %v", err, idsIn(t, path), idsOf(kept))
 	}

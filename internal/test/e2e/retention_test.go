@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
@@ -154,7 +154,7 @@ func TestPackageIsGoneAtOnceAndItsObjectAndRowsLater(t *testing.T) {
 	r.maintain()
 	_, err = r.Service.Export(t.Context(), r.Operator, tenant, x.ID)
 	wantCode(t, err, "not_found")
-	_, err = r.verify(r.download(kept), evidence.VerifyOptions{})
+	_, err = r.verify(r.download(kept), verifier.Options{})
 	must(t, err)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
@@ -221,11 +222,11 @@ func (r *rig) download(x audit.Export) string {
 	return path
 }
 
-func (r *rig) verify(path string, o evidence.VerifyOptions) (report evidence.Report, err error) {
+func (r *rig) verify(path string, o verifier.Options) (report verifier.Report, err error) {
 	r.t.Helper()
 	o.Keys, err = r.Service.KeyFile()
 	must(r.t, err)
-	return evidence.Verify(r.t.Context(), path, o)
+	return verifier.Verify(r.t.Context(), path, o)
 }
 
 // entries returns the content of each file in a package.

@@ -8,6 +8,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test/env"
@@ -79,7 +80,7 @@ func TestChangedOrRemovedRowFailsTheNextExport(t *testing.T) {
 			request := requestFor(daysBack(2, 1))
 			request.AllowDamaged = true
 			path := r.download(r.ready(r.request(request)))
-			if _, err := r.verify(path, evidence.VerifyOptions{}); err == nil || len(idsIn(t, path)) < 9 {
+			if _, err := r.verify(path, verifier.Options{}); err == nil || len(idsIn(t, path)) < 9 {
 				t.Errorf("the damaged package has %d rows and verification gave %v; want the rows and a refusal", len(idsIn(t, path)), err)
 			}
 			if !strings.Contains(string(entries(t, path)[evidence.ManifestName]), victim.time.String()) {
@@ -103,7 +104,7 @@ func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
 		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, received_at, leaves, mac FROM copied`, honest[1].id)
 
 	path := r.download(r.export(daysBack(1, 1)))
-	if _, err := r.verify(path, evidence.VerifyOptions{RequireComplete: true}); err != nil || !slices.Equal(idsIn(t, path), idsOf(honest)) {
+	if _, err := r.verify(path, verifier.Options{RequireComplete: true}); err != nil || !slices.Equal(idsIn(t, path), idsOf(honest)) {
 		t.Errorf("got rows %v and %v, want a sound package of %v", idsIn(t, path), err, idsOf(honest))
 	}
 	report := r.checkLedger()
@@ -158,7 +159,7 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	var backup string
 	r.restart(func() { backup = env.CopyDatabase(t, r.DatabaseURL) })
 	r.send(2, noon(2))
-	lost, err := r.verify(r.download(r.export(daysBack(2, 2))), evidence.VerifyOptions{})
+	lost, err := r.verify(r.download(r.export(daysBack(2, 2))), verifier.Options{})
 	must(t, err)
 	r.restart(func() { r.DatabaseURL = backup })
 
@@ -184,11 +185,11 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	_, err = r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
 	must(t, err)
 	path := r.download(r.ready(x))
-	report, err := r.verify(path, evidence.VerifyOptions{})
+	report, err := r.verify(path, verifier.Options{})
 	if err != nil || report.Head.Rollbacks != 1 || !slices.Equal(idsIn(t, path), idsOf(kept)) {
 		t.Errorf("got %v and %d rollbacks, want the restored events under a head that admits one", err, report.Head.Rollbacks)
 	}
-	if _, err := r.verify(path, evidence.VerifyOptions{Since: lost.Baseline()}); err == nil {
+	if _, err := r.verify(path, verifier.Options{Since: lost.Baseline()}); err == nil {
 		t.Error("a recipient who kept the earlier package does not notice the loss")
 	}
 	if check := r.checkLedger(); !check.OK || len(r.trail("ledger.acknowledge", audit.StatusSuccess)) != 1 {

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
 )
@@ -76,7 +76,7 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 	})
 	keys, err := s.Service.KeyFile()
 	check(t, err)
-	report, err := evidence.Verify(t.Context(), path, evidence.VerifyOptions{Keys: keys, RequireComplete: true})
+	report, err := verifier.Verify(t.Context(), path, verifier.Options{Keys: keys, RequireComplete: true})
 	check(t, err)
 	if m := report.Manifest; m.RecordCount != 100 || m.Reason != "Case 7" || m.RecordsName() != "records.jsonl" || !report.Trusted {
 		t.Errorf("the package is not the one asked for: %+v", m)

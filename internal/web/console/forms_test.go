@@ -12,7 +12,7 @@ import (
 	"filippo.io/age"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
 	"exhibit/internal/test/env"
 )
@@ -76,7 +76,7 @@ func TestEveryOptionOfTheFormReachesThePackage(t *testing.T) {
 	check(t, os.WriteFile(file, []byte(v.post(path+"/download").is(http.StatusOK).body), 0o600))
 	keys, err := s.Service.KeyFile()
 	check(t, err)
-	report, err := evidence.Verify(t.Context(), file, evidence.VerifyOptions{Keys: keys, Identities: []age.Identity{identity}})
+	report, err := verifier.Verify(t.Context(), file, verifier.Options{Keys: keys, Identities: []age.Identity{identity}})
 	if check(t, err); report.Manifest.RecordCount != 20 {
 		t.Errorf("the package has %d records", report.Manifest.RecordCount)
 	}

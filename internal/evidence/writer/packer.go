@@ -1,19 +1,17 @@
-package evidence
+package writer
 
 import (
 	"archive/zip"
 	"bufio"
 	"bytes"
-	"crypto/sha256"
 	"fmt"
-	"hash"
 	"io"
 	"time"
 
 	"filippo.io/age"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/ledger"
+	"exhibit/internal/evidence"
 )
 
 const (
@@ -57,34 +55,14 @@ func parseRecipients(recipients []string) ([]age.Recipient, error) {
 	return parsed, nil
 }
 
-// tally counts and hashes what passes through it.
-type tally struct {
-	w    io.Writer
-	hash hash.Hash
-	size int64
-}
-
-func newTally(w io.Writer) *tally { return &tally{w: w, hash: sha256.New()} }
-
-func (t *tally) Write(p []byte) (int, error) {
-	n, err := t.w.Write(p)
-	t.hash.Write(p[:n])
-	t.size += int64(n)
-	return n, err
-}
-
-func (t *tally) file(name string) File {
-	return File{Name: name, Size: t.size, SHA256: ledger.Hash(t.hash.Sum(nil))}
-}
-
 // packer writes the ZIP, encrypted if there are recipients.
 type packer struct {
-	out       *tally
+	out       *evidence.Tally
 	buffered  *bufio.Writer
 	encrypted io.WriteCloser
 	zip       *zip.Writer
 	modified  time.Time
-	files     []File // every entry so far
+	files     []evidence.File // every entry so far
 }
 
 func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer, error) {
@@ -92,7 +70,7 @@ func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer
 	if err != nil {
 		return nil, err
 	}
-	p := &packer{out: newTally(w), modified: modified.UTC()}
+	p := &packer{out: evidence.NewTally(w), modified: modified.UTC()}
 	p.buffered = bufio.NewWriterSize(p.out, blockSize)
 	w = p.buffered
 	if len(parsed) > 0 {
@@ -114,11 +92,11 @@ func (p *packer) add(name string, fill func(io.Writer) error) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", name, err)
 	}
-	t := newTally(w)
+	t := evidence.NewTally(w)
 	if err := fill(t); err != nil {
 		return err
 	}
-	p.files = append(p.files, t.file(name))
+	p.files = append(p.files, t.File(name))
 	return nil
 }
 

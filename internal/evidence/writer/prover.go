@@ -1,4 +1,4 @@
-package evidence
+package writer
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
 )
 
@@ -19,7 +20,7 @@ type prover struct {
 }
 
 func (p *prover) row(digest ledger.Hash) error {
-	if p.hints = append(p.hints, digest[0]); len(p.hints) < maxRowsPerStep {
+	if p.hints = append(p.hints, digest[0]); len(p.hints) < evidence.MaxRowsPerStep {
 		return nil
 	}
 	p.flushRows()
@@ -28,7 +29,7 @@ func (p *prover) row(digest ledger.Hash) error {
 
 func (p *prover) flushRows() {
 	if len(p.hints) > 0 {
-		p.leaves.buf = append(binary.AppendUvarint(append(p.leaves.buf, stepRows), uint64(len(p.hints))), p.hints...)
+		p.leaves.buf = append(binary.AppendUvarint(append(p.leaves.buf, evidence.StepRows), uint64(len(p.hints))), p.hints...)
 		p.hints = p.hints[:0]
 	}
 	p.leaves.spill()
@@ -36,12 +37,12 @@ func (p *prover) flushRows() {
 
 func (p *prover) Gap(segment, count int64, nodes []ledger.Hash) {
 	p.flushRows()
-	p.leaves.buf = appendGap(binary.AppendUvarint(append(p.leaves.buf, stepGap), uint64(segment)), count, nodes)
+	p.leaves.buf = appendGap(binary.AppendUvarint(append(p.leaves.buf, evidence.StepGap), uint64(segment)), count, nodes)
 }
 
 func (p *prover) Neighbour(segment int64, leaf ledger.Leaf) {
 	p.flushRows()
-	b := binary.AppendUvarint(append(p.leaves.buf, stepNeighbour), uint64(segment))
+	b := binary.AppendUvarint(append(p.leaves.buf, evidence.StepNeighbour), uint64(segment))
 	p.leaves.buf = append(binary.AppendVarint(b, int64(leaf.Time)), leaf.Digest[:]...)
 }
 
@@ -52,13 +53,13 @@ func (p *prover) EndDay(index int, segments []ledger.Segment, shown []bool) {
 	var previous ledger.Segment
 	p.days[index] = true
 	p.flushRows()
-	p.leaves.buf = append(p.leaves.buf, stepEndDay)
+	p.leaves.buf = append(p.leaves.buf, evidence.StepEndDay)
 	reveal(segments, func(i int) bool { return shown[i] },
 		func(count int64, nodes []ledger.Hash) {
-			p.segments.buf = appendGap(append(p.segments.buf, stepGap), count, nodes)
+			p.segments.buf = appendGap(append(p.segments.buf, evidence.StepGap), count, nodes)
 		},
 		func(i int) {
-			p.segments.buf = appendSegment(append(p.segments.buf, stepSegment), segments[i], previous.SealedAt)
+			p.segments.buf = appendSegment(append(p.segments.buf, evidence.StepSegment), segments[i], previous.SealedAt)
 			p.segments.spill()
 			previous = segments[i]
 		})
@@ -92,33 +93,29 @@ func appendGap(b []byte, count int64, nodes []ledger.Hash) []byte {
 // halves the size of a record's numbers.
 func appendSegment(b []byte, s ledger.Segment, base audit.Micros) []byte {
 	b = binary.AppendUvarint(b, uint64(s.Count))
-	for _, t := range segmentTimes(&s) {
+	for _, t := range evidence.SegmentTimes(&s) {
 		b, base = binary.AppendVarint(b, int64(*t-base)), *t
 	}
 	return append(b, s.Root[:]...)
 }
 
-func segmentTimes(s *ledger.Segment) [5]*audit.Micros {
-	return [5]*audit.Micros{&s.SealedAt, &s.LastReceived, &s.Last, &s.First, &s.FirstReceived}
-}
-
 // daySteps returns the head's tree. Without a filter it shows the two days
 // next to the range.
-func (p *prover) daySteps(days []ledger.Day, r audit.Range, filtered bool) []DayStep {
+func (p *prover) daySteps(days []ledger.Day, r audit.Range, filtered bool) []evidence.DayStep {
 	neighbour := func(i int) bool {
 		return !filtered && (days[i].Day < r.FirstDay() && (i+1 == len(days) || days[i+1].Day >= r.FirstDay()) ||
 			days[i].Day > r.LastDay() && (i == 0 || days[i-1].Day <= r.LastDay()))
 	}
-	steps := []DayStep{}
+	steps := []evidence.DayStep{}
 	reveal(days, func(i int) bool { return p.days[i] || neighbour(i) },
 		func(count int64, nodes []ledger.Hash) {
-			steps = append(steps, DayStep{Gap: &DayGap{Count: count, Nodes: nodes}})
+			steps = append(steps, evidence.DayStep{Gap: &evidence.DayGap{Count: count, Nodes: nodes}})
 		},
 		func(i int) {
 			if p.days[i] {
-				steps = append(steps, DayStep{Day: &days[i]})
+				steps = append(steps, evidence.DayStep{Day: &days[i]})
 			} else {
-				steps = append(steps, DayStep{Neighbour: &DayNeighbour{Day: days[i].Day, Digest: days[i].Digest()}})
+				steps = append(steps, evidence.DayStep{Neighbour: &evidence.DayNeighbour{Day: days[i].Day, Digest: days[i].Digest()}})
 			}
 		})
 	return steps

@@ -1,4 +1,4 @@
-package evidence
+package verifier
 
 import (
 	"bufio"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
 )
 
@@ -44,7 +45,7 @@ type openSegment struct {
 func (v *verifier) checkRecords(ctx context.Context) error {
 	name := v.report.Manifest.RecordsName()
 	var files [3]io.Reader
-	for i, name := range []string{name, SegmentsName, LeavesName} {
+	for i, name := range []string{name, evidence.SegmentsName, evidence.LeavesName} {
 		r, err := v.files.open(name, v.limit(name))
 		if err != nil {
 			return err
@@ -53,14 +54,14 @@ func (v *verifier) checkRecords(ctx context.Context) error {
 		files[i] = r
 	}
 	c := &rowChecker{verifier: v, name: name, leaves: &proofReader{r: bufio.NewReader(files[2])}}
-	c.rows = startRows(ctx, files[0], codecFor(v.report.Manifest.Options))
+	c.rows = startRows(ctx, files[0], evidence.CodecFor(v.report.Manifest.Options))
 	defer c.rows.close()
 	err := c.run(&proofReader{r: bufio.NewReader(files[1])})
 	return cmp.Or(context.Cause(ctx), err)
 }
 
 func (c *rowChecker) run(segments *proofReader) (err error) {
-	if !c.rows.skip(c.rows.format.header()) {
+	if !c.rows.skip(c.rows.format.Header()) {
 		return refuse(FileChanged, c.name, "it does not start with the column names as they were written").
 			withHint("saving it from a spreadsheet does that; check the file that you were sent")
 	}
@@ -78,13 +79,13 @@ func (c *rowChecker) run(segments *proofReader) (err error) {
 	case !errors.Is(err, io.EOF):
 		return unreadable(c.name, err)
 	case !segments.atEnd():
-		return refuse(BadProof, SegmentsName, "it goes on after the last day")
+		return refuse(BadProof, evidence.SegmentsName, "it goes on after the last day")
 	case !c.leaves.atEnd():
-		return refuse(BadProof, LeavesName, "it goes on after the last day")
+		return refuse(BadProof, evidence.LeavesName, "it goes on after the last day")
 	case c.count != c.report.Manifest.RecordCount:
-		return refuse(BadManifest, ManifestName, "it counts %d events, but there are %d", c.report.Manifest.RecordCount, c.count)
+		return refuse(BadManifest, evidence.ManifestName, "it counts %d events, but there are %d", c.report.Manifest.RecordCount, c.count)
 	}
-	return c.checkHash(c.rows.tally.file(c.name))
+	return c.checkHash(c.rows.tally.File(c.name))
 }
 
 func (c *rowChecker) checkDay() error {
@@ -95,17 +96,17 @@ func (c *rowChecker) checkDay() error {
 	for {
 		var err error
 		switch step := c.leaves.byte(); step {
-		case stepRows:
+		case evidence.StepRows:
 			err = c.checkRows(c.leaves.number())
-		case stepGap, stepNeighbour:
+		case evidence.StepGap, evidence.StepNeighbour:
 			err = c.withheld(step)
-		case stepEndDay:
+		case evidence.StepEndDay:
 			return c.endDay()
 		default:
-			err = refuse(BadProof, LeavesName, "%s: %v", c.day.Day, errStep)
+			err = refuse(BadProof, evidence.LeavesName, "%s: %v", c.day.Day, errStep)
 		}
 		if c.leaves.err != nil {
-			return refuse(BadProof, LeavesName, "it ends before the last event of %s", c.day.Day)
+			return refuse(BadProof, evidence.LeavesName, "it ends before the last event of %s", c.day.Day)
 		}
 		if err != nil {
 			return err
@@ -146,7 +147,7 @@ func (c *rowChecker) segment(index int64) *openSegment {
 func (c *rowChecker) settle(s *openSegment) error {
 	if s.left() > 0 {
 		if len(c.open) > maxOpenSegments {
-			return refuse(BadProof, LeavesName, "more than %d segments of %s overlap, which is too many to check", maxOpenSegments, c.day.Day)
+			return refuse(BadProof, evidence.LeavesName, "more than %d segments of %s overlap, which is too many to check", maxOpenSegments, c.day.Day)
 		}
 		return nil
 	}
@@ -156,7 +157,7 @@ func (c *rowChecker) settle(s *openSegment) error {
 	case s.tree.Root() == s.root:
 		return nil
 	case s.firstRow == 0:
-		return refuse(BadProof, LeavesName, "segment %d of %s is not as it was sealed", s.index, c.day.Day)
+		return refuse(BadProof, evidence.LeavesName, "segment %d of %s is not as it was sealed", s.index, c.day.Day)
 	}
 	return refuse(BadRow, c.name, "among rows %d to %d, those of segment %d are not as they were sealed", s.firstRow, s.lastRow, s.index)
 }
@@ -165,22 +166,22 @@ func (c *rowChecker) withheld(step byte) (err error) {
 	s := c.segment(int64(c.leaves.number()))
 	switch m := &c.report.Manifest; {
 	case s == nil:
-		return refuse(BadProof, LeavesName, "%s: %v", c.day.Day, errOverfull)
-	case step == stepGap:
+		return refuse(BadProof, evidence.LeavesName, "%s: %v", c.day.Day, errOverfull)
+	case step == evidence.StepGap:
 		err = c.leaves.gap(&s.span)
 	default:
 		leaf := ledger.Leaf{Key: audit.Key{Time: c.leaves.time()}, Digest: c.leaves.hash()}
 		err = s.neighbour(leaf.Hash(), leaf.Time < m.From, leaf.Time >= m.To)
 	}
 	if err != nil {
-		return refuse(causeOf(err), LeavesName, "segment %d of %s: %v", s.index, c.day.Day, err)
+		return refuse(causeOf(err), evidence.LeavesName, "segment %d of %s: %v", s.index, c.day.Day, err)
 	}
 	return c.settle(s)
 }
 
 func (c *rowChecker) checkRows(n uint64) error {
-	if n == 0 || n > maxRowsPerStep {
-		return refuse(BadProof, LeavesName, "%s: a step has %d rows", c.day.Day, n)
+	if n == 0 || n > evidence.MaxRowsPerStep {
+		return refuse(BadProof, evidence.LeavesName, "%s: a step has %d rows", c.day.Day, n)
 	}
 	for range n {
 		row, err := c.rows.next()
@@ -210,7 +211,7 @@ func (c *rowChecker) badRow(format string, args ...any) error {
 // but names a changed row where the root would name only its segment.
 func (c *rowChecker) checkRow(row string, hint byte) error {
 	m, e, previous := &c.report.Manifest, &c.event, c.event.Key
-	index, err := c.rows.format.parse(row, e)
+	index, err := c.rows.format.Parse(row, e)
 	if err != nil {
 		return c.badRow("%v", err)
 	}

@@ -1,4 +1,5 @@
-package evidence
+// Package verifier checks evidence packages, with no server and no network.
+package verifier
 
 import (
 	"context"
@@ -7,12 +8,13 @@ import (
 
 	"filippo.io/age"
 
+	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/tsa/token"
 	"exhibit/internal/ledger"
 )
 
-// VerifyOptions says what Verify trusts and demands.
-type VerifyOptions struct {
+// Options says what Verify trusts and demands.
+type Options struct {
 	// Keys is the only source of trust. Without any, Verify shows no more than
 	// that the package agrees with itself.
 	Keys ledger.KeyFile
@@ -28,7 +30,7 @@ type VerifyOptions struct {
 
 // Report describes a package that passed.
 type Report struct {
-	Manifest Manifest
+	Manifest evidence.Manifest
 	// Head.AsOf is the cut-off.
 	Head ledger.Head
 	// Trusted is false if there were no keys: anyone could have made the package.
@@ -47,13 +49,13 @@ type Report struct {
 
 // Verify checks the ZIP file, encrypted ZIP file or unpacked folder at path. It
 // extracts nothing. The error is a *Refusal unless ctx has ended.
-func Verify(ctx context.Context, path string, opts VerifyOptions) (Report, error) {
+func Verify(ctx context.Context, path string, opts Options) (Report, error) {
 	c, err := openContainer(path, opts.Identities)
 	if err != nil {
 		return Report{}, err
 	}
 	defer c.Close()
-	v := &verifier{VerifyOptions: opts, files: c, report: Report{Trusted: len(opts.Keys) > 0, Ignored: c.ignored}}
+	v := &verifier{Options: opts, files: c, report: Report{Trusted: len(opts.Keys) > 0, Ignored: c.ignored}}
 	for _, check := range []func() error{v.checkManifest, v.checkFiles, v.checkTimestamp, v.checkDays, v.checkBaseline} {
 		if err := check(); err != nil {
 			return Report{}, err
@@ -73,14 +75,14 @@ func Verify(ctx context.Context, path string, opts VerifyOptions) (Report, error
 }
 
 type verifier struct {
-	VerifyOptions
+	Options
 	files  *container
 	report Report
 
 	signature []byte
 	// sums holds what SHA256SUMS must list: the manifest's files, then the
 	// entries that the manifest cannot cover.
-	sums []File
+	sums []evidence.File
 }
 
 func (v *verifier) trusts(purpose ledger.Purpose, key []byte) bool {

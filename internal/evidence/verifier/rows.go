@@ -1,4 +1,4 @@
-package evidence
+package verifier
 
 import (
 	"bytes"
@@ -7,28 +7,36 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"exhibit/internal/evidence"
 )
 
 // maxRowSize has room for the largest event, quoted and guarded.
 const maxRowSize = 8 << 20
+
+// The records are read in blocks, a few ahead of the row that is being checked.
+const (
+	blockSize   = 256 << 10
+	blocksAhead = 8
+)
 
 var errLongRow = errors.New("it is longer than any event can be")
 
 // rowReader cuts the records into rows. A second goroutine inflates and hashes
 // the file meanwhile.
 type rowReader struct {
-	format codec
+	format evidence.Codec
 	data   string
 	blocks chan string
 	stop   context.CancelFunc
 	// These are the goroutine's until blocks is closed.
-	tally *tally
+	tally *evidence.Tally
 	err   error
 }
 
-func startRows(ctx context.Context, r io.Reader, format codec) *rowReader {
+func startRows(ctx context.Context, r io.Reader, format evidence.Codec) *rowReader {
 	ctx, stop := context.WithCancel(ctx)
-	rows := &rowReader{format: format, blocks: make(chan string, 2*blocksInFlight), stop: stop, tally: newTally(io.Discard)}
+	rows := &rowReader{format: format, blocks: make(chan string, blocksAhead), stop: stop, tally: evidence.NewTally(io.Discard)}
 	go func() {
 		defer close(rows.blocks)
 		rows.err = rows.read(ctx, io.TeeReader(r, rows.tally))
@@ -68,7 +76,7 @@ func (r *rowReader) skip(header string) (ok bool) {
 // none. After the last row it returns io.EOF.
 func (r *rowReader) next() (string, error) {
 	for {
-		if n := r.format.end(r.data); n > 0 {
+		if n := r.format.End(r.data); n > 0 {
 			row := r.data[:n]
 			r.data = r.data[n:]
 			return row, nil

@@ -1,4 +1,5 @@
-package evidence
+// Package writer streams evidence packages.
+package writer
 
 import (
 	"cmp"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/check"
 )
@@ -66,16 +68,16 @@ func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
 
 type writer struct {
 	Spec
-	manifest Manifest
+	manifest evidence.Manifest
 	prover   prover
 	packer   *packer
 }
 
-func newManifest(spec Spec) Manifest {
+func newManifest(spec Spec) evidence.Manifest {
 	x := spec.Export
 	x.Format = cmp.Or(x.Format, audit.FormatCSV)
-	return Manifest{
-		Format: Format, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
+	return evidence.Manifest{
+		Format: evidence.Format, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
 		Reason: x.Reason, RequestedBy: x.RequestedBy, RequestedAt: x.RequestedAt, SnapshotAt: spec.SnapshotAt,
 		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage),
 		PublicKey: ed25519.PublicKey(spec.Key[ed25519.SeedSize:]),
@@ -139,15 +141,15 @@ func (x *writer) survey(ctx context.Context) error {
 }
 
 func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
-	format := codecFor(x.manifest.Options)
+	format := evidence.CodecFor(x.manifest.Options)
 	relay := startRelay(w)
-	block := []byte(format.header())
+	block := []byte(format.Header())
 	emit := func(e *audit.Event, segment int64) (err error) {
 		if x.manifest.RecordCount++; x.MaxRecords > 0 && x.manifest.RecordCount > x.MaxRecords {
 			return audit.Errorf(audit.Invalid, audit.CodeTooManyRecords, "the export has more than %d records", x.MaxRecords).
 				WithHint("split the range, add a filter, or raise --max-export-records")
 		}
-		if block = format.append(block, e, segment); len(block) >= blockSize {
+		if block = format.Append(block, e, segment); len(block) >= blockSize {
 			block, err = relay.swap(block)
 		}
 		return err
@@ -157,7 +159,7 @@ func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 	if x.damaged() {
 		walk.Found = func(check.Finding) error { return nil } // the survey has listed them
 		walk.Row = func(e *audit.Event, segment int64, _ ledger.Hash) error { return emit(e, segment) }
-		walk.Leafless = func(e *audit.Event, _ bool) error { return emit(e, noSegment) }
+		walk.Leafless = func(e *audit.Event, _ bool) error { return emit(e, evidence.NoSegment) }
 		walk.LagWait = 0 // the survey has waited
 	} else {
 		walk.Prover = &x.prover
@@ -180,29 +182,29 @@ func (x *writer) writeProof() error {
 	if err := x.prover.failure(); err != nil {
 		return err
 	}
-	days, err := json.Marshal(Days{Head: x.State.Head, Steps: x.prover.daySteps(x.State.Days, x.Export.Range, !x.Export.Filter.Empty())})
+	days, err := json.Marshal(evidence.Days{Head: x.State.Head, Steps: x.prover.daySteps(x.State.Days, x.Export.Range, !x.Export.Filter.Empty())})
 	if err != nil {
-		return fmt.Errorf("encode %s: %w", DaysName, err)
+		return fmt.Errorf("encode %s: %w", evidence.DaysName, err)
 	}
-	if err := x.packer.addBytes(DaysName, append(days, '\n')); err != nil {
+	if err := x.packer.addBytes(evidence.DaysName, append(days, '\n')); err != nil {
 		return err
 	}
-	if err := x.packer.addFrom(SegmentsName, x.prover.segments.reader()); err != nil {
+	if err := x.packer.addFrom(evidence.SegmentsName, x.prover.segments.reader()); err != nil {
 		return err
 	}
-	return x.packer.addFrom(LeavesName, x.prover.leaves.reader())
+	return x.packer.addFrom(evidence.LeavesName, x.prover.leaves.reader())
 }
 
 // finish writes the entries that describe the others.
 func (x *writer) finish(ctx context.Context) (audit.Result, error) {
 	p, m := x.packer, &x.manifest
-	if err := p.addBytes(ReadmeName, readme(m, x.State.Head)); err != nil {
+	if err := p.addBytes(evidence.ReadmeName, readme(m, x.State.Head)); err != nil {
 		return audit.Result{}, err
 	}
 	m.Files = slices.Clone(p.files)
 	manifest, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
-		return audit.Result{}, fmt.Errorf("encode %s: %w", ManifestName, err)
+		return audit.Result{}, fmt.Errorf("encode %s: %w", evidence.ManifestName, err)
 	}
 	manifest = append(manifest, '\n')
 	if err := x.writeSigned(ctx, manifest); err != nil {
@@ -211,7 +213,7 @@ func (x *writer) finish(ctx context.Context) (audit.Result, error) {
 	if err := p.close(); err != nil {
 		return audit.Result{}, err
 	}
-	whole := p.out.file("")
+	whole := p.out.File("")
 	return audit.Result{
 		RecordCount: m.RecordCount, Size: whole.Size, SHA256: whole.SHA256.String(),
 		ManifestSHA256: ledger.Hash(sha256.Sum256(manifest)).String(), SignerKeyID: ledger.KeyID(m.PublicKey),
@@ -222,7 +224,7 @@ func (x *writer) finish(ctx context.Context) (audit.Result, error) {
 func (x *writer) writeSigned(ctx context.Context, manifest []byte) error {
 	p := x.packer
 	signature := ed25519.Sign(x.Key, manifest)
-	if err := cmp.Or(p.addBytes(ManifestName, manifest), p.addBytes(SignatureName, signature)); err != nil {
+	if err := cmp.Or(p.addBytes(evidence.ManifestName, manifest), p.addBytes(evidence.SignatureName, signature)); err != nil {
 		return err
 	}
 	if x.Stamp != nil {
@@ -231,9 +233,9 @@ func (x *writer) writeSigned(ctx context.Context, manifest []byte) error {
 		if err != nil {
 			return fmt.Errorf("timestamp the signature: %w", err)
 		}
-		if err := p.addBytes(TimestampName, stamp); err != nil {
+		if err := p.addBytes(evidence.TimestampName, stamp); err != nil {
 			return err
 		}
 	}
-	return p.addBytes(SumsName, Sums(p.files))
+	return p.addBytes(evidence.SumsName, evidence.Sums(p.files))
 }

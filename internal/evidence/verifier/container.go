@@ -1,4 +1,4 @@
-package evidence
+package verifier
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"exhibit/internal/evidence"
 
 	"filippo.io/age"
 )
@@ -116,20 +118,20 @@ func (c *container) index(entries []entry) error {
 			return refuse(BadEntry, e.name, "it is not an ordinary file inside the package")
 		case repeated:
 			return refuse(BadEntry, e.name, "it is in the package twice")
-		case path.Base(name) == ManifestName:
-			tops = append(tops, strings.TrimSuffix(name, ManifestName))
+		case path.Base(name) == evidence.ManifestName:
+			tops = append(tops, strings.TrimSuffix(name, evidence.ManifestName))
 		}
 		files[name] = e
 	}
 	if len(tops) == 0 {
-		return refuse(BadEntry, ManifestName, "it is missing, so this is not an evidence package")
+		return refuse(BadEntry, evidence.ManifestName, "it is missing, so this is not an evidence package")
 	}
 	top := slices.MinFunc(tops, func(a, b string) int { return len(a) - len(b) })
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		inner, inside := strings.CutPrefix(name, top)
 		switch {
 		case leftByFileManager(name) && files[name].harmless():
-			c.ignored = append(c.ignored, Printable(name))
+			c.ignored = append(c.ignored, evidence.Printable(name))
 		case !inside:
 			return extraEntry(name)
 		default:

@@ -1,33 +1,15 @@
-package evidence
+package writer
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
-	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
 )
 
-// DescribeFilter puts a filter into words. Values are quoted, so that they can
-// forge neither a line nor a terminal escape.
-func DescribeFilter(f audit.Filter) string {
-	var parts []string
-	for _, c := range f.Conditions() {
-		values := make([]string, len(c.Values))
-		for i, v := range c.Values {
-			values[i] = strconv.Quote(v)
-		}
-		parts = append(parts, c.Column+" is "+strings.Join(values, " or "))
-	}
-	if len(parts) == 0 {
-		return "none"
-	}
-	return strings.Join(parts, ", and ")
-}
-
 // readme returns README.txt, with the line ends that every editor shows.
-func readme(m *Manifest, head ledger.Head) []byte {
+func readme(m *evidence.Manifest, head ledger.Head) []byte {
 	var b strings.Builder
 	fmt.Fprintf(&b, `EVIDENCE PACKAGE
 
@@ -43,20 +25,20 @@ events are in %s, oldest first. All times are UTC.
   Reason         %q
   Export         %q
   Package key    %s
-`, m.RecordsName(), m.Tenant, m.From, m.To, DescribeFilter(m.Filter), m.RecordCount, m.RequestedBy, m.Reason,
+`, m.RecordsName(), m.Tenant, m.From, m.To, evidence.DescribeFilter(m.Filter), m.RecordCount, m.RequestedBy, m.Reason,
 		m.ExportID, ledger.KeyID(m.PublicKey))
 	switch {
 	case len(m.Damage) > 0:
 		b.WriteString(readmeDamaged)
 		for _, damage := range m.Damage {
-			fmt.Fprintf(&b, "  - %s\n", Printable(damage))
+			fmt.Fprintf(&b, "  - %s\n", evidence.Printable(damage))
 		}
 	case m.Filter.Empty():
 		fmt.Fprintf(&b, "  Cut-off        %s\n%s", head.AsOf, readmeCheck+readmeComplete+readmeLimits)
 	default:
 		fmt.Fprintf(&b, "  Cut-off        %s\n%s", head.AsOf, readmeCheck+readmeFiltered+readmeLimits)
 	}
-	if m.RecordsName() == CSVName {
+	if m.RecordsName() == evidence.CSVName {
 		b.WriteString(readmeCSV)
 	}
 	b.WriteString(readmeColumns)
@@ -64,20 +46,6 @@ events are in %s, oldest first. All times are UTC.
 		b.WriteString(readmeTimestamp)
 	}
 	return []byte(strings.ReplaceAll(b.String(), "\n", "\r\n"))
-}
-
-// Printable escapes whatever could start a line, steer a terminal or reorder
-// the text around it.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if strconv.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }
 
 const readmeDamaged = `

@@ -1,6 +1,10 @@
-package evidence
+package verifier
 
-import "fmt"
+import (
+	"fmt"
+
+	"exhibit/internal/evidence"
+)
 
 // Cause sorts the refusals of Verify. The values are stable, for programs.
 type Cause string
@@ -54,7 +58,7 @@ func (r *Refusal) Error() string {
 }
 
 func refuse(cause Cause, file, format string, args ...any) *Refusal {
-	return &Refusal{Cause: cause, File: Printable(file), Message: Printable(fmt.Sprintf(format, args...))}
+	return &Refusal{Cause: cause, File: evidence.Printable(file), Message: evidence.Printable(fmt.Sprintf(format, args...))}
 }
 
 func (r *Refusal) withHint(hint string) *Refusal {

@@ -1,0 +1,39 @@
+package evidence
+
+import (
+	"strconv"
+	"strings"
+
+	"exhibit/internal/audit"
+)
+
+// DescribeFilter puts a filter into words. Values are quoted, so that they can
+// forge neither a line nor a terminal escape.
+func DescribeFilter(f audit.Filter) string {
+	var parts []string
+	for _, c := range f.Conditions() {
+		values := make([]string, len(c.Values))
+		for i, v := range c.Values {
+			values[i] = strconv.Quote(v)
+		}
+		parts = append(parts, c.Column+" is "+strings.Join(values, " or "))
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, ", and ")
+}
+
+// Printable escapes whatever could start a line, steer a terminal or reorder
+// the text around it.
+func Printable(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if strconv.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,48 @@
+package evidence
+
+import (
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Days is the content of proof/days.json: the head, and its tree from left to
+// right.
+type Days struct {
+	Head  ledger.Head `json:"head"`
+	Steps []DayStep   `json:"steps"`
+}
+
+// DayStep has exactly one of its fields.
+type DayStep struct {
+	Gap       *DayGap       `json:"gap,omitempty"`
+	Neighbour *DayNeighbour `json:"neighbour,omitempty"`
+	Day       *ledger.Day   `json:"day,omitempty"`
+}
+
+// DayGap stands for days that are withheld.
+type DayGap struct {
+	Count int64         `json:"count"`
+	Nodes []ledger.Hash `json:"nodes"`
+}
+
+// DayNeighbour is the last day before the range or the first one after it.
+type DayNeighbour struct {
+	Day    audit.Day   `json:"day"`
+	Digest ledger.Hash `json:"digest"`
+}
+
+// The steps of proof/segments.bin and proof/leaves.bin.
+const (
+	StepGap       = 'G'
+	StepSegment   = 'S'
+	StepNeighbour = 'N'
+	StepRows      = 'R'
+	StepEndDay    = 'E'
+
+	MaxRowsPerStep = 1 << 16
+)
+
+// SegmentTimes returns a segment's times in the order in which the proof has them.
+func SegmentTimes(s *ledger.Segment) [5]*audit.Micros {
+	return [5]*audit.Micros{&s.SealedAt, &s.LastReceived, &s.Last, &s.First, &s.FirstReceived}
+}
