@@ -18,6 +18,7 @@ import (
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/evidencetest"
 	"exhibit/internal/evidence/verifier"
+	"exhibit/internal/test"
 )
 
 func TestUnpackedOrRezippedPackageVerifies(t *testing.T) {
@@ -28,7 +29,7 @@ func TestUnpackedOrRezippedPackageVerifies(t *testing.T) {
 	run(t, dir, "zip", "-qr", "-fd", filepath.Join(out, "streamed.zip"), ".")
 	run(t, filepath.Dir(dir), "zip", "-qr0", filepath.Join(out, "outside.zip"), "package")
 	paths, err := filepath.Glob(filepath.Join(out, "*.zip"))
-	must(t, err)
+	test.Must(t, err)
 
 	windows, mac := evidencetest.Files{}, evidencetest.Files{"Prüfung/.DS_Store": {0}, "__MACOSX/Prüfung/._records.csv": {0}}
 	for name, content := range files {
@@ -62,8 +63,8 @@ func TestExtraRepeatedAndMissingEntriesAreRefused(t *testing.T) {
 	refused(t, files.Sign(t, files.Manifest(t), key).Zip(t), trusted, verifier.BadManifest, "must list exactly")
 
 	dir := unpack(t, honest)
-	must(t, os.Rename(filepath.Join(dir, evidence.CSVName), dir+".csv"))
-	must(t, os.Symlink(dir+".csv", filepath.Join(dir, evidence.CSVName)))
+	test.Must(t, os.Rename(filepath.Join(dir, evidence.CSVName), dir+".csv"))
+	test.Must(t, os.Symlink(dir+".csv", filepath.Join(dir, evidence.CSVName)))
 	_, err := verifier.Verify(t.Context(), dir, trusted)
 	wantRefusal(t, err, verifier.BadEntry, "not an ordinary file")
 }
@@ -82,25 +83,25 @@ func TestZIPThatOtherProgramsWouldReadDifferentlyIsRefused(t *testing.T) {
 	var padded bytes.Buffer
 	written := sample(t, audit.Options{})
 	from, err := zip.NewReader(bytes.NewReader(written), int64(len(written)))
-	must(t, err)
+	test.Must(t, err)
 	to := zip.NewWriter(&padded)
 	for _, f := range from.File {
 		raw, err := f.OpenRaw()
-		must(t, err)
+		test.Must(t, err)
 		header := f.FileHeader
 		header.CompressedSize64 += uint64(len(hidden))
 		w, err := to.CreateRaw(&header)
-		must(t, err)
+		test.Must(t, err)
 		_, err = io.Copy(w, io.MultiReader(raw, bytes.NewReader(hidden)))
-		must(t, err)
+		test.Must(t, err)
 	}
-	must(t, to.Close())
+	test.Must(t, to.Close())
 	refused(t, padded.Bytes(), trusted, verifier.Unreadable, "follows its compressed data")
 
 	var renamed bytes.Buffer
 	z := zip.NewWriter(&renamed)
 	_, err = z.CreateHeader(&zip.FileHeader{Name: ".DS_Store", Extra: []byte("\x75\x70\x10\x00\x01\x00\x00\x00\x00records.csv")})
-	must(t, errors.Join(err, z.Close()))
+	test.Must(t, errors.Join(err, z.Close()))
 	refused(t, renamed.Bytes(), trusted, verifier.BadEntry, "does not list")
 }
 

@@ -13,6 +13,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 )
 
 func TestHonestPackageReportsWhatItProves(t *testing.T) {
@@ -165,9 +166,9 @@ func TestLaterPackageShowsThatTheLogWasOnlyAddedTo(t *testing.T) {
 	l := ledgertest.Week("acme")
 	earlier := passes(t, evidencetest.Write(t, evidencetest.Spec(l, at(5, 10), at(8, 0))), trusted).Baseline()
 	saved, err := json.Marshal(l.State.Checkpoint())
-	must(t, err)
+	test.Must(t, err)
 	head, err := verifier.ParseBaseline(saved)
-	must(t, err)
+	test.Must(t, err)
 	_, err = verifier.ParseBaseline(bytes.Replace(saved, []byte(`"count":10`), []byte(`"count":11`), 1))
 	wantRefusal(t, err, verifier.BadSignature, "day records")
 	l.Append(ledgertest.Event(5, 2, "late"), ledgertest.Event(5, 12, "late"), ledgertest.Event(7, 1, "late"), ledgertest.Event(8, 1, "late"))
@@ -212,7 +213,7 @@ func TestComparisonThatWouldShowNothingIsRefused(t *testing.T) {
 	old := evidencetest.Write(t, midweek(l))
 	since := verifier.Options{Keys: trusted.Keys, Since: passes(t, old, trusted).Baseline()}
 	saved, err := json.Marshal(l.State.Head)
-	must(t, err)
+	test.Must(t, err)
 	_, err = verifier.ParseBaseline(saved)
 	wantRefusal(t, err, verifier.Incomparable, "day_records")
 	nobody := midweek(l)

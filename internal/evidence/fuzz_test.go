@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 )
 
 // fuzzVerify returns a function that reports whether a package passes, and
@@ -24,7 +25,7 @@ import (
 func fuzzVerify(f *testing.F) func(*testing.T, []byte) (verifier.Report, bool) {
 	path := filepath.Join(f.TempDir(), "package.zip")
 	return func(t *testing.T, data []byte) (verifier.Report, bool) {
-		must(t, os.WriteFile(path, data, 0o644))
+		test.Must(t, os.WriteFile(path, data, 0o644))
 		report, err := verifier.Verify(t.Context(), path, trusted)
 		if r, ok := errors.AsType[*verifier.Refusal](err); err != nil && (!ok || evidence.Printable(r.Error()) != r.Error()) {
 			t.Fatalf("got %#v", err)
@@ -82,9 +83,9 @@ func FuzzSignedEntry(f *testing.F) {
 // FuzzSideFile reads a timestamp, a key file and a saved head.
 func FuzzSideFile(f *testing.F) {
 	stamp, err := tsa.New(tsatest.Start(f).URL).Stamp(f.Context(), []byte("data"))
-	must(f, err)
+	test.Must(f, err)
 	keys, err := trusted.Keys.Encode()
-	must(f, err)
+	test.Must(f, err)
 	stranger := tsatest.Start(f).Roots
 	f.Add(stamp)
 	f.Add(keys)
@@ -98,7 +99,7 @@ func FuzzSideFile(f *testing.F) {
 		}
 		if keys, err := ledger.ParseKeyFile(data); err == nil {
 			text, err := keys.Encode()
-			must(t, err)
+			test.Must(t, err)
 			if again, err := ledger.ParseKeyFile(text); len(keys) == 0 || !reflect.DeepEqual(again, keys) {
 				t.Fatalf("%v is read back as %v: %v", keys, again, err)
 			}

@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -33,17 +34,10 @@ func sample(t testing.TB, options audit.Options) []byte {
 	return evidencetest.Write(t, spec)
 }
 
-func must(t evidencetest.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
 func save(t testing.TB, name string, data []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, data, 0o644))
+	test.Must(t, os.WriteFile(path, data, 0o644))
 	return path
 }
 
@@ -51,8 +45,8 @@ func unpack(t testing.TB, files evidencetest.Files) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "package")
 	for name, content := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
+		test.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		test.Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
 	}
 	return dir
 }
@@ -65,7 +59,7 @@ func verify(t testing.TB, data []byte, opts verifier.Options) (verifier.Report, 
 func passes(t testing.TB, data []byte, opts verifier.Options) verifier.Report {
 	t.Helper()
 	report, err := verify(t, data, opts)
-	must(t, err)
+	test.Must(t, err)
 	return report
 }
 

@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/evidence/evidencetest"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -55,7 +56,7 @@ func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "package.zip")
 	rapid.Check(t, func(t *rapid.T) {
 		check := func(data []byte) error {
-			must(t, os.WriteFile(path, data, 0o644))
+			test.Must(t, os.WriteFile(path, data, 0o644))
 			_, err := verifier.Verify(t.Context(), path, trusted)
 			return err
 		}
@@ -69,8 +70,8 @@ func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
 			spec.Events = ledgertest.Lagging{Log: l}
 		}
 		honest := evidencetest.Write(t, spec)
-		must(t, check(honest))
-		must(t, check(evidencetest.Open(t, honest).Sign(key).Zip(t)))
+		test.Must(t, check(honest))
+		test.Must(t, check(evidencetest.Open(t, honest).Sign(key).Zip(t)))
 
 		var want []audit.Event
 		for e := range l.Scan(t.Context(), audit.Query{Range: x.Range, Filter: x.Filter, Details: x.IncludeDetails}) {

@@ -19,6 +19,7 @@ import (
 	"exhibit/internal/evidence/evidencetest"
 	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -55,7 +56,7 @@ func busyLog(events, days, perSegment int) *ledgertest.Log {
 // proofBytes returns what proof/ and the proof's three columns add to a package.
 func proofBytes(t testing.TB, data []byte) int {
 	z, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	must(t, err)
+	test.Must(t, err)
 	size := 0
 	for _, f := range z.File {
 		if f.Name == evidence.CSVName || strings.HasPrefix(f.Name, "proof/") {
@@ -64,14 +65,14 @@ func proofBytes(t testing.TB, data []byte) int {
 	}
 	var bare bytes.Buffer
 	w, err := flate.NewWriter(&bare, 2)
-	must(t, err)
+	test.Must(t, err)
 	for row := range bytes.Lines(evidencetest.Unzip(t, data)[evidence.CSVName]) {
 		for range 3 {
 			row = row[:bytes.LastIndexByte(row, ',')]
 		}
 		fmt.Fprintf(w, "%s\r\n", row)
 	}
-	must(t, w.Close())
+	test.Must(t, w.Close())
 	return size - bare.Len()
 }
 
@@ -98,7 +99,7 @@ func TestTenFilteredRowsOfALongRangeStaySmall(t *testing.T) {
 
 func cpuSeconds(b *testing.B) float64 {
 	var u syscall.Rusage
-	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
+	test.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
 	return float64(u.Utime.Nano()+u.Stime.Nano()) / 1e9
 }
 
@@ -114,7 +115,7 @@ func BenchmarkMillionRows(b *testing.B) {
 		start := cpuSeconds(b)
 		for b.Loop() {
 			_, err := writer.Write(b.Context(), io.Discard, spec)
-			must(b, err)
+			test.Must(b, err)
 		}
 		b.ReportMetric((cpuSeconds(b)-start)/float64(b.N), "cpu-s/op")
 		b.ReportMetric(float64(proofBytes(b, data))/rows, "proof-B/row")
@@ -134,7 +135,7 @@ func BenchmarkMillionRows(b *testing.B) {
 		}
 		for b.Loop() {
 			_, err := writer.Write(b.Context(), io.Discard, watched)
-			must(b, err)
+			test.Must(b, err)
 		}
 		b.ReportMetric(most, "live-MB")
 	})
@@ -146,7 +147,7 @@ func BenchmarkMillionRows(b *testing.B) {
 		}
 	})
 	keys, err := trusted.Keys.Encode()
-	must(b, err)
+	test.Must(b, err)
 	for _, c := range [][]string{
 		{"verify", env.Build(b, "./cmd/exhibit-verify"), path, "--key", save(b, "keys.pem", keys)},
 		{"unzip-sha256sum", "sh", "-c", `unzip -p "$0" | sha256sum`, path},
@@ -154,7 +155,7 @@ func BenchmarkMillionRows(b *testing.B) {
 		b.Run(c[0], func(b *testing.B) {
 			for b.Loop() {
 				cmd := exec.Command(c[1], c[2:]...)
-				must(b, cmd.Run())
+				test.Must(b, cmd.Run())
 				b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "cpu-s/op")
 			}
 		})

@@ -16,6 +16,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 )
 
 var update = flag.Bool("update", false, "write the format vectors again")
@@ -28,9 +29,9 @@ func TestFormatVectorsGiveTheResultTheyName(t *testing.T) {
 		writeVectors(t)
 	}
 	text, err := os.ReadFile(filepath.Join(vectors, "keys.pem"))
-	must(t, err)
+	test.Must(t, err)
 	keys, err := ledger.ParseKeyFile(text)
-	must(t, err)
+	test.Must(t, err)
 	paths, err := filepath.Glob(filepath.Join(vectors, "*", "*.zip"))
 	if err != nil || len(paths) < len(evidencetest.Forgeries(key)) {
 		t.Fatalf("found %d vectors: %v", len(paths), err)
@@ -40,7 +41,7 @@ func TestFormatVectorsGiveTheResultTheyName(t *testing.T) {
 		got := "filtered"
 		if r, ok := errors.AsType[*verifier.Refusal](err); ok {
 			got = string(r.Cause)
-		} else if must(t, err); report.Complete {
+		} else if test.Must(t, err); report.Complete {
 			got = "complete"
 		}
 		if got != filepath.Base(filepath.Dir(path)) {
@@ -51,7 +52,7 @@ func TestFormatVectorsGiveTheResultTheyName(t *testing.T) {
 
 func TestWriterStillWritesTheVectorsBytes(t *testing.T) {
 	data, err := os.ReadFile(filepath.Join(vectors, "complete", "csv.zip"))
-	must(t, err)
+	test.Must(t, err)
 	want, got := evidencetest.Unzip(t, data), evidencetest.Unzip(t, sample(t, audit.Options{}))
 	for _, name := range []string{evidence.CSVName, evidence.DaysName, evidence.SegmentsName, evidence.LeavesName} {
 		if !bytes.Equal(got[name], want[name]) {
@@ -72,10 +73,10 @@ var forgeryCauses = map[verifier.Cause]string{
 }
 
 func writeVectors(t *testing.T) {
-	must(t, os.RemoveAll(vectors))
+	test.Must(t, os.RemoveAll(vectors))
 	put := func(result verifier.Cause, name string, data []byte) []byte {
 		dir := filepath.Join(vectors, string(result))
-		must(t, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+".zip"), data, 0o644)))
+		test.Must(t, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+".zip"), data, 0o644)))
 		return data
 	}
 	l := ledgertest.Week("acme")
@@ -108,5 +109,5 @@ func writeVectors(t *testing.T) {
 	damaged.Export.AllowDamaged = true
 	put(verifier.Damaged, "row-changed-in-the-database", evidencetest.Write(t, damaged))
 	keys, err := trusted.Keys.Encode()
-	must(t, errors.Join(err, os.WriteFile(filepath.Join(vectors, "keys.pem"), keys, 0o644)))
+	test.Must(t, errors.Join(err, os.WriteFile(filepath.Join(vectors, "keys.pem"), keys, 0o644)))
 }

@@ -24,6 +24,7 @@ import (
 	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 )
 
 func TestIndependentToolsAgree(t *testing.T) {
@@ -33,7 +34,7 @@ func TestIndependentToolsAgree(t *testing.T) {
 	spec.Export.Recipients = strings.Fields(run(t, dir, "age-keygen", "-y", "identity.txt"))
 	spec.Stamp = tsa.New(authority.URL).Stamp
 	keys, err := trusted.Keys.Encode()
-	must(t, err)
+	test.Must(t, err)
 
 	run(t, dir, "age", "-d", "-i", "identity.txt", "-o", "package.zip", save(t, "package.zip.age", evidencetest.Write(t, spec)))
 	run(t, dir, "unzip", "-t", "package.zip")
@@ -44,7 +45,7 @@ func TestIndependentToolsAgree(t *testing.T) {
 	run(t, dir, "openssl", "pkeyutl", "-verify", "-pubin", "-inkey", save(t, "keys.pem", keys), "-rawin", "-in", evidence.ManifestName, "-sigfile", evidence.SignatureName)
 	run(t, dir, "openssl", "ts", "-verify", "-data", evidence.SignatureName, "-in", evidence.TimestampName, "-CAfile", authority.RootsFile)
 	_, err = verifier.Verify(t.Context(), filepath.Join(dir, "package.zip"), trusted)
-	must(t, err)
+	test.Must(t, err)
 }
 
 func TestEncryptedPackageOpensOnlyForItsRecipients(t *testing.T) {
@@ -52,7 +53,7 @@ func TestEncryptedPackageOpensOnlyForItsRecipients(t *testing.T) {
 	for i := range ids {
 		var err error
 		ids[i], err = age.GenerateX25519Identity()
-		must(t, err)
+		test.Must(t, err)
 	}
 	data := sample(t, audit.Options{Recipients: []string{ids[0].Recipient().String(), ids[1].Recipient().String()}})
 	with := func(i int) verifier.Options {
@@ -86,7 +87,7 @@ func TestTimestampCannotBeStrippedSwappedOrSelfMade(t *testing.T) {
 	files := evidencetest.Unzip(t, data)
 	var err error
 	files[evidence.TimestampName], err = spec.Stamp(t.Context(), []byte("other"))
-	must(t, err)
+	test.Must(t, err)
 	refused(t, files.Zip(t), trusted, verifier.BadTimestamp, "something else")
 	delete(files, evidence.TimestampName)
 	refused(t, files.Zip(t), trusted, verifier.BadEntry, "missing")
@@ -135,7 +136,7 @@ func TestDamageFailsTheExportUnlessItIsAllowed(t *testing.T) {
 			spec.Export.AllowDamaged = true
 			var b bytes.Buffer
 			result, err := writer.Write(t.Context(), &b, spec)
-			must(t, err)
+			test.Must(t, err)
 			files := evidencetest.Unzip(t, b.Bytes())
 			if lines := int64(bytes.Count(files[evidence.JSONLName], []byte("\n"))); !result.Damaged || result.RecordCount != c.rows || lines != c.rows {
 				t.Errorf("got %+v and %d lines", result, lines)
@@ -168,7 +169,7 @@ func TestResultDescribesTheBytesWritten(t *testing.T) {
 	spec.MaxRecords, spec.Progress = 20, func(n int64) { done = n }
 	var b bytes.Buffer
 	r, err := writer.Write(t.Context(), &b, spec)
-	must(t, err)
+	test.Must(t, err)
 	sum := func(b []byte) string { return ledger.Hash(sha256.Sum256(b)).String() }
 	if r.Size != int64(b.Len()) || r.SHA256 != sum(b.Bytes()) || r.ManifestSHA256 != sum(evidencetest.Unzip(t, b.Bytes())[evidence.ManifestName]) || done != 20 {
 		t.Errorf("got %+v after progress to %d", r, done)

@@ -11,6 +11,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/sample"
 	"exhibit/internal/intake"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -24,13 +25,13 @@ func (discard) Append(_ context.Context, _ string, events []audit.Event) ([]bool
 func BenchmarkSubmitJSON(b *testing.B) {
 	const events = 1000
 	var body bytes.Buffer
-	must(b, sample.Write(&body, sample.Events(1, events, lastDays(1))))
+	test.Must(b, sample.Write(&body, sample.Events(1, events, lastDays(1))))
 	in := intake.New(configFor(discard{}))
 	b.SetBytes(int64(body.Len()))
 	b.ReportAllocs()
 	for b.Loop() {
 		_, err := in.SubmitJSON(b.Context(), acme, body.Bytes())
-		must(b, err)
+		test.Must(b, err)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*events), "ns/event")
 }

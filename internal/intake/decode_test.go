@@ -12,6 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
+	"exhibit/internal/test"
 )
 
 func TestDecodeTakesExactlyOneValidEvent(t *testing.T) {
@@ -60,7 +61,7 @@ func FuzzDecode(f *testing.F) {
 			audit.Submission
 			Time string `json:"time"` // intake reads more forms of it
 		}
-		must(t, json.Unmarshal(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), &want))
+		test.Must(t, json.Unmarshal(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), &want))
 		if want.Submission.Time = got.Time; string(want.Details) == "null" {
 			want.Details = nil
 		}

@@ -16,6 +16,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
+	"exhibit/internal/test"
 )
 
 type testMirror struct {
@@ -48,7 +49,7 @@ func (m *mirrored) expectCounts(t *testing.T, counts ...string) {
 		f := strings.Fields(line)
 		want += fmt.Sprintf("%[1]s{mirror=%[2]q,outcome=\"missed\"} %[3]s\n%[1]s{mirror=%[2]q,outcome=\"written\"} %[4]s\n", name, f[0], f[1], f[2])
 	}
-	must(t, testutil.GatherAndCompare(m.registry, strings.NewReader(want), name))
+	test.Must(t, testutil.GatherAndCompare(m.registry, strings.NewReader(want), name))
 }
 
 func TestAFailingMirrorIsReportedAndCostsTheOthersNothing(t *testing.T) {
@@ -74,7 +75,7 @@ func TestAFailingMirrorIsReportedAndCostsTheOthersNothing(t *testing.T) {
 			t.Errorf("got %+v, %v", receipt, err)
 		}
 	}
-	must(t, in.Close(t.Context()))
+	test.Must(t, in.Close(t.Context()))
 	if copied != "abc" {
 		t.Errorf("the sound mirror got %q, want each new event once and in order", copied)
 	}
@@ -93,7 +94,7 @@ func TestAStuckMirrorBlocksNothingAndHoldsBoundedMemory(t *testing.T) {
 		}})
 		for range 70 {
 			_, err := in.SubmitJSON(t.Context(), acme, []byte(eventAt(0)))
-			must(t, err)
+			test.Must(t, err)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -101,7 +102,7 @@ func TestAStuckMirrorBlocksNothingAndHoldsBoundedMemory(t *testing.T) {
 			t.Errorf("Close gave %v", err)
 		}
 		close(stuck)
-		must(t, in.Close(t.Context()))
+		test.Must(t, in.Close(t.Context()))
 		synctest.Wait()
 		in.expectCounts(t, "stuck 6 64")
 		if !strings.Contains(in.log.String(), "more than 64 MiB behind") {

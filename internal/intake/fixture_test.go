@@ -13,19 +13,13 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
 	"exhibit/internal/intake/redact"
+	"exhibit/internal/test"
 )
 
 var (
 	testKeyring, _ = redact.NewKeyring(bytes.Repeat([]byte{1}, redact.KeySize), bytes.Repeat([]byte{2}, redact.KeySize))
 	acme           = audit.Tenant{Name: "acme"}
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // event returns a line that holds a valid event with further members.
 func event(members string) string {
@@ -40,9 +34,9 @@ func eventAt(d time.Duration) string {
 func prepare(t *testing.T, line string) audit.Event {
 	t.Helper()
 	s, err := intake.Decode([]byte(line))
-	must(t, err)
+	test.Must(t, err)
 	e, err := intake.Prepare(testKeyring, acme.Name, &s)
-	must(t, err)
+	test.Must(t, err)
 	return e
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
+	"exhibit/internal/test"
 )
 
 // crowd is an intake whose first write is under way until release is called.
@@ -138,12 +139,12 @@ func TestASlowWriteHoldsUpNeitherOtherTenantsNorLargeBatchesNorACrowd(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		c := newCrowd(t, succeed)
 		defer c.release()
-		must(t, c.send(t.Context(), audit.Tenant{Name: "other"}, eventAt(0)).err)
-		must(t, c.send(t.Context(), acme, strings.Repeat(eventAt(0), 1000)).err)
+		test.Must(t, c.send(t.Context(), audit.Tenant{Name: "other"}, eventAt(0)).err)
+		test.Must(t, c.send(t.Context(), acme, strings.Repeat(eventAt(0), 1000)).err)
 		earliest := c.send(t.Context(), acme, eventAt(0))
 		for i := range 200 {
 			c.send(t.Context(), acme, event(fmt.Sprintf(`"id":"%d"`, i)))
 		}
-		must(t, earliest.err)
+		test.Must(t, earliest.err)
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
 	"exhibit/internal/intake/redact"
+	"exhibit/internal/test"
 )
 
 func submit(t *testing.T, tenant audit.Tenant, body string) ([]audit.Event, error) {
@@ -169,7 +170,7 @@ func TestNoFieldCarriesASecretToTheStore(t *testing.T) {
 			line = strings.Replace(line, `"action":"user.login",`, "", 1)
 		}
 		events, err := submit(t, acme, line)
-		must(t, err)
+		test.Must(t, err)
 		stored := string(events[0].Details)
 		for _, text := range events[0].Texts() {
 			stored += *text
@@ -183,7 +184,7 @@ func TestNoFieldCarriesASecretToTheStore(t *testing.T) {
 
 func TestEveryEventGetsItsOwnSalt(t *testing.T) {
 	events, err := submit(t, acme, strings.Repeat(event(`"id":"a"`), 600))
-	must(t, err)
+	test.Must(t, err)
 	salts := map[[16]byte]bool{{}: true, prepare(t, eventAt(0)).Salt: true}
 	for _, e := range events {
 		salts[e.Salt] = true
@@ -204,7 +205,7 @@ func TestMetricsCountEachOutcome(t *testing.T) {
 	if _, err := in.SubmitJSON(t.Context(), acme, []byte(resent+"{}{}")); err == nil {
 		t.Error("empty events were accepted")
 	}
-	must(t, testutil.GatherAndCompare(registry, strings.NewReader(`
+	test.Must(t, testutil.GatherAndCompare(registry, strings.NewReader(`
 # HELP exhibit_intake_events_total Events that were accepted, duplicates, or in a refused request.
 # TYPE exhibit_intake_events_total counter
 exhibit_intake_events_total{outcome="accepted"} 1

@@ -9,6 +9,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake"
+	"exhibit/internal/test"
 )
 
 // The clock in these tests is synctest's, so sleeping takes no time.
@@ -22,7 +23,7 @@ func offer(t *testing.T, in *intake.Intake, tenant audit.Tenant, n int) time.Dur
 	if e, ok := errors.AsType[*audit.Error](err); ok && e.Kind == audit.Throttled && e.RetryAfter > 0 {
 		return e.RetryAfter
 	}
-	must(t, err)
+	test.Must(t, err)
 	return 0
 }
 

@@ -18,6 +18,7 @@ import (
 	"exhibit/internal/intake"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -34,17 +35,17 @@ type installation struct {
 func install(t testing.TB, url string) installation {
 	t.Helper()
 	k := keys.Open(keys.Paths{Dir: t.TempDir()})
-	must(t, k.Create())
+	test.Must(t, k.Create())
 	store, err := postgres.Open(t.Context(), url, postgres.Secrets{
 		Intake: k.IntakeSecrets,
 		Prepare: func(s *audit.Submission) (audit.Event, error) {
 			return intake.Prepare(testKeyring, audit.TrailTenant, s)
 		},
 	})
-	must(t, err)
+	test.Must(t, err)
 	t.Cleanup(store.Close)
 	_, err = store.Migrate(t.Context())
-	must(t, err)
+	test.Must(t, err)
 	return installation{intake.New(intake.Config{Store: store.Events(), Keyring: k.Keyring}), url, store, k}
 }
 
@@ -54,14 +55,14 @@ func (in installation) tenant(t testing.TB, name string, retentionDays int) audi
 		t.RetentionDays = retentionDays
 		return nil
 	})
-	must(t, err)
+	test.Must(t, err)
 	return tenant
 }
 
 func (in installation) search(t *testing.T, tenant string, f audit.Filter) []audit.Event {
 	t.Helper()
 	found, err := in.store.Events().Search(t.Context(), audit.Query{Tenant: tenant, Range: audit.AllTime(), Filter: f, Details: true}, 100_000)
-	must(t, err)
+	test.Must(t, err)
 	return found
 }
 
@@ -77,12 +78,12 @@ func (in installation) expect(t *testing.T, tenant audit.Tenant, body string, ac
 func (in installation) leaves(t *testing.T, tenant string) map[ledger.Hash]int {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), in.url)
-	must(t, err)
+	test.Must(t, err)
 	defer conn.Close(t.Context())
 	secrets, err := in.keys.IntakeSecrets()
-	must(t, err)
+	test.Must(t, err)
 	rows, err := conn.Query(t.Context(), `SELECT day, received_at, leaves, mac FROM batches WHERE tenant = $1`, tenant)
-	must(t, err)
+	test.Must(t, err)
 	var day, received time.Time
 	b, digests := ledger.Batch{Tenant: tenant}, map[ledger.Hash]int{}
 	_, err = pgx.ForEachRow(rows, []any{&day, &received, &b.Leaves, &b.MAC}, func() error {
@@ -95,7 +96,7 @@ func (in installation) leaves(t *testing.T, tenant string) map[ledger.Hash]int {
 		}
 		return err
 	})
-	must(t, err)
+	test.Must(t, err)
 	return digests
 }
 
@@ -158,12 +159,12 @@ func TestPostgres(t *testing.T) {
 		tenant := in.tenant(t, "rotation", 0)
 		before, after := event(`"id":"1","source_ip":"192.0.2.7"`), event(`"id":"2","source_ip":"[::ffff:192.0.2.7]:443"`)
 		in.expect(t, tenant, before+event(`"source_ip":"192.0.2.8"`), 2, 0)
-		must(t, in.keys.Rotate())
+		test.Must(t, in.keys.Rotate())
 		in.expect(t, tenant, before+after, 1, 1)
 		keyring, err := in.keys.Keyring()
-		must(t, err)
+		test.Must(t, err)
 		f, err := intake.Filter(keyring, tenant.Name, audit.Filter{}, "192.0.2.7:80")
-		must(t, err)
+		test.Must(t, err)
 		if found := in.search(t, tenant.Name, f); len(found) != 2 || found[0].IPFingerprint == found[1].IPFingerprint {
 			t.Errorf("want one event under each key, got %+v", found)
 		}

@@ -14,17 +14,11 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/install/keys"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantRefusal(t *testing.T, o servertest.Options, text string) {
 	t.Helper()
@@ -56,7 +50,7 @@ func TestSettingsThatMakeNoSenseStopTheStart(t *testing.T) {
 func TestProcessWithAnotherInstallationsSecretIsRefused(t *testing.T) {
 	t.Parallel()
 	s, other := servertest.Start(t), t.TempDir()
-	must(t, keys.Open(keys.Paths{Dir: other}).Create())
+	test.Must(t, keys.Open(keys.Paths{Dir: other}).Create())
 	for flag, file := range map[string]string{
 		"signing-key": "signing-key.pem", "ledger-key": "ledger-key.pem", "key-file": "keys.pem",
 		"keyring": "keyring.pem", "intake-secret": "intake-secret.pem",
@@ -75,7 +69,7 @@ func TestWorkerWithOnlyARotatedPackageKeyIsRecognised(t *testing.T) {
 	t.Parallel()
 	redis := "--redis-url=" + env.Redis(t)
 	s := servertest.Start(t, redis)
-	must(t, s.Backend.Keys.Rotate(keys.Package))
+	test.Must(t, s.Backend.Keys.Rotate(keys.Package))
 	env.Eventually(t, "the worker starts", func() bool {
 		_, err := servertest.Try(t, servertest.Options{DatabaseURL: s.DatabaseURL,
 			Args: []string{redis, "--roles=worker", "--signing-key=" + filepath.Join(s.Data, "signing-key.pem")}})
@@ -115,7 +109,7 @@ func TestSchemaOfALaterReleaseIsRefused(t *testing.T) {
 func status(t *testing.T, client *http.Client, url string) int {
 	t.Helper()
 	answer, err := client.Get(url)
-	must(t, err)
+	test.Must(t, err)
 	defer answer.Body.Close()
 	return answer.StatusCode
 }
@@ -152,9 +146,9 @@ func TestServesTLS(t *testing.T) {
 	source := httptest.NewTLSServer(nil) // for its certificate, which is for loopback
 	defer source.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	test.Must(t, err)
 	file := filepath.Join(t.TempDir(), "tls.pem")
-	must(t, os.WriteFile(file, append(
+	test.Must(t, os.WriteFile(file, append(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
 	s := servertest.Start(t, "--tls-cert="+file, "--tls-key="+file)

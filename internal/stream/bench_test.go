@@ -13,6 +13,7 @@ import (
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/influx/influxtest"
 	"exhibit/internal/stream/kinesis"
+	"exhibit/internal/test"
 )
 
 const (
@@ -57,7 +58,7 @@ func TestMergingWritesAHundredTimesLess(t *testing.T) {
 
 	server := influxtest.Start(t)
 	client, err := influx.Open(server.Flags)
-	must(t, err)
+	test.Must(t, err)
 	direct := measure(t, server, func() {
 		const writers = 64
 		var group errgroup.Group
@@ -75,7 +76,7 @@ func TestMergingWritesAHundredTimesLess(t *testing.T) {
 				return nil
 			})
 		}
-		must(t, group.Wait())
+		test.Must(t, group.Wait())
 	})
 	equal(t, "sum", merged.Sum, direct.Sum)
 	if merged.Sum == 0 || direct.Series < 100*merged.Series || direct.Requests < 100*merged.Requests {

@@ -17,6 +17,7 @@ import (
 
 	"exhibit/internal/stream"
 	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -34,7 +35,7 @@ var streamName = new("audit")
 func newProducer(t *testing.T) *producer {
 	server := env.StartKinesis(t)
 	cfg, err := config.LoadDefaultConfig(t.Context(), config.WithBaseEndpoint(server.URL))
-	must(t, err)
+	test.Must(t, err)
 	p := &producer{Client: kinesis.NewFromConfig(cfg), t: t, url: "kinesis://audit?region=" + env.Region + "&endpoint=" + server.URL}
 	_, err = p.CreateStream(t.Context(), &kinesis.CreateStreamInput{StreamName: streamName, ShardCount: new(int32(1))})
 	p.await(err)
@@ -43,7 +44,7 @@ func newProducer(t *testing.T) *producer {
 
 func (p *producer) await(err error) {
 	p.t.Helper()
-	must(p.t, err)
+	test.Must(p.t, err)
 	env.Eventually(p.t, "the stream is active", func() bool {
 		about, err := p.DescribeStreamSummary(p.t.Context(), &kinesis.DescribeStreamSummaryInput{StreamName: streamName})
 		return err == nil && about.StreamDescriptionSummary.StreamStatus == types.StreamStatusActive
@@ -67,7 +68,7 @@ func (p *producer) put(records ...string) {
 		in.Records = append(in.Records, types.PutRecordsRequestEntry{PartitionKey: new(fmt.Sprint(i / 2)), Data: []byte(data)})
 	}
 	out, err := p.PutRecords(p.t.Context(), in)
-	must(p.t, err)
+	test.Must(p.t, err)
 	equal(p.t, "records that Kinesis refused", *out.FailedRecordCount, 0)
 }
 
@@ -106,10 +107,10 @@ func (s *site) awaitTotals(p *producer, when string) {
 
 func hasMetric(t *testing.T, consumer *env.Server, line string) bool {
 	answer, err := http.Get(consumer.URL + "/metrics")
-	must(t, err)
+	test.Must(t, err)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(answer.Body)
-	must(t, err)
+	test.Must(t, err)
 	return strings.Contains(string(text), "\n"+line+"\n")
 }
 
@@ -167,9 +168,9 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 	equal(t, "leases after an orderly stop", env.SQL(t, s.storage.DatabaseURL, `SELECT count(lease_token) FROM stream_shards`)[0][0], "0")
 
 	out, err := s.exhibit("stream", "rejects", "--json")
-	must(t, err)
+	test.Must(t, err)
 	var listed struct{ Rejects []stream.Reject }
-	must(t, json.Unmarshal(out, &listed))
+	test.Must(t, json.Unmarshal(out, &listed))
 	var causes []string
 	for _, r := range listed.Rejects {
 		causes = append(causes, r.Cause)
@@ -180,7 +181,7 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 	equal(t, "replay", fmt.Sprint(string(out), err), "Replayed 1 event and 0 points; 0 duplicates, 2 refused again.\nexit status 1")
 	equal(t, "replayed events", len(s.events("late")), 1)
 	_, err = s.exhibit("stream", "rejects", "drop", "--cause=bad_json", "--reason=a probe")
-	must(t, err)
+	test.Must(t, err)
 	equal(t, "rejects left", len(s.rejects()), 1)
 	trail := s.events("_system")
 	equal(t, "the trail's last entry", trail[len(trail)-1].Action+": "+trail[len(trail)-1].Reason, "reject.drop: a probe")

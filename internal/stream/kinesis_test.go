@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"exhibit/internal/stream/kinesis"
+	"exhibit/internal/test"
 )
 
 func TestAReaderKeepsItsPlaceWhenItsIteratorExpires(t *testing.T) {
@@ -19,7 +20,7 @@ func TestAReaderKeepsItsPlaceWhenItsIteratorExpires(t *testing.T) {
 	p.put("a", "b", "c")
 	prefix, endpoint, _ := strings.Cut(p.url, "endpoint=")
 	target, err := url.Parse(endpoint)
-	must(t, err)
+	test.Must(t, err)
 	var reads, iterators atomic.Int32
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch call := r.Header.Get("X-Amz-Target"); {
@@ -34,7 +35,7 @@ func TestAReaderKeepsItsPlaceWhenItsIteratorExpires(t *testing.T) {
 	}))
 	defer proxy.Close()
 	source, err := kinesis.Open(t.Context(), prefix+"endpoint="+proxy.URL)
-	must(t, err)
+	test.Must(t, err)
 	reader, got := source.Read("shardId-000000000000", ""), ""
 	for range 4 {
 		page, err := reader.Next(t.Context(), 1)

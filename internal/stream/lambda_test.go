@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/store/archive"
 	"exhibit/internal/stream"
 	"exhibit/internal/stream/influx/influxtest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -39,7 +40,7 @@ func (s *site) withDatabase() []string {
 	variables := append(s.pointsOnly(), "EXHIBIT_DATABASE_URL="+s.storage.DatabaseURL)
 	for name, file := range map[string]string{"EXHIBIT_KEYRING_PEM=": "keyring.pem", "EXHIBIT_INTAKE_SECRET_PEM=": "intake-secret.pem"} {
 		text, err := os.ReadFile(filepath.Join(s.Data, file))
-		must(s.t, err)
+		test.Must(s.t, err)
 		variables = append(variables, name+string(text))
 	}
 	return variables
@@ -66,12 +67,12 @@ func (f function) invoke(b stream.Batch) string {
 		})
 	}
 	payload, err := json.Marshal(in)
-	must(f.t, err)
+	test.Must(f.t, err)
 	answer, err := http.Post(f.URL+"/2015-03-31/functions/function/invocations", "application/json", bytes.NewReader(payload))
-	must(f.t, err)
+	test.Must(f.t, err)
 	defer answer.Body.Close()
 	body, err := io.ReadAll(answer.Body)
-	must(f.t, err)
+	test.Must(f.t, err)
 	var out events.KinesisEventResponse
 	if json.Unmarshal(body, &out) != nil || out.BatchItemFailures == nil {
 		f.t.Fatalf("the function answered %s\n%s", body, f.Log())

@@ -15,6 +15,7 @@ import (
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/influx/influxtest"
 	"exhibit/internal/stream/kinesis"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -36,8 +37,8 @@ func newSite(t *testing.T) *site {
 	s := &site{t: t, storage: install.Flags{Data: t.TempDir(), DatabaseURL: env.Postgres(t)}, influx: influxtest.Start(t)}
 	var err error
 	s.Backend, err = install.Open(t.Context(), s.storage, install.Options{Needs: install.Events | install.Archive | install.Writing})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	test.Must(t, err)
+	t.Cleanup(func() { test.Must(t, s.Close()) })
 	return s
 }
 
@@ -45,9 +46,9 @@ func (s *site) config(args ...string) stream.Config {
 	s.t.Helper()
 	cfg := stream.Config{Store: s.Store, Intake: s.NewIntake(), Rejects: s.archive(), Log: slog.New(slog.DiscardHandler)}
 	_, err := kong.Must(&cfg.Flags).Parse(args)
-	must(s.t, err)
+	test.Must(s.t, err)
 	cfg.Influx, err = influx.Open(s.influx.Flags)
-	must(s.t, err)
+	test.Must(s.t, err)
 	return cfg
 }
 
@@ -58,14 +59,14 @@ func (s *site) archive() stream.Rejects {
 func (s *site) core(cfg stream.Config) *stream.Core {
 	s.t.Helper()
 	core, err := stream.New(cfg)
-	must(s.t, err)
+	test.Must(s.t, err)
 	return core
 }
 
 func (s *site) process(core *stream.Core, b stream.Batch) stream.Result {
 	s.t.Helper()
 	result, err := core.Process(s.t.Context(), b)
-	must(s.t, err)
+	test.Must(s.t, err)
 	equal(s.t, "records done", result.Done, len(b.Records))
 	return result
 }
@@ -73,7 +74,7 @@ func (s *site) process(core *stream.Core, b stream.Batch) stream.Result {
 func (s *site) events(tenant string) []audit.Event {
 	s.t.Helper()
 	events, err := s.Events.Search(s.t.Context(), audit.Query{Tenant: tenant, Range: audit.AllTime(), Details: true}, 100_000)
-	must(s.t, err)
+	test.Must(s.t, err)
 	return events
 }
 
@@ -82,7 +83,7 @@ func (s *site) rejects() map[string]stream.Reject {
 	s.t.Helper()
 	all := map[string]stream.Reject{}
 	for r, err := range s.archive().All(s.t.Context()) {
-		must(s.t, err)
+		test.Must(s.t, err)
 		all[r.Sequence] = r
 	}
 	return all
@@ -94,7 +95,7 @@ func (s *site) setTenant(name string, rateLimit int) {
 		t.RateLimit = rateLimit
 		return nil
 	})
-	must(s.t, err)
+	test.Must(s.t, err)
 }
 
 // batch numbers the records from 0.
@@ -118,13 +119,6 @@ func event(tenant, action string) string {
 
 func point(measurement, tags, fields string, second int) string {
 	return fmt.Sprintf(`{"measurement":%q,"tags":{%s},"fields":{%s},"timestamp":%d}`, measurement, tags, fields, start.Unix()+int64(second))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

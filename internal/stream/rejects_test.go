@@ -15,6 +15,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/stream"
+	"exhibit/internal/test"
 )
 
 func TestEventsAreStoredOnceWithOrWithoutAnID(t *testing.T) {
@@ -96,7 +97,7 @@ func TestBadRecordsAreSetAsideWithTheirCause(t *testing.T) {
 	equal(t, "rejects", len(s.rejects()), len(rejects))
 	for range 2 { // as after a crash before the reject was deleted
 		_, err = core.Replay(t.Context(), conflict, stream.Mend{Record: strings.Replace(conflict.Record, `"up"`, "3", 1)})
-		must(t, err)
+		test.Must(t, err)
 	}
 	equal(t, "sum after the mend", s.influx.Number("SELECT sum(n) FROM m"), 13)
 	equal(t, "rejects", len(s.rejects()), len(rejects)-1)
@@ -117,11 +118,11 @@ func TestRejectsLeakNothingAndReplayTheSameEvent(t *testing.T) {
 		strings.NewReplacer("source_ip", "clientAddr", "user_agent", "userAgent").Replace(whole))
 	s.process(core, b)
 	files, err := filepath.Glob(filepath.Join(s.Data, "archive", "rejects", "*"))
-	must(t, err)
+	test.Must(t, err)
 	equal(t, "files", len(files), len(b.Records))
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		must(t, err)
+		test.Must(t, err)
 		for _, secret := range []string{"192.0.2.7", "2001:db8", "Kestrel", "Tern", "hunter2", "abcdefgh"} {
 			if strings.Contains(string(text), secret) {
 				t.Errorf("a reject holds %q: %s", secret, text)
@@ -132,10 +133,10 @@ func TestRejectsLeakNothingAndReplayTheSameEvent(t *testing.T) {
 	s.setTenant("late", 0)
 	rejects := s.rejects()
 	_, err = core.Replay(t.Context(), rejects["0"], stream.Mend{})
-	must(t, err)
+	test.Must(t, err)
 	equal(t, "the stream's own replay", s.process(core, cut(b, 0, 1)), stream.Result{Done: 1, Duplicates: 1})
 	_, err = core.Replay(t.Context(), rejects["1"], stream.Mend{Record: rejects["1"].Record + "}}"})
-	must(t, err)
+	test.Must(t, err)
 	b.Shard = "shardId-000000000001"
 	s.process(core, cut(b, 0, 1))
 	events := s.events("late")
@@ -154,7 +155,7 @@ func TestARejectFromAHostWithoutAKeyringGetsNoFalseFingerprint(t *testing.T) {
 	cfg.Store, cfg.Intake, cfg.Rejects.Keyring = nil, nil, nil
 	s.process(s.core(cfg), batch(strings.Replace(private("misspelt"), `"note"`, `"user_agent":null,"note"`, 1)))
 	_, err := s.core(s.config()).Replay(t.Context(), s.rejects()["0"], stream.Mend{Tenant: "default"})
-	must(t, err)
+	test.Must(t, err)
 	e := s.events("default")[0]
 	equal(t, "action and fingerprints", e.Action+e.IPFingerprint+e.UserAgentFingerprint, "login")
 }

@@ -9,6 +9,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/delivery/mirror"
+	"exhibit/internal/test"
 )
 
 var events = []audit.Event{{
@@ -19,13 +20,6 @@ var events = []audit.Event{{
 const line = `{"time":"1970-01-01T00:00:00.000001Z","tenant":"acme","actor":"a\"\\é","action":"user.login","status":"unknown",` +
 	`"ip_fingerprint":"k1:00","received_at":"1970-01-02T00:00:00.000000Z"}` + "\n"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestDetailsAreWrittenOnlyOnRequest(t *testing.T) {
 	for url, want := range map[string]string{
 		"stdout://":              line,
@@ -33,8 +27,8 @@ func TestDetailsAreWrittenOnlyOnRequest(t *testing.T) {
 	} {
 		var out bytes.Buffer
 		m, err := mirror.Open(url, &out)
-		must(t, err)
-		must(t, m.Write("acme", events))
+		test.Must(t, err)
+		test.Must(t, m.Write("acme", events))
 		if out.String() != want {
 			t.Errorf("%s\n got %swant %s", url, &out, want)
 		}
@@ -44,15 +38,15 @@ func TestDetailsAreWrittenOnlyOnRequest(t *testing.T) {
 func TestAFolderGetsAPrivateFilePerTenantAndDayAndOutlivesATornLine(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "my mirror")
 	m, err := mirror.Open("file://"+strings.ReplaceAll(dir, " ", "%20"), nil)
-	must(t, err)
+	test.Must(t, err)
 	path := filepath.Join(dir, "acme", "1970-01-02.jsonl")
-	must(t, m.Write("acme", events))
-	must(t, m.Write("other", events))
-	must(t, m.Write("acme", events))
-	must(t, os.Truncate(path, int64(len(line)+10)))
-	must(t, m.Write("acme", events))
+	test.Must(t, m.Write("acme", events))
+	test.Must(t, m.Write("other", events))
+	test.Must(t, m.Write("acme", events))
+	test.Must(t, os.Truncate(path, int64(len(line)+10)))
+	test.Must(t, m.Write("acme", events))
 	got, err := os.ReadFile(path)
-	must(t, err)
+	test.Must(t, err)
 	if want := line + line[:10] + "\n" + line; string(got) != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
@@ -63,14 +57,14 @@ func TestAFolderGetsAPrivateFilePerTenantAndDayAndOutlivesATornLine(t *testing.T
 
 func TestABrokenFolderFailsItsWritesUntilItIsMended(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "mirror")
-	must(t, os.WriteFile(dir, nil, 0o600))
+	test.Must(t, os.WriteFile(dir, nil, 0o600))
 	m, err := mirror.Open("file://"+dir, nil)
-	must(t, err)
+	test.Must(t, err)
 	if m.Write("acme", events) == nil {
 		t.Error("a write below a plain file succeeded")
 	}
-	must(t, os.Remove(dir))
-	must(t, m.Write("acme", events))
+	test.Must(t, os.Remove(dir))
+	test.Must(t, m.Write("acme", events))
 }
 
 func TestAnUnusableURLIsRefusedWithoutItsPassword(t *testing.T) {

@@ -16,20 +16,8 @@ import (
 	"exhibit/internal/evidence/writer"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/ledgertest"
+	"exhibit/internal/test"
 )
-
-// T is what the package needs of *testing.T or *rapid.T.
-type T interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-func must(t T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
 
 // PackageKey returns the key with which Spec signs.
 func PackageKey() ed25519.PrivateKey { return ledgertest.Key("package") }
@@ -54,11 +42,11 @@ func Spec(l *ledgertest.Log, from, to audit.Micros) writer.Spec {
 }
 
 // Write returns the package that spec describes.
-func Write(t T, spec writer.Spec) []byte {
+func Write(t test.T, spec writer.Spec) []byte {
 	t.Helper()
 	var b bytes.Buffer
 	_, err := writer.Write(context.Background(), &b, spec)
-	must(t, err)
+	test.Must(t, err)
 	return b.Bytes()
 }
 
@@ -66,20 +54,20 @@ func Write(t T, spec writer.Spec) []byte {
 type Files map[string][]byte
 
 // Unzip reads a package into memory.
-func Unzip(t T, data []byte) Files {
+func Unzip(t test.T, data []byte) Files {
 	t.Helper()
 	z, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	must(t, err)
+	test.Must(t, err)
 	files := Files{}
 	for _, f := range z.File {
 		files[f.Name], err = fs.ReadFile(z, f.Name)
-		must(t, err)
+		test.Must(t, err)
 	}
 	return files
 }
 
 // Zip packs the files as they are. A name in again gets a second entry.
-func (f Files) Zip(t T, again ...string) []byte {
+func (f Files) Zip(t test.T, again ...string) []byte {
 	t.Helper()
 	var b bytes.Buffer
 	z := zip.NewWriter(&b)
@@ -89,10 +77,10 @@ func (f Files) Zip(t T, again ...string) []byte {
 			header.Method = zip.Deflate
 		}
 		w, err := z.CreateHeader(header)
-		must(t, err)
+		test.Must(t, err)
 		_, err = w.Write(f[name])
-		must(t, err)
+		test.Must(t, err)
 	}
-	must(t, z.Close())
+	test.Must(t, z.Close())
 	return b.Bytes()
 }

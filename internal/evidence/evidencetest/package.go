@@ -12,6 +12,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
+	"exhibit/internal/test"
 )
 
 // Package is a package taken apart, with each row at its place in the proof.
@@ -21,7 +22,7 @@ type Package struct {
 	// Shown has the proof of each day that Days shows.
 	Shown []Day
 
-	t      T
+	t      test.T
 	files  Files
 	header string
 }
@@ -52,11 +53,11 @@ type Step struct {
 }
 
 // Open takes an honest, unencrypted package apart.
-func Open(t T, data []byte) *Package {
+func Open(t test.T, data []byte) *Package {
 	t.Helper()
 	p := &Package{t: t, files: Unzip(t, data)}
 	p.Manifest = p.files.Manifest(t)
-	must(t, json.Unmarshal(p.files[evidence.DaysName], &p.Days))
+	test.Must(t, json.Unmarshal(p.files[evidence.DaysName], &p.Days))
 	rows := p.splitRows()
 	segments, leaves := reader{t, bytes.NewReader(p.files[evidence.SegmentsName])}, reader{t, bytes.NewReader(p.files[evidence.LeavesName])}
 	for _, step := range p.Days.Steps {
@@ -93,7 +94,7 @@ func (p *Package) Sign(key ed25519.PrivateKey) Files {
 		leaves = append(leaves, 'E')
 	}
 	days, err := json.Marshal(p.Days)
-	must(p.t, err)
+	test.Must(p.t, err)
 	f := maps.Clone(p.files)
 	f[m.RecordsName()], f[evidence.DaysName], f[evidence.SegmentsName], f[evidence.LeavesName] = records, days, segments, leaves
 	return f.Sign(p.t, m, key)
@@ -122,26 +123,26 @@ func (s Step) appendTo(b []byte, base audit.Micros) []byte {
 }
 
 type reader struct {
-	t T
+	t test.T
 	r *bytes.Reader
 }
 
 func (r reader) bytes(n int) []byte {
 	b := make([]byte, n)
 	_, err := io.ReadFull(r.r, b)
-	must(r.t, err)
+	test.Must(r.t, err)
 	return b
 }
 
 func (r reader) number() uint64 {
 	n, err := binary.ReadUvarint(r.r)
-	must(r.t, err)
+	test.Must(r.t, err)
 	return n
 }
 
 func (r reader) time() audit.Micros {
 	n, err := binary.ReadVarint(r.r)
-	must(r.t, err)
+	test.Must(r.t, err)
 	return audit.Micros(n)
 }
 

@@ -11,6 +11,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
+	"exhibit/internal/test"
 )
 
 func (p *Package) isCSV() bool { return p.Manifest.RecordsName() == evidence.CSVName }
@@ -29,18 +30,18 @@ func (p *Package) values(row string) map[string]string {
 	values := map[string]string{}
 	if p.isCSV() {
 		table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(p.header, "\uFEFF") + row)).ReadAll()
-		must(p.t, err)
+		test.Must(p.t, err)
 		for i, name := range table[0] {
 			values[name] = strings.ReplaceAll(";"+table[1][i], ";'", ";")[1:]
 		}
 		return values
 	}
 	var members map[string]json.RawMessage
-	must(p.t, json.Unmarshal([]byte(row), &members))
+	test.Must(p.t, json.Unmarshal([]byte(row), &members))
 	for name, raw := range members {
 		value := string(raw)
 		if name != "details" && raw[0] == '"' {
-			must(p.t, json.Unmarshal(raw, &value))
+			test.Must(p.t, json.Unmarshal(raw, &value))
 		}
 		values[name] = value
 	}
@@ -51,18 +52,18 @@ func (p *Package) parse(row string) (e audit.Event, segment uint64) {
 	values := p.values(row)
 	number := func(name string) uint64 {
 		n, err := strconv.ParseUint(values[name], 10, 32)
-		must(p.t, err)
+		test.Must(p.t, err)
 		return n
 	}
-	must(p.t, e.Time.UnmarshalText([]byte(values["time"])))
-	must(p.t, e.ReceivedAt.UnmarshalText([]byte(values["received_at"])))
+	test.Must(p.t, e.Time.UnmarshalText([]byte(values["time"])))
+	test.Must(p.t, e.ReceivedAt.UnmarshalText([]byte(values["received_at"])))
 	for i, name := range audit.TextColumns() {
 		*e.Texts()[i] = values[name]
 	}
 	_, err := hex.Decode(e.Commitment[:], []byte(values["commitment"]))
-	must(p.t, err)
+	test.Must(p.t, err)
 	_, err = hex.Decode(e.Salt[:], []byte(values["salt"]))
-	must(p.t, err)
+	test.Must(p.t, err)
 	e.Position, e.Details = uint32(number("position")), []byte(values["details"])
 	return e, number("segment")
 }
@@ -77,7 +78,7 @@ func (p *Package) rootOf(steps []Step) ledger.Hash {
 	for _, s := range steps {
 		switch s.Kind {
 		case Gap:
-			must(p.t, tree.Extend(tree.End()+s.Count, s.Nodes))
+			test.Must(p.t, tree.Extend(tree.End()+s.Count, s.Nodes))
 		case Segment:
 			tree.Append(s.Record.Hash())
 		case Neighbour:

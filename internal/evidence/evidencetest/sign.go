@@ -8,23 +8,24 @@ import (
 	"slices"
 
 	"exhibit/internal/evidence"
+	"exhibit/internal/test"
 )
 
 // Manifest decodes manifest.json.
-func (f Files) Manifest(t T) evidence.Manifest {
+func (f Files) Manifest(t test.T) evidence.Manifest {
 	t.Helper()
 	var m evidence.Manifest
-	must(t, json.Unmarshal(f[evidence.ManifestName], &m))
+	test.Must(t, json.Unmarshal(f[evidence.ManifestName], &m))
 	return m
 }
 
 // Sign returns the files under the manifest m, with its hashes, its signature
 // and SHA256SUMS done again. A timestamp is dropped.
-func (f Files) Sign(t T, m evidence.Manifest, key ed25519.PrivateKey) Files {
+func (f Files) Sign(t test.T, m evidence.Manifest, key ed25519.PrivateKey) Files {
 	t.Helper()
 	m.Files, m.PublicKey, m.Timestamped = f.content().describe(), key.Public().(ed25519.PublicKey), false
 	text, err := json.MarshalIndent(m, "", "  ")
-	must(t, err)
+	test.Must(t, err)
 	return f.SignText(text, key)
 }
 

@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) { env.Main(m) }
 
-func must[T any](v T, err error) T {
+func valueOf[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
 	}
@@ -32,20 +32,20 @@ func must[T any](v T, err error) T {
 
 // desk returns a folder with what a recipient might have been sent.
 func desk(t *testing.T) string {
-	l, authority, identity := ledgertest.Week("acme"), tsatest.Start(t), must(age.GenerateX25519Identity())
+	l, authority, identity := ledgertest.Week("acme"), tsatest.Start(t), valueOf(age.GenerateX25519Identity())
 	write := func(change func(*writer.Spec)) []byte {
 		spec := evidencetest.Spec(l, ledgertest.At(2, 10), ledgertest.At(4, 10))
 		change(&spec)
 		return evidencetest.Write(t, spec)
 	}
-	keys := must(evidencetest.Keys().Encode())
+	keys := valueOf(evidencetest.Keys().Encode())
 	files := map[string][]byte{
 		"keys.pem":     keys,
-		"utf16.pem":    must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(keys)),
+		"utf16.pem":    valueOf(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(keys)),
 		"identity.txt": []byte(identity.String() + "\r\n"),
 		"broken.txt":   []byte(identity.String() + "x"),
-		"roots.pem":    must(os.ReadFile(authority.RootsFile)),
-		"head.json":    must(json.Marshal(l.State.Checkpoint())),
+		"roots.pem":    valueOf(os.ReadFile(authority.RootsFile)),
+		"head.json":    valueOf(json.Marshal(l.State.Checkpoint())),
 		"old.zip":      write(func(*writer.Spec) {}),
 		"filtered.zip": write(func(s *writer.Spec) { s.Export.Filter.Actor = "auditor" }),
 		"stranger.zip": write(func(s *writer.Spec) { s.Key = ledgertest.Key("stranger") }),
@@ -64,7 +64,7 @@ func desk(t *testing.T) string {
 	files["new.zip"] = write(func(*writer.Spec) {})
 	dir := t.TempDir()
 	for name, content := range files {
-		must(0, os.WriteFile(filepath.Join(dir, name), content, 0o644))
+		valueOf(0, os.WriteFile(filepath.Join(dir, name), content, 0o644))
 	}
 	return dir
 }
@@ -124,7 +124,7 @@ func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
 }
 
 func TestStandaloneVerifierLinksNoDatabaseDriverOrHTTPClient(t *testing.T) {
-	deps := string(must(exec.Command("go", "list", "-deps", "exhibit/cmd/exhibit-verify").Output()))
+	deps := string(valueOf(exec.Command("go", "list", "-deps", "exhibit/cmd/exhibit-verify").Output()))
 	if !strings.Contains(deps, "exhibit/internal/evidence\n") {
 		t.Fatalf("these are not the verifier's packages:\n%s", deps)
 	}

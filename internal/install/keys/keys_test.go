@@ -15,20 +15,14 @@ import (
 
 	"exhibit/internal/install/keys"
 	"exhibit/internal/ledger"
+	"exhibit/internal/test"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func created(t *testing.T) (*keys.Keys, string) {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "data")
 	k := keys.Open(keys.Paths{Dir: dir})
-	must(t, k.Create())
+	test.Must(t, k.Create())
 	return k, dir
 }
 
@@ -64,10 +58,10 @@ func contents(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	paths, err := filepath.Glob(filepath.Join(dir, "*.pem"))
-	must(t, err)
+	test.Must(t, err)
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
-		must(t, err)
+		test.Must(t, err)
 		files[filepath.Base(path)] = string(text)
 	}
 	return files
@@ -76,7 +70,7 @@ func contents(t *testing.T, dir string) map[string]string {
 func expectMode(t *testing.T, path string, want fs.FileMode) {
 	t.Helper()
 	info, err := os.Stat(path)
-	must(t, err)
+	test.Must(t, err)
 	if info.Mode().Perm() != want {
 		t.Errorf("%s has mode %v, want %v", path, info.Mode().Perm(), want)
 	}
@@ -90,7 +84,7 @@ func TestOnlyTheKeyFileIsReadableByOthers(t *testing.T) {
 		for _, name := range []string{"signing-key.pem", "ledger-key.pem", "keyring.pem", "intake-secret.pem"} {
 			expectMode(t, filepath.Join(dir, name), 0o600)
 		}
-		must(t, k.Rotate())
+		test.Must(t, k.Rotate())
 	}
 }
 
@@ -122,10 +116,10 @@ func TestFirstStartsTogetherAgreeOnOneSetOfKeys(t *testing.T) {
 func TestCreateFinishesAFirstStartThatWasCutShort(t *testing.T) {
 	k, dir := created(t)
 	before := contents(t, dir)
-	must(t, errors.Join(os.Remove(filepath.Join(dir, "keys.pem")), os.Remove(filepath.Join(dir, "ledger-key.pem"))))
-	must(t, k.Create())
+	test.Must(t, errors.Join(os.Remove(filepath.Join(dir, "keys.pem")), os.Remove(filepath.Join(dir, "ledger-key.pem"))))
+	test.Must(t, k.Create())
 	_, err := look(k)
-	must(t, err)
+	test.Must(t, err)
 	if after := contents(t, dir); after["signing-key.pem"] != before["signing-key.pem"] || after["keyring.pem"] != before["keyring.pem"] {
 		t.Error("a secret that was there has been replaced")
 	}
@@ -133,9 +127,9 @@ func TestCreateFinishesAFirstStartThatWasCutShort(t *testing.T) {
 
 func TestAWithheldSecretIsNotReplaced(t *testing.T) {
 	k, dir := created(t)
-	must(t, os.Remove(filepath.Join(dir, "ledger-key.pem")))
+	test.Must(t, os.Remove(filepath.Join(dir, "ledger-key.pem")))
 	before := contents(t, dir)
-	must(t, k.Create())
+	test.Must(t, k.Create())
 	if _, err := k.LedgerKey(); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "--ledger-key") {
 		t.Errorf("got %v, want an error that names the flag", err)
 	}
@@ -148,7 +142,7 @@ func TestAWorkerNeedsOnlyThePackageKey(t *testing.T) {
 	k, dir := created(t)
 	empty := t.TempDir()
 	got, err := keys.Open(keys.Paths{Dir: empty, SigningKey: filepath.Join(dir, "signing-key.pem")}).PackageKey()
-	must(t, err)
+	test.Must(t, err)
 	if want, _ := k.PackageKey(); !got.Equal(want) || len(contents(t, empty)) > 0 {
 		t.Error("the worker has another key, or made files")
 	}
@@ -166,10 +160,10 @@ func TestARunningProcessFollowsARotationAndKeepsTheOldForChecking(t *testing.T) 
 	for _, kind := range keys.Kinds() {
 		running, dir := created(t)
 		old, err := look(running)
-		must(t, err)
-		must(t, keys.Open(keys.Paths{Dir: dir}).Rotate(kind))
+		test.Must(t, err)
+		test.Must(t, keys.Open(keys.Paths{Dir: dir}).Rotate(kind))
 		now, err := look(running)
-		must(t, err)
+		test.Must(t, err)
 		for other, changed := range map[keys.Kind]bool{
 			keys.Package: !now.packageKey.Equal(old.packageKey), keys.Ledger: !now.ledgerKey.Equal(old.ledgerKey),
 			keys.Fingerprint: now.fingerprints[0] != old.fingerprints[0], keys.Intake: !bytes.Equal(now.intake[0], old.intake[0]),
@@ -225,27 +219,27 @@ func TestRotationsAtOnceLoseNoKeyAndDisturbNoReader(t *testing.T) {
 func TestRotationKeepsLinksAndModes(t *testing.T) {
 	k, dir := created(t)
 	link, target := filepath.Join(dir, "signing-key.pem"), filepath.Join(t.TempDir(), "mounted.pem")
-	must(t, errors.Join(os.Rename(link, target), os.Symlink(target, link), os.Chmod(target, 0o640)))
-	must(t, k.Rotate(keys.Package))
+	test.Must(t, errors.Join(os.Rename(link, target), os.Symlink(target, link), os.Chmod(target, 0o640)))
+	test.Must(t, k.Rotate(keys.Package))
 	_, err := os.Readlink(link)
-	must(t, err)
+	test.Must(t, err)
 	expectMode(t, target, 0o640)
 }
 
 func TestADamagedFileIsNamedAndNeverUsed(t *testing.T) {
 	k, dir := created(t)
-	must(t, k.Rotate())
+	test.Must(t, k.Rotate())
 	files := contents(t, dir)
 	for name, text := range files {
 		header := strings.LastIndex(text, "-----BEGIN")
 		data := header + strings.Index(text[header:], "\n") + 1
 		for _, damaged := range []string{"", text[:len(text)-40], text[:data] + "?" + text[data+1:]} {
 			path := filepath.Join(dir, name)
-			must(t, os.WriteFile(path, []byte(damaged), 0o600))
+			test.Must(t, os.WriteFile(path, []byte(damaged), 0o600))
 			if _, err := look(keys.Open(keys.Paths{Dir: dir})); err == nil || !strings.Contains(err.Error(), path) {
 				t.Errorf("a damaged %s gave %v", name, err)
 			}
-			must(t, os.WriteFile(path, []byte(text), 0o600))
+			test.Must(t, os.WriteFile(path, []byte(text), 0o600))
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -41,27 +42,20 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // dataDir returns a short path, below a folder that only this user can enter.
 func dataDir(t *testing.T) string {
 	t.Helper()
 	parent, err := os.MkdirTemp("/tmp", "exhibit-")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(parent)) })
+	test.Must(t, err)
+	t.Cleanup(func() { test.Must(t, os.RemoveAll(parent)) })
 	return filepath.Join(parent, "my data")
 }
 
 func start(t *testing.T, dir string) *Postgres {
 	t.Helper()
 	p, err := StartPostgres(t.Context(), dir, quiet)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.Stop()) })
+	test.Must(t, err)
+	t.Cleanup(func() { test.Must(t, p.Stop()) })
 	return p
 }
 
@@ -70,16 +64,16 @@ func startElsewhere(t *testing.T, dir string) (exhibit *exec.Cmd, url string) {
 	exhibit = exec.Command(os.Args[0])
 	exhibit.Env, exhibit.Stderr = append(os.Environ(), standIn+"="+dir), os.Stderr
 	in, err := exhibit.StdinPipe()
-	must(t, err)
+	test.Must(t, err)
 	out, err := exhibit.StdoutPipe()
-	must(t, err)
-	must(t, exhibit.Start())
+	test.Must(t, err)
+	test.Must(t, exhibit.Start())
 	t.Cleanup(func() {
 		in.Close()
 		_ = exhibit.Wait() // the test may have killed it
 	})
 	url, err = bufio.NewReader(out).ReadString('\n')
-	must(t, err)
+	test.Must(t, err)
 	return exhibit, strings.TrimSpace(url)
 }
 
@@ -101,9 +95,9 @@ const (
 func postmaster(t *testing.T, dir string) int {
 	t.Helper()
 	text, err := os.ReadFile(homeIn(dir).server("data", "postmaster.pid"))
-	must(t, err)
+	test.Must(t, err)
 	pid, err := strconv.Atoi(strings.Fields(string(text))[0])
-	must(t, err)
+	test.Must(t, err)
 	return pid
 }
 
@@ -111,9 +105,9 @@ func TestFolderHasOneServerAndKeepsItsData(t *testing.T) {
 	t.Parallel()
 	dir := dataDir(t)
 	// What a crash during the very first start leaves.
-	must(t, os.MkdirAll(homeIn(dir).server("new", "base"), 0o700))
+	test.Must(t, os.MkdirAll(homeIn(dir).server("new", "base"), 0o700))
 	p := start(t, dir)
-	must(t, run(t, p.URL, keep))
+	test.Must(t, run(t, p.URL, keep))
 
 	if _, err := StartPostgres(t.Context(), dir, quiet); err == nil || !strings.Contains(err.Error(), "already running on the data folder "+dir) {
 		t.Errorf("a second server: got %v", err)
@@ -125,13 +119,13 @@ func TestFolderHasOneServerAndKeepsItsData(t *testing.T) {
 		t.Errorf("psql does not take the URL: %v\n%s", err, out)
 	}
 
-	must(t, p.Stop())
+	test.Must(t, p.Stop())
 	if _, ok := RunningPostgres(dir); ok || run(t, p.URL, kept) == nil {
 		t.Error("it still runs after Stop")
 	}
 	// A plain copy belongs to whoever made it, root included.
-	must(t, exec.Command("cp", "-R", dir, dir+"2").Run())
-	must(t, run(t, start(t, dir+"2").URL, kept))
+	test.Must(t, exec.Command("cp", "-R", dir, dir+"2").Run())
+	test.Must(t, run(t, start(t, dir+"2").URL, kept))
 }
 
 func TestServerIsClosedToOtherUsers(t *testing.T) {
@@ -143,19 +137,19 @@ func TestServerIsClosedToOtherUsers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := filepath.Join(dataDir(t), c.below)
-			must(t, os.MkdirAll(string(homeIn(dir)), 0o755))
+			test.Must(t, os.MkdirAll(string(homeIn(dir)), 0o755))
 			p := start(t, dir)
-			must(t, run(t, p.URL, "SELECT 1 / count(*) WHERE current_setting('listen_addresses') = '"+c.listens+"'"))
+			test.Must(t, run(t, p.URL, "SELECT 1 / count(*) WHERE current_setting('listen_addresses') = '"+c.listens+"'"))
 
 			guess, err := url.Parse(p.URL)
-			must(t, err)
+			test.Must(t, err)
 			guess.User = url.UserPassword("exhibit", "guess")
 			if err := run(t, guess.String(), "SELECT"); err == nil || !strings.Contains(err.Error(), "password authentication failed") {
 				t.Errorf("with a wrong password: got %v", err)
 			}
 			for _, path := range []string{string(homeIn(dir)), homeIn(dir).password(), homeIn(dir).url()} {
 				info, err := os.Stat(path)
-				must(t, err)
+				test.Must(t, err)
 				if info.Mode().Perm()&0o077 != 0 {
 					t.Errorf("%s has mode %v", path, info.Mode())
 				}
@@ -168,47 +162,47 @@ func TestStartsAgainAfterKill(t *testing.T) {
 	t.Parallel()
 	dir := dataDir(t)
 	exhibit, url := startElsewhere(t, dir)
-	must(t, run(t, url, keep))
+	test.Must(t, run(t, url, keep))
 
 	t.Log("Postgres alone")
 	first := postmaster(t, dir)
-	must(t, syscall.Kill(first, syscall.SIGKILL))
+	test.Must(t, syscall.Kill(first, syscall.SIGKILL))
 	env.Eventually(t, "Postgres is back at the same URL", func() bool { return run(t, url, kept) == nil && postmaster(t, dir) != first })
 
 	t.Log("Exhibit alone")
-	must(t, exhibit.Process.Kill())
+	test.Must(t, exhibit.Process.Kill())
 	env.Eventually(t, "the folder counts as unused", func() bool { _, ok := RunningPostgres(dir); return !ok })
 	exhibit, url = startElsewhere(t, dir)
-	must(t, run(t, url, kept))
+	test.Must(t, run(t, url, kept))
 
 	t.Log("both, and Postgres's process id goes to another program")
-	must(t, exhibit.Process.Signal(syscall.SIGSTOP))
-	must(t, syscall.Kill(postmaster(t, dir), syscall.SIGKILL))
-	must(t, exhibit.Process.Kill())
+	test.Must(t, exhibit.Process.Signal(syscall.SIGSTOP))
+	test.Must(t, syscall.Kill(postmaster(t, dir), syscall.SIGKILL))
+	test.Must(t, exhibit.Process.Kill())
 	c, err := prepareCluster(t.Context(), homeIn(dir), quiet)
-	must(t, err)
+	test.Must(t, err)
 	lock, err := awaitLock(t.Context(), c.home.server(), patience)
-	must(t, err)
-	must(t, lock.Close())
+	test.Must(t, err)
+	test.Must(t, lock.Close())
 	other := exec.Command("sleep", "600")
 	other.SysProcAttr = c.programs.Command("postgres").SysProcAttr
-	must(t, other.Start())
+	test.Must(t, other.Start())
 	defer func() { _, _ = other.Process.Kill(), other.Wait() }()
-	must(t, os.WriteFile(c.home.server("data", "postmaster.pid"), fmt.Appendln(nil, other.Process.Pid), 0o600))
-	must(t, run(t, start(t, dir).URL, kept))
+	test.Must(t, os.WriteFile(c.home.server("data", "postmaster.pid"), fmt.Appendln(nil, other.Process.Pid), 0o600))
+	test.Must(t, run(t, start(t, dir).URL, kept))
 }
 
 func TestOrphanedPostgresIsReplaced(t *testing.T) {
 	t.Parallel()
 	dir := dataDir(t)
 	c, err := prepareCluster(t.Context(), homeIn(dir), quiet)
-	must(t, err)
+	test.Must(t, err)
 	orphan, err := c.start(t.Context())
-	must(t, err)
-	defer func() { must(t, orphan.stop()) }()
-	must(t, run(t, c.url, keep))
+	test.Must(t, err)
+	defer func() { test.Must(t, orphan.stop()) }()
+	test.Must(t, run(t, c.url, keep))
 
-	must(t, run(t, start(t, dir).URL, kept))
+	test.Must(t, run(t, start(t, dir).URL, kept))
 	if postmaster(t, dir) == orphan.cmd.Process.Pid {
 		t.Error("the orphan still serves")
 	}
@@ -224,13 +218,13 @@ func TestMissingPostgresSaysWhatToInstall(t *testing.T) {
 func TestDataOfAnotherVersionIsLeftAlone(t *testing.T) {
 	dir := dataDir(t)
 	version := homeIn(dir).server("data", "PG_VERSION")
-	must(t, os.MkdirAll(filepath.Dir(version), 0o700))
-	must(t, os.WriteFile(version, []byte("99\n"), 0o600))
+	test.Must(t, os.MkdirAll(filepath.Dir(version), 0o700))
+	test.Must(t, os.WriteFile(version, []byte("99\n"), 0o600))
 	if _, err := StartPostgres(t.Context(), dir, quiet); err == nil || !strings.Contains(err.Error(), "no Postgres 99") {
 		t.Errorf("got %v", err)
 	}
 	_, err := os.Stat(version)
-	must(t, err)
+	test.Must(t, err)
 }
 
 func TestDefaultDataDirFollowsXDG(t *testing.T) {

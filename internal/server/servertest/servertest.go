@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/server"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -97,10 +98,10 @@ func Try(t testing.TB, o Options) (*Server, error) {
 	})
 	if s.Service != nil {
 		token, err := os.ReadFile(s.Backend.AdminTokenPath())
-		s.must(err)
+		test.Must(s.t, err)
 		s.Token = strings.TrimSpace(string(token))
 		s.Operator, err = s.Service.Authenticate(ctx, s.Token)
-		s.must(err)
+		test.Must(s.t, err)
 	}
 	return s, nil
 }
@@ -119,7 +120,7 @@ func (s *Server) Log() string {
 func (s *Server) NewToken(role audit.Role, tenant string) string {
 	s.t.Helper()
 	token, err := s.Service.CreateToken(s.t.Context(), s.Operator, service.TokenRequest{Name: "test " + string(role), Role: role, Tenant: tenant})
-	s.must(err)
+	test.Must(s.t, err)
 	return token.Secret
 }
 
@@ -127,7 +128,7 @@ func (s *Server) NewToken(role audit.Role, tenant string) string {
 func (s *Server) SetRetention(tenant string, days int) {
 	s.t.Helper()
 	_, err := s.Service.SetTenant(s.t.Context(), s.Operator, tenant, service.TenantSettings{RetentionDays: &days})
-	s.must(err)
+	test.Must(s.t, err)
 }
 
 // Await returns an export once it is neither queued nor processing.
@@ -145,13 +146,6 @@ func (s *Server) Await(tenant, id string) (x audit.Export) {
 func (s *Server) SQL(statements string) {
 	s.t.Helper()
 	env.SQL(s.t, s.DatabaseURL, statements)
-}
-
-func (s *Server) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
 }
 
 type logBuffer struct {

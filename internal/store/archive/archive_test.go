@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -27,49 +28,42 @@ const (
 )
 
 // eachArchive runs a test on every kind of archive.
-func eachArchive(t *testing.T, test func(*testing.T, audit.Archive)) {
-	t.Run("folder", func(t *testing.T) { test(t, open(t, FolderURL(t.TempDir()+"/an archive?"))) })
-	t.Run("bucket", func(t *testing.T) { test(t, open(t, env.Bucket(t))) })
-	t.Run("locking bucket with prefix", func(t *testing.T) { test(t, open(t, under(env.Bucket(t), "a/b")+"&object_lock=true")) })
+func eachArchive(t *testing.T, run func(*testing.T, audit.Archive)) {
+	t.Run("folder", func(t *testing.T) { run(t, open(t, FolderURL(t.TempDir()+"/an archive?"))) })
+	t.Run("bucket", func(t *testing.T) { run(t, open(t, env.Bucket(t))) })
+	t.Run("locking bucket with prefix", func(t *testing.T) { run(t, open(t, under(env.Bucket(t), "a/b")+"&object_lock=true")) })
 }
 
 func under(url, prefix string) string { return strings.Replace(url, "?", "/"+prefix+"?", 1) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, url string) audit.Archive {
 	t.Helper()
 	a, err := Open(t.Context(), url)
-	must(t, err)
+	test.Must(t, err)
 	return a
 }
 
 func put(t *testing.T, a audit.Archive, key, content string) audit.Object {
 	t.Helper()
 	o, err := a.Put(t.Context(), key, strings.NewReader(content), int64(len(content)))
-	must(t, err)
+	test.Must(t, err)
 	return o
 }
 
 func read(t *testing.T, a audit.Archive, key, version string, offset int64) (string, int64) {
 	t.Helper()
 	r, size, err := a.Open(t.Context(), key, version, offset)
-	must(t, err)
+	test.Must(t, err)
 	defer r.Close()
 	content, err := io.ReadAll(r)
-	must(t, err)
+	test.Must(t, err)
 	return string(content), size
 }
 
 func all[T any](t *testing.T, seq iter.Seq2[T, error]) (items []T) {
 	t.Helper()
 	for item, err := range seq {
-		must(t, err)
+		test.Must(t, err)
 		items = append(items, item)
 	}
 	return items
@@ -92,7 +86,7 @@ func TestContentOfUnknownSizeComesBackWhole(t *testing.T) {
 		for _, size := range []int64{0, 1, part, 2*part + 1} {
 			sent := sha256.New()
 			o, err := a.Put(t.Context(), key, io.TeeReader(noise(size), sent), -1)
-			must(t, err)
+			test.Must(t, err)
 			content, stated := read(t, a, o.Key, o.Version, 0)
 			if got := sha256.Sum256([]byte(content)); o.Size != size || stated != size || !bytes.Equal(got[:], sent.Sum(nil)) {
 				t.Errorf("sent %d bytes: stored %d, stated %d, read %d with hash %x", size, o.Size, stated, len(content), got)
@@ -106,7 +100,7 @@ func TestPutNeedsLittleMemoryWhateverTheSize(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := a.Put(t.Context(), key, io.LimitReader(endless{}, 10*part), -1)
-		must(t, err)
+		test.Must(t, err)
 		runtime.ReadMemStats(&after)
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 7*part {
 			t.Errorf("allocated %d MiB in all", allocated>>20)
@@ -174,7 +168,7 @@ func TestMissingObjectIsKnownAtOpenAndFineToDelete(t *testing.T) {
 			if _, _, err := a.Open(t.Context(), missing, "", 0); !errors.Is(err, audit.ErrNoObject) {
 				t.Errorf("open %s: got %v", missing, err)
 			}
-			must(t, a.Delete(t.Context(), missing))
+			test.Must(t, a.Delete(t.Context(), missing))
 		}
 		if _, _, err := a.Open(t.Context(), key, "0b0e8f1c-6a55-4c4e-9d6e-3f2f1a7c9b10", 0); !errors.Is(err, audit.ErrNoObject) {
 			t.Errorf("open a missing version: got %v", err)
@@ -222,7 +216,7 @@ func TestDeleteTakesEveryVersionOfJustThatKey(t *testing.T) {
 		put(t, a, key, "first")
 		put(t, a, key, "second")
 		put(t, a, key+".other", "stays")
-		must(t, a.Delete(t.Context(), key))
+		test.Must(t, a.Delete(t.Context(), key))
 		if got := keys(t, a, ""); !slices.Equal(got, []string{key + ".other"}) {
 			t.Errorf("left: %q", got)
 		}
@@ -239,8 +233,8 @@ func TestUnfinishedUploadCanBeFoundAndAborted(t *testing.T) {
 			if objects, elsewhere := keys(t, a, ""), all(t, a.Uploads(t.Context(), "anchors/")); len(objects)+len(elsewhere) > 0 {
 				t.Errorf("it also shows as %q and %v", objects, elsewhere)
 			}
-			must(t, a.Abort(t.Context(), found[0]))
-			must(t, a.Abort(t.Context(), found[0]))
+			test.Must(t, a.Abort(t.Context(), found[0]))
+			test.Must(t, a.Abort(t.Context(), found[0]))
 		})), -1)
 		if err == nil || strings.Contains(err.Error(), "secret-token") {
 			t.Errorf("the aborted Put gave %v", err)
@@ -268,13 +262,13 @@ func TestKeysCannotLeaveTheArchive(t *testing.T) {
 func TestLockWorksJustWhereCanLockSaysSo(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		can, err := a.CanLock(t.Context())
-		must(t, err)
+		test.Must(t, err)
 		if want := strings.Contains(t.Name(), "locking"); can != want {
 			t.Errorf("CanLock is %v", can)
 		}
 		if err := a.Lock(t.Context(), put(t, a, key, "x"), time.Now().Add(time.Hour)); (err == nil) != can {
 			t.Errorf("Lock gave %v", err)
 		}
-		must(t, a.ExpireAfter(t.Context(), "exports/", 2))
+		test.Must(t, a.ExpireAfter(t.Context(), "exports/", 2))
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"golang.org/x/sync/errgroup"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -29,7 +30,7 @@ func TestProcessesMayRaceToMakeTheBucket(t *testing.T) {
 			return err
 		})
 	}
-	must(t, opening.Wait())
+	test.Must(t, opening.Wait())
 }
 
 func TestPrefixesShareABucketUnseen(t *testing.T) {
@@ -44,7 +45,7 @@ func TestPrefixesShareABucketUnseen(t *testing.T) {
 func TestUploadsOfOtherBucketsAreNotListed(t *testing.T) {
 	one, other := open(t, env.Bucket(t)).(*bucket), open(t, env.Bucket(t))
 	_, err := one.core.NewMultipartUpload(t.Context(), one.name, key, minio.PutObjectOptions{})
-	must(t, err)
+	test.Must(t, err)
 	if own, foreign := all(t, one.Uploads(t.Context(), "")), all(t, other.Uploads(t.Context(), "")); len(own) != 1 || len(foreign) != 0 {
 		t.Errorf("its bucket lists %v, and the other %v", own, foreign)
 	}
@@ -53,12 +54,12 @@ func TestUploadsOfOtherBucketsAreNotListed(t *testing.T) {
 func TestLockedVersionOutlastsOverwriteAndDelete(t *testing.T) {
 	a := open(t, env.Bucket(t)+"&object_lock=true")
 	o := put(t, a, key, "evidence")
-	must(t, a.Lock(t.Context(), o, time.Now().Add(2*time.Hour)))
-	must(t, a.Lock(t.Context(), o, time.Now().Add(time.Hour))) // already kept
+	test.Must(t, a.Lock(t.Context(), o, time.Now().Add(2*time.Hour)))
+	test.Must(t, a.Lock(t.Context(), o, time.Now().Add(time.Hour))) // already kept
 
 	put(t, a, key, "forgery")
 	b := a.(*bucket)
-	must(t, b.core.RemoveObject(t.Context(), b.name, key, minio.RemoveObjectOptions{})) // a delete marker
+	test.Must(t, b.core.RemoveObject(t.Context(), b.name, key, minio.RemoveObjectOptions{})) // a delete marker
 	if listed := all(t, a.List(t.Context(), "")); len(listed) != 2 || listed[1].Version != o.Version {
 		t.Errorf("listed %+v", listed)
 	}
@@ -86,15 +87,15 @@ func TestLifecycleRuleLeavesOtherRulesAlone(t *testing.T) {
 	theirs := []byte(`<LifecycleConfiguration><Rule><ID>theirs</ID><Status>Disabled</Status><Filter><And><Prefix>logs/</Prefix>` + size +
 		`</And></Filter><Expiration><Days>30</Days></Expiration></Rule></LifecycleConfiguration>`)
 	_, _, err := b.lifecycle(t.Context(), http.MethodPut, theirs, http.Header{"Content-Md5": {contentMD5(theirs)}})
-	must(t, err)
+	test.Must(t, err)
 
-	must(t, b.ExpireAfter(t.Context(), "exports/", 2))
-	must(t, neighbour.ExpireAfter(t.Context(), "exports/", 5))
-	must(t, b.ExpireAfter(t.Context(), "exports/", 3))
-	must(t, b.ExpireAfter(t.Context(), "exports/", 3))
+	test.Must(t, b.ExpireAfter(t.Context(), "exports/", 2))
+	test.Must(t, neighbour.ExpireAfter(t.Context(), "exports/", 5))
+	test.Must(t, b.ExpireAfter(t.Context(), "exports/", 3))
+	test.Must(t, b.ExpireAfter(t.Context(), "exports/", 3))
 
 	config, err := b.core.GetBucketLifecycle(t.Context(), b.name)
-	must(t, err)
+	test.Must(t, err)
 	var got []string
 	for _, r := range config.Rules {
 		got = append(got, fmt.Sprintf("%s %s%s >%d %d days", r.Status, r.RuleFilter.Prefix, r.RuleFilter.And.Prefix, r.RuleFilter.And.ObjectSizeGreaterThan, r.Expiration.Days))
@@ -109,9 +110,9 @@ func behindProxy(t *testing.T, intercept func(http.ResponseWriter, *http.Request
 	t.Helper()
 	address := env.Bucket(t)
 	u, err := url.Parse(address)
-	must(t, err)
+	test.Must(t, err)
 	endpoint, err := url.Parse(u.Query().Get("endpoint"))
-	must(t, err)
+	test.Must(t, err)
 	store := httputil.NewSingleHostReverseProxy(endpoint)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !intercept(w, r) {
@@ -132,7 +133,7 @@ func TestPartIsSentAgainAfterAHiccup(t *testing.T) {
 		return fail
 	}))
 	_, err := a.Put(t.Context(), key, noise(part+100), -1)
-	must(t, err)
+	test.Must(t, err)
 	if _, size := read(t, a, key, "", part); size != part+100 || !failed.Load() {
 		t.Errorf("stored %d bytes; the hiccup happened: %v", size, failed.Load())
 	}
@@ -149,7 +150,7 @@ func TestErrorsNameNoKey(t *testing.T) {
 	}))
 	down.Store(true)
 	dir := t.TempDir()
-	must(t, os.WriteFile(dir+"/exports", nil, 0o600))
+	test.Must(t, os.WriteFile(dir+"/exports", nil, 0o600))
 
 	_, putErr := cut.Put(t.Context(), key, zeros(1), 1)
 	_, _, openErr := cut.Open(t.Context(), key, "", 0)

@@ -21,17 +21,11 @@ import (
 	"exhibit/internal/store/dynamo/dynamotest"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/store/storetest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, db *postgres.Store, url string) (*dynamo.Store, error) {
 	l, err := dynamo.ParseURL(url, nil)
@@ -87,10 +81,10 @@ func TestFIPSIsChosenByTheURLThenTheFlagThenTheEnvironment(t *testing.T) {
 	} {
 		t.Setenv("AWS_USE_FIPS_ENDPOINT", c.environment)
 		l, err := dynamo.ParseURL("dynamodb://events?region=us-east-1"+c.setting, c.flag)
-		must(t, err)
+		test.Must(t, err)
 		var recorder hostRecorder
 		client, err := dynamo.Connect(t.Context(), l, &recorder)
-		must(t, err)
+		test.Must(t, err)
 		if _, err := client.Describe(t.Context()); err == nil || recorder.host == "" || strings.Contains(recorder.host, "fips") != c.want {
 			t.Errorf("%+v chooses %q (%v)", c, recorder.host, err)
 		}
@@ -105,13 +99,13 @@ func TestTableIsOnDemandAndPlainUnlessAsked(t *testing.T) {
 	t.Parallel()
 	table := dynamotest.NewTable(t, &dynamotest.Faults{})
 	store, err := open(t, storetest.OpenDB(t), table.URL)
-	must(t, err)
+	test.Must(t, err)
 	_, err = store.Append(t.Context(), audit.DefaultTenant, []audit.Event{storetest.Event("a", audit.MicrosOf(time.Now()))})
-	must(t, err)
+	test.Must(t, err)
 	description, err := table.Direct.Describe(t.Context())
-	must(t, err)
+	test.Must(t, err)
 	ttl, err := table.Direct.DescribeTimeToLive(t.Context(), &dynamodb.DescribeTimeToLiveInput{TableName: &table.Direct.Table})
-	must(t, err)
+	test.Must(t, err)
 	if description.BillingModeSummary.BillingMode != types.BillingModePayPerRequest ||
 		ttl.TimeToLiveDescription.TimeToLiveStatus != types.TimeToLiveStatusDisabled || table.Items()[0]["Expires"] != nil {
 		t.Errorf("the table is %s, its TTL %s, and its item %v", description.BillingModeSummary.BillingMode, ttl.TimeToLiveDescription.TimeToLiveStatus, table.Items()[0])
@@ -128,31 +122,31 @@ func TestProcessesThatStartTogetherSetUpTableAndIndexAlike(t *testing.T) {
 			return err
 		})
 	}
-	must(t, starts.Wait())
+	test.Must(t, starts.Wait())
 
 	name := &table.Direct.Table
 	description, err := table.Direct.Describe(ctx)
-	must(t, err)
+	test.Must(t, err)
 	for _, units := range []*types.ProvisionedThroughputDescription{description.ProvisionedThroughput, description.GlobalSecondaryIndexes[0].ProvisionedThroughput} {
 		if *units.ReadCapacityUnits != 5 || *units.WriteCapacityUnits != 7 {
 			t.Errorf("got %d and %d units, want 5 and 7", *units.ReadCapacityUnits, *units.WriteCapacityUnits)
 		}
 	}
 	backups, err := table.Direct.DescribeContinuousBackups(ctx, &dynamodb.DescribeContinuousBackupsInput{TableName: name})
-	must(t, err)
+	test.Must(t, err)
 	if status := backups.ContinuousBackupsDescription.PointInTimeRecoveryDescription.PointInTimeRecoveryStatus; status != types.PointInTimeRecoveryStatusEnabled {
 		t.Errorf("point-in-time recovery is %s", status)
 	}
 	ttl, err := table.Direct.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: name})
-	must(t, err)
+	test.Must(t, err)
 	if d := ttl.TimeToLiveDescription; d.TimeToLiveStatus != types.TimeToLiveStatusEnabled || *d.AttributeName != "Expires" {
 		t.Errorf("time to live is %s", d.TimeToLiveStatus)
 	}
 
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithBaseEndpoint(table.Direct.Endpoint))
-	must(t, err)
+	test.Must(t, err)
 	policies, err := scaling.NewFromConfig(cfg).DescribeScalingPolicies(ctx, &scaling.DescribeScalingPoliciesInput{ServiceNamespace: "dynamodb"})
-	must(t, err)
+	test.Must(t, err)
 	var scaled []string
 	for _, p := range policies.ScalingPolicies {
 		if strings.Contains(*p.ResourceId, *name) {
@@ -184,11 +178,11 @@ func TestSessionIsSearchedInTheTableWithoutLag(t *testing.T) {
 		return nil
 	}})
 	store, err := open(t, storetest.OpenDB(t), table.URL)
-	must(t, err)
+	test.Must(t, err)
 	e := storetest.Event("a", audit.MicrosOf(time.Now()))
 	e.SessionID = "s"
 	_, err = store.Append(t.Context(), audit.DefaultTenant, []audit.Event{e})
-	must(t, err)
+	test.Must(t, err)
 	// The ledger check reads the index, and would never see this one.
 	planted := table.Items()[0]
 	delete(planted, "CreatedAtDate")
@@ -205,7 +199,7 @@ func TestLastingThrottlingAsksTheSenderToComeBack(t *testing.T) {
 	t.Parallel()
 	faults := &dynamotest.Faults{}
 	store, err := dynamo.Open(t.Context(), dynamo.Config{Location: dynamotest.NewTable(t, faults).Direct.Location, HTTPClient: faults, DB: storetest.OpenDB(t)})
-	must(t, err)
+	test.Must(t, err)
 	faults.Throttle = 1
 	_, err = store.Append(t.Context(), audit.DefaultTenant, []audit.Event{storetest.Event("a", audit.MicrosOf(time.Now()))})
 	if refusal, ok := errors.AsType[*audit.Error](err); !ok || refusal.Kind != audit.Unavailable || refusal.RetryAfter == 0 || faults.Injected("throttle") < 10 {

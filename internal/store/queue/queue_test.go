@@ -11,30 +11,24 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
 
 // eachQueue runs a test on both kinds of queue.
-func eachQueue(t *testing.T, test func(*testing.T, audit.Queue)) {
+func eachQueue(t *testing.T, run func(*testing.T, audit.Queue)) {
 	t.Parallel()
-	t.Run("memory", func(t *testing.T) { test(t, NewMemory()) })
-	t.Run("redis", func(t *testing.T) { test(t, open(t, env.Redis(t))) })
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	t.Run("memory", func(t *testing.T) { run(t, NewMemory()) })
+	t.Run("redis", func(t *testing.T) { run(t, open(t, env.Redis(t))) })
 }
 
 func open(t testing.TB, url string) *Redis {
 	t.Helper()
 	q, err := Open(url, slog.New(slog.DiscardHandler))
-	must(t, err)
-	t.Cleanup(func() { must(t, q.Close()) })
+	test.Must(t, err)
+	t.Cleanup(func() { test.Must(t, q.Close()) })
 	return q
 }
 
@@ -49,7 +43,7 @@ func consume(t testing.TB, q audit.Queue, concurrency int, handle audit.TaskHand
 	go func() { done <- q.Consume(ctx, concurrency, handle) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
-		must(t, <-done)
+		test.Must(t, <-done)
 	})
 	t.Cleanup(stop)
 	return stop
@@ -80,17 +74,17 @@ func expect(t testing.TB, tasks <-chan audit.Task, want audit.Task) {
 func waiting(t *testing.T, q audit.Queue, task audit.Task) bool {
 	t.Helper()
 	is, err := q.Waiting(t.Context(), task)
-	must(t, err)
+	test.Must(t, err)
 	return is
 }
 
 func TestTasksComeInOrderOncePerGeneration(t *testing.T) {
 	eachQueue(t, func(t *testing.T, q audit.Queue) {
-		must(t, q.Ping(t.Context()))
+		test.Must(t, q.Ping(t.Context()))
 		next := task(1)
 		next.Generation++
 		for _, task := range []audit.Task{task(1), task(1), next, task(2)} {
-			must(t, q.Enqueue(t.Context(), task))
+			test.Must(t, q.Enqueue(t.Context(), task))
 		}
 		tasks := collect(t, q)
 		for _, want := range []audit.Task{task(1), next, task(2)} {
@@ -102,7 +96,7 @@ func TestTasksComeInOrderOncePerGeneration(t *testing.T) {
 func TestTaskWaitsUntilItIsHandedOut(t *testing.T) {
 	eachQueue(t, func(t *testing.T, q audit.Queue) {
 		before := waiting(t, q, task(1))
-		must(t, q.Enqueue(t.Context(), task(1)))
+		test.Must(t, q.Enqueue(t.Context(), task(1)))
 		queued := waiting(t, q, task(1))
 		running := make(chan audit.Task, 1)
 		stop := consume(t, q, 1, func(ctx context.Context, task audit.Task) time.Duration {
@@ -131,7 +125,7 @@ func TestPostponedTaskComesAgainAndNeverEarly(t *testing.T) {
 			done <- task
 			return 0
 		})
-		must(t, q.Enqueue(t.Context(), task(1)))
+		test.Must(t, q.Enqueue(t.Context(), task(1)))
 		expect(t, done, task(1))
 		for i := 1; i < rounds; i++ {
 			if gap := times[i].Sub(times[i-1]); gap < delay {
@@ -149,7 +143,7 @@ func TestPostponedTaskWaitsWithoutHoldingUpOthers(t *testing.T) {
 			return time.Hour
 		})
 		for n := range 2 {
-			must(t, q.Enqueue(t.Context(), task(n)))
+			test.Must(t, q.Enqueue(t.Context(), task(n)))
 			expect(t, tasks, task(n))
 		}
 		if !waiting(t, q, task(0)) {
@@ -161,7 +155,7 @@ func TestPostponedTaskWaitsWithoutHoldingUpOthers(t *testing.T) {
 func TestStopWaitsForHandlersAndLeavesTheRestToOthers(t *testing.T) {
 	eachQueue(t, func(t *testing.T, q audit.Queue) {
 		for n := range 4 {
-			must(t, q.Enqueue(t.Context(), task(n)))
+			test.Must(t, q.Enqueue(t.Context(), task(n)))
 		}
 		var started, ended atomic.Int32
 		stop := consume(t, q, 3, func(ctx context.Context, _ audit.Task) time.Duration {
@@ -196,7 +190,7 @@ func BenchmarkIdleLatency(b *testing.B) {
 		b.StopTimer()
 		time.Sleep(2*pollInterval + rand.N(pollInterval)) // falls idle
 		b.StartTimer()
-		must(b, q.Enqueue(b.Context(), task(n)))
+		test.Must(b, q.Enqueue(b.Context(), task(n)))
 		expect(b, tasks, task(n))
 	}
 }

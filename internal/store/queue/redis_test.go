@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -28,18 +29,18 @@ func deliver(t *testing.T, q audit.Queue, tasks <-chan audit.Task, n int) {
 func TestWipedRedisAdmitsItsLossAndCarriesOn(t *testing.T) {
 	t.Parallel()
 	q := open(t, env.Redis(t))
-	must(t, q.Enqueue(t.Context(), task(1)))
-	must(t, q.client.FlushAll(t.Context()).Err())
+	test.Must(t, q.Enqueue(t.Context(), task(1)))
+	test.Must(t, q.client.FlushAll(t.Context()).Err())
 	if waiting(t, q, task(1)) {
 		t.Fatal("the lost task still waits")
 	}
-	must(t, q.Enqueue(t.Context(), task(1)))
+	test.Must(t, q.Enqueue(t.Context(), task(1)))
 	if !waiting(t, q, task(1)) {
 		t.Fatal("the task sent again does not wait")
 	}
 	tasks := collect(t, q)
 	expect(t, tasks, task(1))
-	must(t, q.client.FlushAll(t.Context()).Err())
+	test.Must(t, q.client.FlushAll(t.Context()).Err())
 	deliver(t, q, tasks, 2)
 }
 
@@ -75,23 +76,23 @@ func TestHandlerOutlivesAsynqsInterestInItsTask(t *testing.T) {
 	})
 	deliver(t, q, running, 1)
 	// asynq gives up on a cancelled task just as it does in a long outage.
-	must(t, q.Enqueue(t.Context(), task(2)))
+	test.Must(t, q.Enqueue(t.Context(), task(2)))
 	env.Eventually(t, "asynq moves on", func() bool {
-		must(t, q.client.Publish(t.Context(), "asynq:cancel", task(1).ID()).Err())
+		test.Must(t, q.client.Publish(t.Context(), "asynq:cancel", task(1).ID()).Err())
 		return !waiting(t, q, task(2))
 	})
 	if len(running)+len(cause) > 0 {
 		t.Fatal("the first handler was ended, or a second runs beside it")
 	}
 	close(release)
-	must(t, <-cause)
+	test.Must(t, <-cause)
 	expect(t, running, task(2))
 }
 
 func TestCallsEndWithTheirContextWhenRedisHangs(t *testing.T) {
 	t.Parallel()
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	test.Must(t, err)
 	defer silent.Close()
 	q := open(t, "redis://"+silent.Addr().String()+"?read_timeout=1h")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
@@ -99,7 +100,7 @@ func TestCallsEndWithTheirContextWhenRedisHangs(t *testing.T) {
 	if q.Enqueue(ctx, task(1)) == nil {
 		t.Error("got no error")
 	}
-	must(t, q.Consume(ctx, 1, nil))
+	test.Must(t, q.Consume(ctx, 1, nil))
 }
 
 func TestACLUserNeedsOnlyAsynqsKeys(t *testing.T) {
@@ -117,9 +118,9 @@ func TestTLSChecksTheCertificate(t *testing.T) {
 	web := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
 	web.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	test.Must(t, err)
 	file := filepath.Join(t.TempDir(), "server.pem")
-	must(t, os.WriteFile(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}),
+	test.Must(t, os.WriteFile(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
 	program := env.Tool(t, "redis-server")
 	server := env.StartProgram(t, "redis", func(addr, dir string) *exec.Cmd {
@@ -141,14 +142,14 @@ func TestSentinelLeadsToTheMasterThroughAFailover(t *testing.T) {
 	master := env.StartRedis(t, env.Options{Args: args})
 	hostAndPort := strings.Replace(master.Addr, ":", " ", 1)
 	replica := open(t, "redis://:of-master@"+env.StartRedis(t, env.Options{Args: append(args, strings.Fields("--replicaof "+hostAndPort)...)}).Addr)
-	must(t, open(t, "redis://:of-master@"+master.Addr).Enqueue(t.Context(), task(1)))
+	test.Must(t, open(t, "redis://:of-master@"+master.Addr).Enqueue(t.Context(), task(1)))
 	env.Eventually(t, "the replica follows", func() bool { is, _ := replica.Waiting(t.Context(), task(1)); return is })
 
 	program := env.Tool(t, "redis-server")
 	sentinel := env.StartProgram(t, "sentinel", func(addr, dir string) *exec.Cmd {
 		host, port, _ := net.SplitHostPort(addr)
 		config := filepath.Join(dir, "sentinel.conf")
-		must(t, os.WriteFile(config, fmt.Appendf(nil, `bind %s
+		test.Must(t, os.WriteFile(config, fmt.Appendf(nil, `bind %s
 			port %s
 			requirepass of-sentinel
 			sentinel monitor main %s 1

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 )
 
 // addDays stores four events on each of three days that have a gap between
@@ -54,7 +55,7 @@ func rangeBounds(f *fixture) {
 			f.want(q, int(want[i]))
 		}
 		counts, err := f.Events.Count(f.Context(), f.tenant, q.Filter, ranges)
-		if f.must(err); !slices.Equal(counts, want) {
+		if test.Must(f, err); !slices.Equal(counts, want) {
 			f.Fatalf("the counts are %v, want %v", counts, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -27,7 +28,7 @@ type Subject struct {
 
 // Run runs the suite. Each test has a tenant of its own.
 func Run(t *testing.T, s Subject) {
-	for name, test := range map[string]func(*fixture){
+	for name, run := range map[string]func(*fixture){
 		"EveryFieldComesBackAsItWasStored":          everyFieldComesBack,
 		"LargeEventsComeBackAndAreFound":            largeEventsComeBack,
 		"ResendIsADuplicateAndChangesNothing":       resendChangesNothing,
@@ -43,7 +44,7 @@ func Run(t *testing.T, s Subject) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(newFixture(t, s))
+			run(newFixture(t, s))
 		})
 	}
 }
@@ -101,24 +102,17 @@ func newFixture(t *testing.T, s Subject) *fixture {
 	return f
 }
 
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
 func (f *fixture) set(change func(*audit.Tenant)) {
 	f.Helper()
 	_, err := f.DB.SetTenant(f.Context(), audit.System("test"), f.tenant, func(t *audit.Tenant, _ bool) error { change(t); return nil })
-	f.must(err)
+	test.Must(f, err)
 }
 
 // add appends a batch, and notes the events that were new.
 func (f *fixture) add(events ...audit.Event) []bool {
 	f.Helper()
 	stored, err := f.Events.Append(f.Context(), f.tenant, events)
-	f.must(err)
+	test.Must(f, err)
 	f.note(events, stored)
 	return stored
 }
@@ -172,7 +166,7 @@ func (f *fixture) wantPages(q audit.Query, limit int) {
 	for {
 		want := f.expected(q)
 		page, err := f.Events.Search(f.Context(), q, limit)
-		f.must(err)
+		test.Must(f, err)
 		f.same(fmt.Sprintf("a search for %d of %.200v", limit, q), page, want[:min(limit, len(want))])
 		if len(page) < limit {
 			return
@@ -193,16 +187,16 @@ func (f *fixture) want(q audit.Query, n int) {
 		return
 	}
 	view, err := f.Events.Snapshot(f.Context())
-	f.must(err)
+	test.Must(f, err)
 	defer view.Close()
 	var scanned []audit.Event
 	for e, err := range view.Scan(f.Context(), q) {
-		f.must(err)
+		test.Must(f, err)
 		scanned = append(scanned, *e)
 	}
 	f.same("a scan", scanned, want)
 	count, err := view.Count(f.Context(), q)
-	if f.must(err); count != int64(n) {
+	if test.Must(f, err); count != int64(n) {
 		f.Fatalf("a snapshot counts %d of %.200v, want %d", count, q, n)
 	}
 }
@@ -211,11 +205,11 @@ func (f *fixture) want(q audit.Query, n int) {
 func (f *fixture) wantLeaves() {
 	f.Helper()
 	batches, _, err := f.DB.PendingBatches(f.Context(), f.tenant, 1<<20)
-	f.must(err)
+	test.Must(f, err)
 	var got, want []ledger.Leaf
 	for _, b := range batches {
 		leaves, err := ledger.DecodeLeaves(b.Leaves)
-		f.must(err)
+		test.Must(f, err)
 		got = append(got, leaves...)
 	}
 	slices.SortFunc(got, func(a, b ledger.Leaf) int { return a.Compare(b.Key) })

@@ -9,6 +9,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/test"
 )
 
 func withDetails(e audit.Event, details string) audit.Event {
@@ -99,7 +100,7 @@ func refusedBatchStoresNothing(f *fixture) {
 	f.add(Event("old", dayAgo(20).Start()))
 	f.set(func(t *audit.Tenant) { t.RetentionDays = 10 })
 	closed, err := f.DB.CloseDay(f.Context(), audit.System("test"), f.tenant, dayAgo(20))
-	if f.must(err); !closed {
+	if test.Must(f, err); !closed {
 		f.Fatal("the day was not closed")
 	}
 	_, err = f.Events.Append(f.Context(), f.tenant, []audit.Event{
@@ -161,7 +162,7 @@ func purgeTakesOneDay(f *fixture) {
 	for done := false; !done; {
 		var err error
 		done, err = f.Events.Purge(f.Context(), f.tenant, day)
-		f.must(err)
+		test.Must(f, err)
 	}
 	f.held = slices.DeleteFunc(f.held, func(e audit.Event) bool { return e.Time.Day() == day })
 	q := f.all()

@@ -15,6 +15,7 @@ import (
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/influx/influxtest"
 	"exhibit/internal/stream/rollup"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -32,13 +33,13 @@ func submit(t *testing.T, s *servertest.Server, name string, count int, apart ti
 		}
 	}
 	tenant, err := s.Backend.Store.Tenant(t.Context(), name)
-	must(t, err)
+	test.Must(t, err)
 	_, err = s.Service.Intake.Submit(t.Context(), tenant, events)
-	must(t, err)
+	test.Must(t, err)
 	at, err := s.Backend.Store.AskForSeal(t.Context(), name)
-	must(t, err)
+	test.Must(t, err)
 	_, err = s.Backend.Store.AwaitSeal(t.Context(), name, at, time.Minute)
-	must(t, err)
+	test.Must(t, err)
 }
 
 // stored and rolledUp count by tenant, action, status and hour.
@@ -121,7 +122,7 @@ func TestRollupsWaitForALaggingIndex(t *testing.T) {
 		t.Fatalf("a pass that missed an event gave %v and wrote %v", err, slices.Collect(maps.Keys(rolledUp(bucket))))
 	}
 	cfg.Events = s.Backend.Events
-	must(t, rollup.New(cfg).Pass(t.Context()))
+	test.Must(t, rollup.New(cfg).Pass(t.Context()))
 	if got, want := rolledUp(bucket), stored(t, s); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -129,13 +130,6 @@ func TestRollupsWaitForALaggingIndex(t *testing.T) {
 
 func client(t *testing.T, bucket *influxtest.Server) *influx.Client {
 	c, err := influx.Open(bucket.Flags)
-	must(t, err)
+	test.Must(t, err)
 	return c
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

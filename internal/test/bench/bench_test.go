@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -23,13 +24,6 @@ var (
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func report(format string, args ...any) { fmt.Printf("  >> "+format+"\n", args...) }
 
@@ -81,6 +75,6 @@ func numberAfter(t testing.TB, text, label string) float64 {
 		t.Fatalf("found no %q in %s", label, text)
 	}
 	n, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	must(t, err)
+	test.Must(t, err)
 	return n
 }

@@ -14,6 +14,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -31,13 +32,13 @@ func (s *site) byHand(columns, rest string) float64 {
 }
 
 func (s *site) zipByHand(columns, name string) float64 {
-	must(s.t, os.RemoveAll(filepath.Join(s.dir, name)))
+	test.Must(s.t, os.RemoveAll(filepath.Join(s.dir, name)))
 	return s.byHand(columns, fmt.Sprintf(`| %s -q %s - && sha256sum %[2]s`, env.Tool(s.t, "zip"), name))
 }
 
 func (s *site) size(name string) float64 {
 	info, err := os.Stat(filepath.Join(s.dir, name))
-	must(s.t, err)
+	test.Must(s.t, err)
 	return float64(info.Size())
 }
 
@@ -89,7 +90,7 @@ func TestMillion(t *testing.T) {
 	for i := range 21 {
 		day := (today - 30 - audit.Day(i)).Range()
 		for body := range batches(2, 1000, day) { // left for the export to have sealed
-			must(t, s.try(http.MethodPost, "tenants/"+tenant+"/events", body, io.Discard))
+			test.Must(t, s.try(http.MethodPost, "tenants/"+tenant+"/events", body, io.Discard))
 		}
 		times = append(times, timed(func() { s.export(day, false, 1000) }))
 	}

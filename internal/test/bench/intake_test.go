@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -88,7 +89,7 @@ type sender struct {
 
 func (s *site) newSender(tenant string) *sender {
 	conn, err := net.Dial("tcp", s.api.Addr)
-	must(s.t, err)
+	test.Must(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	return &sender{conn: conn, in: bufio.NewReader(conn), header: fmt.Sprintf(
 		"POST /v1/tenants/%s/events HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n", tenant, s.token)}
@@ -124,7 +125,7 @@ func TestIntakeOfSingleEvents(t *testing.T) {
 	const clients = 64
 	s, each := newSite(t), *million/10/clients
 	bodies := singles(1, each*clients)
-	must(t, os.WriteFile(filepath.Join(s.dir, "insert.sql"), []byte(insertOne), 0o600))
+	test.Must(t, os.WriteFile(filepath.Join(s.dir, "insert.sql"), []byte(insertOne), 0o600))
 	pgbench := func(protocol string) func() float64 {
 		return func() float64 {
 			s.emptyTables()
@@ -149,7 +150,7 @@ func TestIntakeOfSingleEvents(t *testing.T) {
 					return err
 				})
 			}
-			must(t, senders.Wait())
+			test.Must(t, senders.Wait())
 		})
 		s.wantRows("events", len(bodies))
 		return float64(len(bodies)) / seconds
@@ -163,7 +164,7 @@ func TestIntakeOfSingleEvents(t *testing.T) {
 func (s *site) p99During(work func()) float64 {
 	const clients, interval = 16, 2 * time.Millisecond
 	name, bodies := s.newTenant(), singles(3, 100_000)
-	must(s.t, s.newSender(name).send(bodies[0])) // makes the partition
+	test.Must(s.t, s.newSender(name).send(bodies[0])) // makes the partition
 	ctx, stop := context.WithCancel(s.t.Context())
 	var senders errgroup.Group
 	var mu sync.Mutex
@@ -187,7 +188,7 @@ func (s *site) p99During(work func()) float64 {
 	}
 	work()
 	stop()
-	must(s.t, senders.Wait())
+	test.Must(s.t, senders.Wait())
 	return percentile(waits, 99).Seconds() * 1000
 }
 
@@ -206,7 +207,7 @@ func (s *site) measureIntakeUnderLoad(events int) {
 				var purge errgroup.Group
 				purge.Go(func() error { return s.try(http.MethodPost, "maintenance/run", nil, io.Discard) })
 				s.export(tenDays, false, events)
-				must(s.t, purge.Wait())
+				test.Must(s.t, purge.Wait())
 				s.wantRows(`events WHERE tenant = '`+doomed+`'`, 0)
 			})
 		},

@@ -22,6 +22,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/sample"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -66,7 +67,7 @@ func newSite(t *testing.T) *site {
 	s.api = serve("api,dispatcher,sealer,maintenance")
 	s.worker = serve("worker")
 	token, err := os.ReadFile(filepath.Join(s.dir, "admin.token"))
-	must(t, err)
+	test.Must(t, err)
 	s.token = strings.TrimSpace(string(token))
 	return s
 }
@@ -93,8 +94,8 @@ func (s *site) try(method, path string, body []byte, answer io.Writer) error {
 func call[T any](s *site, method, path, body string) (answer T) {
 	s.t.Helper()
 	var text bytes.Buffer
-	must(s.t, s.try(method, path, []byte(body), &text))
-	must(s.t, json.Unmarshal(text.Bytes(), &answer))
+	test.Must(s.t, s.try(method, path, []byte(body), &text))
+	test.Must(s.t, json.Unmarshal(text.Bytes(), &answer))
 	return answer
 }
 
@@ -122,8 +123,8 @@ func (s *site) load(tenant string, bodies iter.Seq[[]byte], clients int) {
 	for body := range bodies {
 		senders.Go(func() error { return s.try(http.MethodPost, "tenants/"+tenant+"/events", body, io.Discard) })
 	}
-	must(s.t, senders.Wait())
-	must(s.t, s.try(http.MethodGet, "tenants/"+tenant+"/ledger/head", nil, io.Discard))
+	test.Must(s.t, senders.Wait())
+	test.Must(s.t, s.try(http.MethodGet, "tenants/"+tenant+"/ledger/head", nil, io.Discard))
 }
 
 func (s *site) sql(statements string) [][]string {
@@ -141,7 +142,7 @@ func (s *site) settle() {
 func (s *site) export(r audit.Range, details bool, want int) audit.Export {
 	s.t.Helper()
 	request, err := json.Marshal(service.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: "Benchmark", IncludeDetails: details})
-	must(s.t, err)
+	test.Must(s.t, err)
 	x := call[audit.Export](s, http.MethodPost, "tenants/"+tenant+"/exports", string(request))
 	for started := time.Now(); x.Status.Active(); {
 		time.Sleep(min(2*time.Millisecond+time.Since(started)/100, 50*time.Millisecond))
@@ -155,14 +156,14 @@ func (s *site) export(r audit.Range, details bool, want int) audit.Export {
 
 func (s *site) download(x audit.Export, name string) {
 	f, err := os.Create(filepath.Join(s.dir, name))
-	must(s.t, err)
-	must(s.t, s.try(http.MethodPost, "tenants/"+tenant+"/exports/"+x.ID+"/download", nil, f))
-	must(s.t, f.Close())
+	test.Must(s.t, err)
+	test.Must(s.t, s.try(http.MethodPost, "tenants/"+tenant+"/exports/"+x.ID+"/download", nil, f))
+	test.Must(s.t, f.Close())
 }
 
 // workerPeakMB returns the most memory that the worker has had resident.
 func (s *site) workerPeakMB() float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.worker.PID()))
-	must(s.t, err)
+	test.Must(s.t, err)
 	return numberAfter(s.t, string(status), "VmHWM:") * 1024 / 1e6
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -48,7 +49,7 @@ func newCluster(t *testing.T, args ...string) *cluster {
 func (c *cluster) proxy(name string, s *env.Server) string {
 	addr := env.FreeAddr(c.t)
 	p := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), name, addr, s.Addr)
-	must(c.t, p.Start())
+	test.Must(c.t, p.Start())
 	c.t.Cleanup(p.Stop)
 	c.proxies[name] = p
 	return strings.NewReplacer(s.Addr, addr, url.QueryEscape(s.Addr), url.QueryEscape(addr)).Replace(s.URL)
@@ -56,7 +57,7 @@ func (c *cluster) proxy(name string, s *env.Server) string {
 
 func (c *cluster) slowDown(proxy, milliseconds string) {
 	_, err := c.proxies[proxy].Toxics.AddToxicJson(strings.NewReader(`{"type":"latency","attributes":{"latency":` + milliseconds + `}}`))
-	must(c.t, err)
+	test.Must(c.t, err)
 }
 
 func (c *cluster) add(role string, args ...string) *env.Server {
@@ -67,10 +68,10 @@ func (c *cluster) add(role string, args ...string) *env.Server {
 
 func (c *cluster) flushRedis() {
 	options, err := redis.ParseURL(c.redis.URL)
-	must(c.t, err)
+	test.Must(c.t, err)
 	client := redis.NewClient(options)
 	defer client.Close()
-	must(c.t, client.FlushAll(c.t.Context()).Err())
+	test.Must(c.t, client.FlushAll(c.t.Context()).Err())
 }
 
 func (c *cluster) logs() (logs []string) {

@@ -16,6 +16,7 @@ import (
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -115,7 +116,7 @@ func TestStuckTenantsDoNotKeepOthersFromBeingSealed(t *testing.T) {
 	for i := range 3 { // as many as a sealer takes at once, and all before acme
 		name := fmt.Sprintf("a-%d", i)
 		r.SetRetention(name, 0)
-		must(t, r.trySend(name, r.newEvents(name, 1, noon(1))))
+		test.Must(t, r.trySend(name, r.newEvents(name, 1, noon(1))))
 	}
 	r.send(1, noon(1))
 	s := sealer.New(sealer.Config{
@@ -147,9 +148,9 @@ func TestLedgerChecksAtOnceAreBounded(t *testing.T) {
 	wantCode(t, check(), "quota_exceeded")
 	close(archive.release)
 	for range cap(ended) {
-		must(t, <-ended)
+		test.Must(t, <-ended)
 	}
-	must(t, check())
+	test.Must(t, check())
 }
 
 func TestRefusalOfAPurgedRangeNamesOneThatWorks(t *testing.T) {
@@ -173,7 +174,7 @@ func TestCancelledExportIsRememberedWhileItsObjectMayBeLocked(t *testing.T) {
 	r := startWithoutWorker(t, "--keep-exports=1h")
 	x := r.request(requestFor(daysBack(1, 1)))
 	_, err := r.Service.CancelExport(t.Context(), r.Operator, tenant, x.ID)
-	must(t, err)
+	test.Must(t, err)
 	for _, c := range []struct {
 		until  audit.Micros
 		pruned int64

@@ -18,6 +18,7 @@ import (
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
 	"exhibit/internal/store/dynamo/dynamotest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -70,7 +71,7 @@ func itemOf(t *testing.T, table dynamotest.Table, id string) item {
 
 func (r *rig) objects() (keys []string) {
 	for o, err := range r.Backend.Archive.List(r.t.Context(), "events/") {
-		must(r.t, err)
+		test.Must(r.t, err)
 		keys = append(keys, o.Key)
 	}
 	return keys
@@ -79,9 +80,9 @@ func (r *rig) objects() (keys []string) {
 func (r *rig) sendLarge(id string, at audit.Micros) {
 	r.t.Helper()
 	line, err := json.Marshal(audit.Submission{Time: at.UTC(), ID: id, Action: "file.read", Details: []byte(`{"list":[` + strings.Repeat("1,", 5000) + `1]}`)})
-	must(r.t, err)
+	test.Must(r.t, err)
 	_, err = r.Service.Submit(r.t.Context(), r.Operator, tenant, line)
-	must(r.t, err)
+	test.Must(r.t, err)
 }
 
 func TestExportWaitsForTheIndex(t *testing.T) {
@@ -117,7 +118,7 @@ func TestTamperingWithTheTableOrItsObjectsIsNamed(t *testing.T) {
 	}
 	table.Put(forged)
 	_, err := r.Backend.Archive.Put(t.Context(), r.objects()[0], bytes.NewReader([]byte("{}")), 2)
-	must(t, err)
+	test.Must(t, err)
 
 	report := r.checkLedger()
 	wantFinding(t, report, check.Changed, events[0].id)
@@ -166,7 +167,7 @@ func TestExpiryStaysThirtyDaysBehindRetentionAndHolds(t *testing.T) {
 			got[e] = never
 			if expires, ok := itemOf(t, table, e.id)["Expires"].(*types.AttributeValueMemberN); ok {
 				seconds, err := strconv.ParseInt(expires.Value, 10, 64)
-				must(t, err)
+				test.Must(t, err)
 				got[e] = int(audit.Micros(seconds*1e6).Day() - e.time.Day() - 1)
 			}
 		}
@@ -180,7 +181,7 @@ func TestExpiryStaysThirtyDaysBehindRetentionAndHolds(t *testing.T) {
 	want(map[event]int{forEver: never, events[0]: 40, events[1]: 40})
 
 	_, err := r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: noon(2).String(), To: (noon(2) + 1).String(), Reason: "Litigation"})
-	must(t, err)
+	test.Must(t, err)
 	held := r.send(1, noon(2))[0]
 	f.CatchUp()
 	lagging := r.send(1, noon(1))[0]

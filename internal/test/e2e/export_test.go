@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/install/keys"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -24,7 +25,7 @@ func TestPackageHoldsItsRangeInOrderOfTimeAndArrival(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store eventStore) {
 		r := start(t, append(store.args(t), "--redis-url="+env.Redis(t), "--archive-url="+env.Bucket(t))...)
 		r.SetRetention("other", 0)
-		must(t, r.trySend("other", r.newEvents("other", 3, noon(2))))
+		test.Must(t, r.trySend("other", r.newEvents("other", 3, noon(2))))
 		last := r.send(10, noon(1))
 		first := r.send(10, noon(3))
 		r.export(daysBack(3, 1)) // what follows is late, and gets segments of its own
@@ -52,7 +53,7 @@ func TestFilteredPackageVerifiesButIsNotComplete(t *testing.T) {
 		events := r.send(5, noon(2), noon(1))
 		_, err := r.Service.Submit(t.Context(), r.Operator, tenant,
 			[]byte(`{"time":"`+noon(1).String()+`","id":"acme/elsewhere","action":"login","source_ip":"198.51.100.1"}`))
-		must(t, err)
+		test.Must(t, err)
 		request := requestFor(daysBack(2, 1))
 		request.Filter.SourceIP = "::ffff:" + canaryAddress
 		path := r.download(r.ready(r.request(request)))
@@ -70,7 +71,7 @@ func TestTrailIsExportedLikeAnyTenant(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	x, err := r.tryRequest(audit.TrailTenant, requestFor(daysBack(1, -1)), "")
-	must(t, err)
+	test.Must(t, err)
 	if records := entries(t, r.download(r.ready(x)))[evidence.CSVName]; !strings.Contains(string(records), "tenant.create") {
 		t.Errorf("the trail's package lacks the tenant's creation:\n%s", records)
 	}
@@ -103,7 +104,7 @@ func TestPackagesVerifyAcrossARotationOfEverySecret(t *testing.T) {
 	before := r.send(3, noon(2))
 	old := r.export(daysBack(2, 1))
 	unsealed := r.send(3, noon(1))
-	must(t, keys.Open(keys.Paths{Dir: r.Data}).Rotate())
+	test.Must(t, keys.Open(keys.Paths{Dir: r.Data}).Rotate())
 	after := r.send(3, noon(1)+60e6)
 	receipt, err := r.Service.Submit(t.Context(), r.Operator, tenant, body(before))
 	if err != nil || receipt.Duplicates != 3 {
@@ -115,9 +116,9 @@ func TestPackagesVerifyAcrossARotationOfEverySecret(t *testing.T) {
 		t.Error("the running worker still signs with the old key")
 	}
 	oldReport, err := r.verify(r.download(old), verifier.Options{})
-	must(t, err)
+	test.Must(t, err)
 	report, err := r.verify(r.download(spanning), verifier.Options{Since: oldReport.Baseline()})
-	must(t, err)
+	test.Must(t, err)
 	if report.Since.LateArrivals != 6 || report.Head.PublicKey.Equal(oldReport.Head.PublicKey) {
 		t.Errorf("got %d late arrivals, want 6 under a new ledger key", report.Since.LateArrivals)
 	}
@@ -144,7 +145,7 @@ func TestCancelledExportCanBeRetried(t *testing.T) {
 
 	r.send(2, noon(1))
 	_, err = r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
-	must(t, err)
+	test.Must(t, err)
 	r.join(nil, "--roles=worker")
 	if x = r.ready(x); x.RecordCount != 5 || x.Attempts != 1 {
 		t.Errorf("the retry gave %d records in %d attempts, want 5 in 1", x.RecordCount, x.Attempts)

@@ -16,16 +16,17 @@ import (
 	"exhibit/internal/evidence/tsa/tsatest"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
 // bucketOwner is MinIO's own administrator, who goes around Exhibit.
 func bucketOwner(t *testing.T, archiveURL string) (client *minio.Client, bucket, prefix string) {
 	u, err := url.Parse(archiveURL)
-	must(t, err)
+	test.Must(t, err)
 	client, err = minio.New(strings.TrimPrefix(u.Query().Get("endpoint"), "http://"),
 		&minio.Options{Creds: credentials.NewStaticV4(env.AccessKey, env.SecretKey, "")})
-	must(t, err)
+	test.Must(t, err)
 	return client, u.Host, strings.Trim(u.Path, "/")
 }
 
@@ -50,15 +51,15 @@ func TestPreservedPackageOutlastsTheBucketsOwner(t *testing.T) {
 		t.Error("the package's version could be deleted")
 	}
 	_, err := owner.PutObject(ctx, bucket, path.Join(prefix, x.ObjectKey), strings.NewReader("other"), 5, minio.PutObjectOptions{})
-	must(t, err)
-	must(t, remove(x.ObjectKey, "")) // a delete marker
+	test.Must(t, err)
+	test.Must(t, remove(x.ObjectKey, "")) // a delete marker
 	r.maintain()
 	_, err = r.verify(r.download(x), verifier.Options{RequireComplete: true})
-	must(t, err)
+	test.Must(t, err)
 
 	r.eventually("an hourly anchor is kept", func() bool { return r.value(`SELECT kept_sequence FROM heads WHERE tenant = 'acme'`) != "0" })
 	for anchor, err := range r.Backend.Archive.List(ctx, "anchors/acme/hourly/") {
-		if must(t, err); remove(anchor.Key, anchor.Version) == nil {
+		if test.Must(t, err); remove(anchor.Key, anchor.Version) == nil {
 			t.Error("an hourly anchor could be deleted")
 		}
 	}
@@ -113,13 +114,13 @@ func TestDetailsLeaveOnlyWhenAllowedAndEncryptedIfAsked(t *testing.T) {
 	_, err := r.tryRequest(tenant, request, "")
 	wantCode(t, err, "details_not_allowed")
 	_, err = r.Service.SetTenant(t.Context(), r.Operator, tenant, service.TenantSettings{AllowDetails: new(true)})
-	must(t, err)
+	test.Must(t, err)
 	if records := string(entries(t, r.download(r.ready(r.request(request))))[evidence.JSONLName]); !strings.Contains(records, "12345678901234567890") {
 		t.Errorf("the records lack the details, digit for digit:\n%s", records)
 	}
 
 	identity, err := age.GenerateX25519Identity()
-	must(t, err)
+	test.Must(t, err)
 	request.Recipients = []string{identity.Recipient().String()}
 	encrypted := r.download(r.ready(r.request(request)))
 	_, without := r.verify(encrypted, verifier.Options{})

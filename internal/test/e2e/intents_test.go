@@ -11,6 +11,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/store/dynamo/dynamotest"
+	"exhibit/internal/test"
 )
 
 // crash sends events whose items are written, and of which Postgres then hears
@@ -30,7 +31,7 @@ func (r *rig) awaitSettled() {
 	r.t.Helper()
 	r.eventually("every intent is settled", func() bool {
 		r.endLeases()
-		must(r.t, r.Backend.Dynamo.Recover(r.t.Context()))
+		test.Must(r.t, r.Backend.Dynamo.Recover(r.t.Context()))
 		return r.value(`SELECT count(*) FROM intents`) == "0"
 	})
 }
@@ -118,7 +119,7 @@ func TestCrashAfterTheItemsRaisesNoAlarmAndIsSealedOnce(t *testing.T) {
 	r.endLeases()
 	r.eventually("the server settles it unasked", func() bool { return r.value(`SELECT count(*) FROM intents`) == "0" })
 	r.wantSound(0)
-	must(t, r.trySend(tenant, events))
+	test.Must(t, r.trySend(tenant, events))
 	r.checkInvariants()
 
 	r.SQL(`INSERT INTO intents SELECT * FROM copied`)
@@ -142,7 +143,7 @@ func TestResendAfterACrashIsAcknowledgedOnlyOnceItWillBeSealed(t *testing.T) {
 	default:
 	}
 	r.endLeases()
-	must(t, <-resent)
+	test.Must(t, <-resent)
 	r.wantExported(daysBack(1, 1), events)
 	r.checkInvariants()
 }
@@ -160,14 +161,14 @@ func TestFrozenWriterCannotWriteOnceItsBatchIsSettled(t *testing.T) {
 			r.awaitSettled()
 			r.wantExported(daysBack(1, 1), events[:1], events[2:3])
 			if resends {
-				must(t, r.trySend(tenant, events))
+				test.Must(t, r.trySend(tenant, events))
 			}
 			if written := f.release(r); written > 0 {
 				t.Fatalf("%d late puts took effect", written)
 			}
 			wantCode(t, <-outcome, "unavailable")
 			r.wantSound(0)
-			must(t, r.trySend(tenant, events))
+			test.Must(t, r.trySend(tenant, events))
 			r.wantExported(daysBack(1, 1), events)
 			r.checkInvariants()
 		})
@@ -189,7 +190,7 @@ func TestRefusedPutLeavesNothingHalfDone(t *testing.T) {
 		t.Fatalf("got %v, want DynamoDB's refusal", err)
 	}
 	refusing.Store(false)
-	must(t, r.trySend(tenant, events)) // without waiting for the lease
+	test.Must(t, r.trySend(tenant, events)) // without waiting for the lease
 	r.wantExported(daysBack(1, 1), events)
 	r.checkInvariants()
 }
@@ -201,13 +202,13 @@ func TestDayIsNotTombstonedWhileAnIntentIsOpen(t *testing.T) {
 	outcome := r.freeze(f, r.newEvents(tenant, 2, noon(100)))
 	r.SetRetention(tenant, 30)
 	closed, err := r.Backend.Store.CloseDay(t.Context(), r.Operator, tenant, today-100)
-	must(t, err)
+	test.Must(t, err)
 	r.seal()
 	if state := r.value(`SELECT state FROM tenant_days`); !closed || state != "closed" {
 		t.Fatalf("the day is %s, want closed and waiting", state)
 	}
 	f.release(r)
-	must(t, <-outcome)
+	test.Must(t, <-outcome)
 	if report := r.maintain(); report.EventsPurged != 2 || len(table.Items()) != 0 {
 		t.Errorf("%d events were purged and %d items are left, want 2 and none", report.EventsPurged, len(table.Items()))
 	}
@@ -265,9 +266,9 @@ func TestItemThatTheDatabaseHasForgottenIsNotAcknowledged(t *testing.T) {
 	lost := r.newEvents(tenant, 1, noon(1))
 	r.crash(lost)
 	r.SQL(`DELETE FROM intents`) // as a restore would
-	must(t, r.trySend(tenant, kept))
+	test.Must(t, r.trySend(tenant, kept))
 	wantCode(t, r.trySend(tenant, lost), "table_ahead_of_ledger")
 	table.Delete(itemOf(t, table, lost[0].id))
-	must(t, r.trySend(tenant, lost))
+	test.Must(t, r.trySend(tenant, lost))
 	r.wantExported(daysBack(1, 1), kept, lost)
 }

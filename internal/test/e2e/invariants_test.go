@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -42,7 +43,7 @@ func (r *rig) checkNoLeak(where, text string) {
 // purgedDays returns the days that the tenant's signed head calls purged.
 func (r *rig) purgedDays(tenant string) map[audit.Day]bool {
 	l, err := r.Backend.Store.Ledger(r.t.Context(), tenant)
-	must(r.t, err)
+	test.Must(r.t, err)
 	purged := map[audit.Day]bool{}
 	for _, d := range l.Days {
 		if d.PurgedAt != 0 {
@@ -57,12 +58,12 @@ func (r *rig) purgedDays(tenant string) map[audit.Day]bool {
 func (r *rig) checkEvents() {
 	ctx := r.t.Context()
 	tenants, err := r.Service.Tenants(ctx, r.Operator)
-	must(r.t, err)
+	test.Must(r.t, err)
 	for _, t := range tenants {
 		_, err := r.Service.LedgerHead(ctx, r.Operator, t.Name)
-		must(r.t, err)
+		test.Must(r.t, err)
 		report, err := r.Service.CheckLedger(ctx, r.Operator, t.Name, "", "", "")
-		must(r.t, err)
+		test.Must(r.t, err)
 		if !report.OK || t.Name != audit.TrailTenant && report.Pending > 0 {
 			r.t.Errorf("the ledger of %s has %d rows unsealed and the findings %v", t.Name, report.Pending, report.Findings)
 		}
@@ -118,7 +119,7 @@ func (r *rig) checkExports() {
 				id, x.Status, r.downloads[id], requests[id], builds[id], downloads[id])
 		}
 		shown, err := json.Marshal(x)
-		must(r.t, err)
+		test.Must(r.t, err)
 		r.checkNoLeak("export "+id, string(shown))
 		if x.Status == audit.ExportReady && !x.Damaged {
 			r.checkPackage(x, accepted.tick)
@@ -166,11 +167,11 @@ func (r *rig) checkArchive() {
 	}
 	for _, prefix := range []string{audit.PackagePrefix, audit.PreservedPrefix} {
 		for o, err := range r.Backend.Archive.List(r.t.Context(), prefix) {
-			must(r.t, err)
+			test.Must(r.t, err)
 			got = append(got, o.Key)
 		}
 		for u, err := range r.Backend.Archive.Uploads(r.t.Context(), prefix) {
-			must(r.t, err)
+			test.Must(r.t, err)
 			r.t.Errorf("an unfinished upload of %s is left", u.Key)
 		}
 	}
@@ -188,7 +189,7 @@ func (r *rig) checkRetention() {
 	}
 	for tenant := range r.events {
 		holds, err := r.Service.Holds(r.t.Context(), r.Operator, tenant, false, service.Paging{Limit: service.MaxLimit})
-		must(r.t, err)
+		test.Must(r.t, err)
 		for day := range r.purgedDays(tenant) {
 			if onTrail[tenant+"/"+day.String()] == 0 {
 				r.t.Errorf("the purge of %s's %s is not on the trail", tenant, day)

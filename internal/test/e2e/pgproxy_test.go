@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"exhibit/internal/test"
 )
 
 // proxyPostgres returns a URL that leads to the same database through a proxy.
@@ -19,9 +21,9 @@ import (
 // faults what to do, and may cut the connection before or after the commit.
 func proxyPostgres(t *testing.T, databaseURL string, faults *faults) string {
 	u, err := url.Parse(databaseURL)
-	must(t, err)
+	test.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	test.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	upstream := u.Host
 	go func() {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -49,7 +50,7 @@ func run(t *testing.T, dir, program string, args ...string) string {
 // between runs after the import.
 func mainJob(t *testing.T, data string, between func()) {
 	exhibit, dir := env.Build(t, "exhibit/cmd/exhibit"), t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "events.jsonl"), body(newPromises().newEvents(tenant, 50, noon(2), noon(1))), 0o600))
+	test.Must(t, os.WriteFile(filepath.Join(dir, "events.jsonl"), body(newPromises().newEvents(tenant, 50, noon(2), noon(1))), 0o600))
 	run(t, dir, exhibit, "import", "--data", data, "events.jsonl")
 	between()
 	run(t, dir, exhibit, "export", "--data", data, "--from", (today - 2).String(), "--to", today.String(), "--reason", "Audit", "-o", "evidence.zip")

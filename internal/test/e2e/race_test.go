@@ -9,6 +9,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 )
 
 // Each round has a day of its own tenant's that is due, and starts its purge
@@ -25,7 +26,7 @@ func TestWhatRacesAPurgeIsRefusedOrFullyHonoured(t *testing.T) {
 	for n := range tenants {
 		name := fmt.Sprint("t", n)
 		r.SetRetention(name, 0)
-		must(t, r.trySend(name, r.newEvents(name, 1, days...)))
+		test.Must(t, r.trySend(name, r.newEvents(name, 1, days...)))
 		for i, at := range days {
 			outcomes[r.raceOnce(name, at, rand.New(rand.NewPCG(uint64(n), uint64(i))))]++
 		}
@@ -90,7 +91,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 	}
 	rival.Done()
 	purge.Wait()
-	must(r.t, closeErr)
+	test.Must(r.t, closeErr)
 
 	switch code := audit.CodeOf(err); {
 	case err != nil && code != "range_purged" && code != audit.CodeDayPurged && code != audit.CodeBeyondRetention:
@@ -102,7 +103,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 	case kind == "request" && day < today-101:
 		// It would pin the later rounds' days. That of the last day is left to be built.
 		_, err := r.Service.CancelExport(ctx, r.Operator, name, x.ID)
-		must(r.t, err)
+		test.Must(r.t, err)
 	}
 	return kind + " honoured"
 }
@@ -115,7 +116,7 @@ func (r *rig) checkTombstoneCounts(name string) {
 		acknowledged[e.time.Day()]++
 	}
 	l, err := r.Backend.Store.Ledger(r.t.Context(), name)
-	must(r.t, err)
+	test.Must(r.t, err)
 	for _, d := range l.Days {
 		if d.Count != acknowledged[d.Day] {
 			r.t.Errorf("%s's %s has %d sealed events, and %d were acknowledged", name, d.Day, d.Count, acknowledged[d.Day])

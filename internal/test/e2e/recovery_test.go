@@ -13,6 +13,7 @@ import (
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -100,7 +101,7 @@ func TestSweepSparesTheObjectOfALiveLease(t *testing.T) {
 	x, _ := r.stuckExport(g)
 	orphan := audit.Lease{ExportID: x.ID, Token: "earlier"}.ObjectKey(false)
 	_, err := r.Backend.Archive.Put(t.Context(), orphan, strings.NewReader("x"), 1)
-	must(t, err)
+	test.Must(t, err)
 	if report := r.maintain(); report.ObjectsDeleted != 1 {
 		t.Errorf("the sweep deleted %d objects, want the orphan alone", report.ObjectsDeleted)
 	}
@@ -142,7 +143,7 @@ func TestCancelStopsTheWorker(t *testing.T) {
 	r := startWithoutWorker(t)
 	x, worker := r.stuckExport(newGate())
 	_, err := r.Service.CancelExport(t.Context(), r.Operator, tenant, x.ID)
-	must(t, err)
+	test.Must(t, err)
 	r.eventually("the worker stops", func() bool { return strings.Contains(worker.Log(), "stopping") })
 	r.checkInvariants(worker.Log())
 }
@@ -162,7 +163,7 @@ func TestWorkerWithoutProgressIsCutOffAndAttemptsAreBounded(t *testing.T) {
 func (r *rig) outbox(status audit.OutboxStatus) []audit.OutboxEvent {
 	r.t.Helper()
 	page, err := r.Service.Outbox(r.t.Context(), r.Operator, status, service.Paging{})
-	must(r.t, err)
+	test.Must(r.t, err)
 	return page.Items
 }
 
@@ -195,7 +196,7 @@ func TestDeadEventIsRevivedEvenWithoutTheTrail(t *testing.T) {
 	t.Parallel()
 	r, redis, x, dead := deadExport(t)
 	ready, err := http.Get(r.URL + "/readyz")
-	must(t, err)
+	test.Must(t, err)
 	defer ready.Body.Close()
 	if ready.StatusCode != http.StatusOK || r.metric("exhibit_outbox_dead_events") != "1" {
 		t.Errorf("with Redis down the API answers %d and counts %s dead events, want 200 and 1", ready.StatusCode, r.metric("exhibit_outbox_dead_events"))
@@ -207,7 +208,7 @@ func TestDeadEventIsRevivedEvenWithoutTheTrail(t *testing.T) {
 
 	r.SQL(`ALTER TABLE trail ADD CONSTRAINT broken CHECK (action <> 'outbox.requeue')`)
 	_, err = r.Service.Requeue(t.Context(), r.Operator, dead.ID, "Redis is back")
-	must(t, err)
+	test.Must(t, err)
 	r.ready(x)
 	if !strings.Contains(r.Log(), "missing from the trail") {
 		t.Error("the missing entry was not logged")

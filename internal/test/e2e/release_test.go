@@ -12,6 +12,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -46,17 +47,17 @@ func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
 func reopen(t *testing.T, dir string) {
 	ctx, database, data := t.Context(), env.Postgres(t), t.TempDir()
 	dump, err := os.ReadFile(filepath.Join(dir, "database.sql"))
-	must(t, err)
+	test.Must(t, err)
 	env.SQL(t, database, string(dump))
 	// So that the test meets old records on any date.
 	env.SQL(t, database, `
 		UPDATE outbox SET delivered_at = delivered_at - interval '1 year';
 		UPDATE exports SET finished_at = finished_at - interval '1 year'`)
-	must(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
+	test.Must(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
 	r := &rig{t: t, promises: newPromises(), Server: servertest.StartWith(t, servertest.Options{DatabaseURL: database, Data: data})}
 
 	old, err := r.verify(filepath.Join(dir, "package.zip"), verifier.Options{RequireComplete: true})
-	must(t, err)
+	test.Must(t, err)
 	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", service.Paging{})
 	if err != nil || len(exports.Items) != 2 {
 		t.Fatalf("got %d exports and %v, want one that was ready and one that was queued", len(exports.Items), err)
@@ -87,28 +88,28 @@ func reopen(t *testing.T, dir string) {
 }
 
 func record(t *testing.T, dir string) {
-	must(t, os.Mkdir(dir, 0o755)) // fails for a release that is recorded already
+	test.Must(t, os.Mkdir(dir, 0o755)) // fails for a release that is recorded already
 	r := start(t, "--download-ttl=876000h", "--redis-url="+env.Redis(t))
-	must(t, r.trySend(tenant, recordedEvents[:9]))
+	test.Must(t, r.trySend(tenant, recordedEvents[:9]))
 	x := r.export(keptDays)
 	content, err := os.ReadFile(r.download(x))
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "package.zip"), content, 0o644))
+	test.Must(t, err)
+	test.Must(t, os.WriteFile(filepath.Join(dir, "package.zip"), content, 0o644))
 	_, err = r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: keptDays.From.String(), Reason: "Litigation"})
-	must(t, err)
+	test.Must(t, err)
 	r.SetRetention(tenant, 1)
 	r.maintain()
 	r.SetRetention(tenant, 0)
 
 	r.shared = append(r.shared, "--roles=api")
-	r.restart(func() { must(t, r.Backend.Keys.Rotate()) })
-	must(t, r.trySend(tenant, recordedEvents[9:]))
+	r.restart(func() { test.Must(t, r.Backend.Keys.Rotate()) })
+	test.Must(t, r.trySend(tenant, recordedEvents[9:]))
 	r.request(requestFor(keptDays))
 	r.Stop()
 
 	// Plain statements, without what only one version of Postgres or psql knows.
 	dump := run(t, ".", env.Tool(t, "pg_dump"), "--no-owner", "--inserts", r.DatabaseURL)
 	dump = regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict.*|SET transaction_timeout.*|)\n`).ReplaceAllString(dump, "")
-	must(t, os.WriteFile(filepath.Join(dir, "database.sql"), []byte(dump), 0o644))
-	must(t, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(r.Data)))
+	test.Must(t, os.WriteFile(filepath.Join(dir, "database.sql"), []byte(dump), 0o644))
+	test.Must(t, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(r.Data)))
 }

@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -52,7 +53,7 @@ func TestHoldKeepsItsDaysUntilReleased(t *testing.T) {
 		held := r.send(2, noon(101))
 		hold, err := r.Service.PlaceHold(ctx, r.Operator, tenant,
 			service.HoldRequest{From: noon(101).String(), To: (noon(101) + 1).String(), Reason: "Litigation"})
-		must(t, err)
+		test.Must(t, err)
 		r.SetRetention(tenant, 30)
 		r.maintain()
 		if got := r.storedIDs(tenant); !slices.Equal(got, idsOf(held)) {
@@ -61,7 +62,7 @@ func TestHoldKeepsItsDaysUntilReleased(t *testing.T) {
 		r.export(daysBack(101, 101))
 		r.checkInvariants()
 
-		must(t, r.Service.ReleaseHold(ctx, r.Operator, tenant, hold.ID))
+		test.Must(t, r.Service.ReleaseHold(ctx, r.Operator, tenant, hold.ID))
 		if r.maintain(); len(r.storedIDs(tenant)) > 0 {
 			t.Error("the released day is still there")
 		}
@@ -97,7 +98,7 @@ func TestPartitionIsDroppedOnceNoTenantNeedsIt(t *testing.T) {
 	r := start(t)
 	r.SetRetention("other", 0)
 	others := r.newEvents("other", 2, noon(100))
-	must(t, r.trySend("other", others))
+	test.Must(t, r.trySend("other", others))
 	r.send(5100, noon(100)) // more than one batch of deletes
 	r.SetRetention(tenant, 30)
 	const partitions = `SELECT count(*) FROM pg_inherits WHERE inhparent = 'events'::regclass`
@@ -121,14 +122,14 @@ func TestDryRunShowsWhatWouldGoAndChangesNothing(t *testing.T) {
 	r.SQL(`UPDATE exports SET expires_at = now()`)
 	r.SetRetention(tenant, 30)
 	report, err := r.Service.RunMaintenance(t.Context(), r.Operator, true)
-	must(t, err)
+	test.Must(t, err)
 	want := []audit.PurgedDay{{Tenant: tenant, DayCount: audit.DayCount{Day: today - 100, Events: 3}}}
 	if !slices.Equal(report.Purged, want) || report.PackagesExpired != 1 || report.ObjectsDeleted != 1 || len(report.Errors) > 0 {
 		t.Errorf("got %+v, want one day, one package and its object", report)
 	}
 	body, _, err := r.Backend.Archive.Open(t.Context(), x.ObjectKey, "", 0)
-	must(t, err)
-	must(t, body.Close())
+	test.Must(t, err)
+	test.Must(t, body.Close())
 	if !slices.Equal(r.storedIDs(tenant), idsOf(events)) {
 		t.Error("the dry run deleted events")
 	}
@@ -155,7 +156,7 @@ func TestPackageIsGoneAtOnceAndItsObjectAndRowsLater(t *testing.T) {
 	_, err = r.Service.Export(t.Context(), r.Operator, tenant, x.ID)
 	wantCode(t, err, "not_found")
 	_, err = r.verify(r.download(kept), verifier.Options{})
-	must(t, err)
+	test.Must(t, err)
 }
 
 func TestFailingStepDoesNotStopTheOthers(t *testing.T) {

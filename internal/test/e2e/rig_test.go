@@ -20,6 +20,7 @@ import (
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -37,12 +38,12 @@ var (
 	eventStores = []eventStore{inPostgres, inDynamoDB}
 )
 
-func onEachStore(t *testing.T, test func(*testing.T, eventStore)) {
+func onEachStore(t *testing.T, run func(*testing.T, eventStore)) {
 	t.Parallel()
 	for _, store := range eventStores {
 		t.Run(store.name, func(t *testing.T) {
 			t.Parallel()
-			test(t, store)
+			run(t, store)
 		})
 	}
 }
@@ -98,13 +99,6 @@ func (r *rig) join(before func(*server.Server), args ...string) *servertest.Serv
 	})
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantCode(t testing.TB, err error, code string) {
 	t.Helper()
 	if refusal := service.Explain(err); refusal == nil || refusal.Code != code {
@@ -146,7 +140,7 @@ func (r *rig) trySend(tenant string, events []event) error {
 func (r *rig) send(n int, instants ...audit.Micros) []event {
 	r.t.Helper()
 	events := r.newEvents(tenant, n, instants...)
-	must(r.t, r.trySend(tenant, events))
+	test.Must(r.t, r.trySend(tenant, events))
 	return events
 }
 
@@ -166,14 +160,14 @@ func (r *rig) tryRequest(tenant string, request service.ExportRequest, key strin
 func (r *rig) request(request service.ExportRequest) audit.Export {
 	r.t.Helper()
 	x, err := r.tryRequest(tenant, request, "")
-	must(r.t, err)
+	test.Must(r.t, err)
 	return x
 }
 
 func (r *rig) current(x audit.Export) audit.Export {
 	r.t.Helper()
 	x, err := r.Service.Export(r.t.Context(), r.Operator, x.Tenant, x.ID)
-	must(r.t, err)
+	test.Must(r.t, err)
 	return x
 }
 
@@ -218,14 +212,14 @@ func (r *rig) tryDownload(x audit.Export) (path string, err error) {
 func (r *rig) download(x audit.Export) string {
 	r.t.Helper()
 	path, err := r.tryDownload(x)
-	must(r.t, err)
+	test.Must(r.t, err)
 	return path
 }
 
 func (r *rig) verify(path string, o verifier.Options) (report verifier.Report, err error) {
 	r.t.Helper()
 	o.Keys, err = r.Service.KeyFile()
-	must(r.t, err)
+	test.Must(r.t, err)
 	return verifier.Verify(r.t.Context(), path, o)
 }
 
@@ -233,14 +227,14 @@ func (r *rig) verify(path string, o verifier.Options) (report verifier.Report, e
 func entries(t testing.TB, path string) map[string][]byte {
 	t.Helper()
 	z, err := zip.OpenReader(path)
-	must(t, err)
+	test.Must(t, err)
 	defer z.Close()
 	files := map[string][]byte{}
 	for _, f := range z.File {
 		content, err := f.Open()
-		must(t, err)
+		test.Must(t, err)
 		files[f.Name], err = io.ReadAll(content)
-		must(t, err)
+		test.Must(t, err)
 	}
 	return files
 }
@@ -249,7 +243,7 @@ func entries(t testing.TB, path string) map[string][]byte {
 func idsIn(t testing.TB, path string) (ids []string) {
 	t.Helper()
 	rows, err := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(entries(t, path)[evidence.CSVName], []byte("\ufeff")))).ReadAll()
-	must(t, err)
+	test.Must(t, err)
 	for _, row := range rows[1:] {
 		ids = append(ids, row[1])
 	}
@@ -271,7 +265,7 @@ func (r *rig) search(tenant string, f service.Filter) (events []service.Event) {
 	catchUp(r.t)
 	for q := (service.Search{Filter: f, Paging: service.Paging{Limit: service.MaxLimit}}); ; {
 		page, err := r.Service.Search(r.t.Context(), r.Operator, tenant, q)
-		must(r.t, err)
+		test.Must(r.t, err)
 		if events, q.Cursor = append(events, page.Items...), page.NextCursor; q.Cursor == "" {
 			return events
 		}
@@ -298,10 +292,10 @@ func (r *rig) eventually(what string, cond func() bool) {
 func fetch(t testing.TB, url string) string {
 	t.Helper()
 	answer, err := http.Get(url)
-	must(t, err)
+	test.Must(t, err)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(answer.Body)
-	must(t, err)
+	test.Must(t, err)
 	return string(text)
 }
 

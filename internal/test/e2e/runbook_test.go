@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
 func repositoryFile(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(env.Root(), name))
-	must(t, err)
+	test.Must(t, err)
 	return string(content)
 }
 
@@ -46,9 +47,9 @@ func TestRunbooksBackupAndRestoreWorkAsWritten(t *testing.T) {
 		return string(out)
 	}
 	r := start(t, "--archive-url="+archive)
-	must(t, r.trySend("default", r.newEvents("default", 5, noon(2), noon(1))))
+	test.Must(t, r.trySend("default", r.newEvents("default", 5, noon(2), noon(1))))
 	shell(r.Data, r.DatabaseURL, runbookCommands(t, "Backup"))
-	must(t, r.trySend("default", r.newEvents("default", 1, noon(1))))
+	test.Must(t, r.trySend("default", r.newEvents("default", 1, noon(1))))
 	r.checkInvariants() // seals every tenant, which takes the anchors past the backup
 	r.Stop()
 
@@ -72,7 +73,7 @@ func TestAlertRulesUseRealMetricsAndFireInPrometheus(t *testing.T) {
 	}
 
 	program, config := env.Tool(t, "prometheus"), filepath.Join(t.TempDir(), "prometheus.yml")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, `
+	test.Must(t, os.WriteFile(config, fmt.Appendf(nil, `
 global: {scrape_interval: 1s, evaluation_interval: 200ms}
 rule_files: [%q]
 scrape_configs: [{job_name: exhibit, static_configs: [{targets: [%q]}]}]

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -96,15 +97,15 @@ func (c *cluster) strike(random *rand.Rand) string {
 		restart(victim, victim.Stop)
 		awaitReady(c.t, victim)
 	case "SIGSTOP":
-		must(c.t, syscall.Kill(victim.PID(), syscall.SIGSTOP))
+		test.Must(c.t, syscall.Kill(victim.PID(), syscall.SIGSTOP))
 		time.Sleep(soakLease + 500*time.Millisecond + outage)
-		must(c.t, syscall.Kill(victim.PID(), syscall.SIGCONT))
+		test.Must(c.t, syscall.Kill(victim.PID(), syscall.SIGCONT))
 	case "FLUSHALL":
 		c.flushRedis()
 	case "cut connections":
 		proxy.Stop()
 		time.Sleep(outage)
-		must(c.t, proxy.Start())
+		test.Must(c.t, proxy.Start())
 	case "Postgres restart":
 		restart(c.postgres, c.postgres.Kill)
 	case "MinIO restart":
@@ -143,13 +144,13 @@ func TestRecoveryTime(t *testing.T) {
 	}
 	t.Logf("from SIGKILL of the worker to ready: %s", time.Since(killed).Round(100*time.Millisecond))
 
-	must(t, syscall.Kill(survivor.PID(), syscall.SIGSTOP))
+	test.Must(t, syscall.Kill(survivor.PID(), syscall.SIGSTOP))
 	delivered := len(c.outbox(audit.OutboxDelivered))
 	x = c.request(requestFor(daysBack(1, 1)))
 	c.eventually("the task is in Redis", func() bool { return len(c.outbox(audit.OutboxDelivered)) > delivered })
 	c.flushRedis()
 	wiped := time.Now()
-	must(t, syscall.Kill(survivor.PID(), syscall.SIGCONT))
+	test.Must(t, syscall.Kill(survivor.PID(), syscall.SIGCONT))
 	c.ready(x)
 	t.Logf("from FLUSHALL to ready: %s", time.Since(wiped).Round(100*time.Millisecond))
 	c.checkInvariants(c.logs()...)

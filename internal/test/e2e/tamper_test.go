@@ -11,6 +11,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -23,13 +24,13 @@ func (r *rig) asSuperuser(format string, args ...any) {
 func (r *rig) seal() {
 	r.t.Helper()
 	_, err := r.Service.LedgerHead(r.t.Context(), r.Operator, tenant)
-	must(r.t, err)
+	test.Must(r.t, err)
 }
 
 func (r *rig) checkLedger() check.Report {
 	r.t.Helper()
 	report, err := r.Service.CheckLedger(r.t.Context(), r.Operator, tenant, "", "", "")
-	must(r.t, err)
+	test.Must(r.t, err)
 	return report
 }
 
@@ -127,7 +128,7 @@ func TestSealerDoesNotBuildOnADamagedLedger(t *testing.T) {
 			r.send(3, noon(1))
 			r.seal()
 			_, err := r.Service.LedgerHead(t.Context(), r.Operator, audit.TrailTenant)
-			must(t, err)
+			test.Must(t, err)
 			r.asSuperuser("%s", statement)
 			r.send(1, noon(1))
 			r.failed(r.request(requestFor(daysBack(1, 1))), audit.CodeLedgerHalted)
@@ -160,7 +161,7 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	r.restart(func() { backup = env.CopyDatabase(t, r.DatabaseURL) })
 	r.send(2, noon(2))
 	lost, err := r.verify(r.download(r.export(daysBack(2, 2))), verifier.Options{})
-	must(t, err)
+	test.Must(t, err)
 	r.restart(func() { r.DatabaseURL = backup })
 
 	r.eventually("the sealer halts without being asked", func() bool { return r.metric("exhibit_ledgers_halted") != "0" })
@@ -174,16 +175,16 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	r.SetRetention(tenant, 0)
 
 	pending, err := r.Service.Rollback(ctx, r.Operator, tenant)
-	must(t, err)
+	test.Must(t, err)
 	packageKey, err := r.Backend.Keys.PackageKey()
-	must(t, err)
+	test.Must(t, err)
 	wantCode(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(packageKey), "Restore"), "invalid_request")
 	ledgerKey, err := r.Backend.Keys.LedgerKey()
-	must(t, err)
-	must(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(ledgerKey), "Restore"))
+	test.Must(t, err)
+	test.Must(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(ledgerKey), "Restore"))
 
 	_, err = r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
-	must(t, err)
+	test.Must(t, err)
 	path := r.download(r.ready(x))
 	report, err := r.verify(path, verifier.Options{})
 	if err != nil || report.Head.Rollbacks != 1 || !slices.Equal(idsIn(t, path), idsOf(kept)) {

@@ -10,6 +10,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -50,7 +51,7 @@ func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
 				})
 			}
 		}
-		must(t, runs.Wait())
+		test.Must(t, runs.Wait())
 	})
 }
 
@@ -63,7 +64,7 @@ func liveThrough(t *testing.T, store eventStore, f *faults) (fired int, writes [
 		servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})
 	r.DatabaseURL = direct
 	r.SetRetention("neighbour", 0) // keeps one old partition from being dropped
-	must(t, r.trySend("neighbour", r.newEvents("neighbour", 1, noon(300))))
+	test.Must(t, r.trySend("neighbour", r.newEvents("neighbour", 1, noon(300))))
 	persist := func(what string, try func() error) {
 		t.Helper()
 		f.nextPhase()

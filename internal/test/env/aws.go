@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+
+	"exhibit/internal/test"
 )
 
 var (
@@ -23,7 +25,7 @@ var (
 func Bucket(t testing.TB) string {
 	t.Helper()
 	s, err := sharedMinIO()
-	must(t, err)
+	test.Must(t, err)
 	return bucketURL(s.Addr, fmt.Sprintf("test-%d", serial.Add(1)))
 }
 
@@ -39,7 +41,7 @@ func StartMinIO(t testing.TB, o Options) *Server {
 func DynamoDB(t testing.TB) string {
 	t.Helper()
 	s, err := sharedMoto()
-	must(t, err)
+	test.Must(t, err)
 	return s.URL
 }
 

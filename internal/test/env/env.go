@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"exhibit/internal/test"
 )
 
 // The dummy AWS settings that tests find in the environment. MinIO takes them too.
@@ -123,7 +125,7 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 func FreePort(t testing.TB) int {
 	t.Helper()
 	port, err := freePort()
-	must(t, err)
+	test.Must(t, err)
 	return port
 }
 
@@ -155,11 +157,4 @@ func freePort() (int, error) {
 		return port, l.Close()
 	}
 	return 0, fmt.Errorf("find a free port: %w", err)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

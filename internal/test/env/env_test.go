@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 	"testing"
+
+	"exhibit/internal/test"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -11,20 +13,20 @@ func TestMain(m *testing.M) { Main(m) }
 func TestEachDatabaseIsPrivate(t *testing.T) {
 	t.Parallel()
 	for range 2 {
-		must(t, execSQL(t.Context(), Postgres(t), "CREATE TABLE only_once ()"))
+		test.Must(t, execSQL(t.Context(), Postgres(t), "CREATE TABLE only_once ()"))
 	}
 }
 
 func TestPostgresKeepsItsDataOverKill(t *testing.T) {
 	t.Parallel()
 	s := StartPostgres(t, Options{})
-	must(t, execSQL(t.Context(), s.URL, "CREATE TABLE kept ()"))
+	test.Must(t, execSQL(t.Context(), s.URL, "CREATE TABLE kept ()"))
 	s.Kill()
 	if s.accepts(t.Context()) == nil {
 		t.Fatal("the killed server still listens")
 	}
 	s.Start()
-	must(t, execSQL(t.Context(), s.URL, "TABLE kept"))
+	test.Must(t, execSQL(t.Context(), s.URL, "TABLE kept"))
 }
 
 func TestServersComeBackOnTheSamePort(t *testing.T) {
@@ -35,14 +37,14 @@ func TestServersComeBackOnTheSamePort(t *testing.T) {
 			t.Fatalf("the stopped %s still listens", s.name)
 		}
 		s.Start()
-		must(t, s.ready(context.Background()))
+		test.Must(t, s.ready(context.Background()))
 	}
 }
 
 func TestStreamServersAnswer(t *testing.T) {
 	t.Parallel()
-	must(t, answersOK(StartInflux(t).URL+"/health")(t.Context()))
-	must(t, answersOK(DynamoDB(t)+"/moto-api/data.json")(t.Context()))
+	test.Must(t, answersOK(StartInflux(t).URL+"/health")(t.Context()))
+	test.Must(t, answersOK(DynamoDB(t)+"/moto-api/data.json")(t.Context()))
 	// Kinesis refuses a request that is not signed.
 	if err := answersOK(StartKinesis(t).URL)(t.Context()); err == nil || !strings.Contains(err.Error(), "403") {
 		t.Errorf("Kinesis: got %v", err)

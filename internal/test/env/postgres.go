@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"exhibit/internal/test"
 )
 
 var (
@@ -35,16 +37,16 @@ func Postgres(t testing.TB) string {
 func CopyDatabase(t testing.TB, url string) string {
 	t.Helper()
 	original, err := pgconn.ParseConfig(url)
-	must(t, err)
+	test.Must(t, err)
 	return newDatabase(t, original.Database)
 }
 
 func newDatabase(t testing.TB, template string) string {
 	t.Helper()
 	s, err := sharedPostgres()
-	must(t, err)
+	test.Must(t, err)
 	name := fmt.Sprintf("test_%d", serial.Add(1))
-	must(t, execSQL(context.Background(), s.URL, "CREATE DATABASE "+name+" TEMPLATE "+template))
+	test.Must(t, execSQL(context.Background(), s.URL, "CREATE DATABASE "+name+" TEMPLATE "+template))
 	t.Cleanup(func() {
 		if err := execSQL(context.Background(), s.URL, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
 			t.Errorf("drop test database: %v", err)
@@ -116,7 +118,7 @@ func SQL(t testing.TB, url, statements string) (rows [][]string) {
 	t.Helper()
 	ctx := context.Background()
 	conn, err := pgconn.Connect(ctx, url)
-	must(t, err)
+	test.Must(t, err)
 	defer conn.Close(ctx)
 	results, err := conn.Exec(ctx, statements).ReadAll()
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"exhibit/internal/test"
 )
 
 // Options tune a private server.
@@ -148,7 +150,7 @@ func (s *Server) accepts(ctx context.Context) error {
 func private(t testing.TB, prepare func(Options) (*Server, error), o Options) *Server {
 	t.Helper()
 	s, err := prepare(o)
-	must(t, err)
+	test.Must(t, err)
 	s.t = t
 	t.Cleanup(func() { s.do("remove", s.remove) })
 	if err := s.start(); err != nil {

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"exhibit/internal/test"
 )
 
 // StartKinesis starts a private kinesalite, whose streams change state at
@@ -14,7 +16,7 @@ func StartKinesis(t testing.TB) *Server {
 	t.Helper()
 	node := Tool(t, "node")
 	cli, err := filepath.EvalSymlinks(Tool(t, "kinesalite"))
-	must(t, err)
+	test.Must(t, err)
 	// Its own command would listen on every interface.
 	const script = `const [module, host, port] = process.argv.slice(1)
 require(module)({createStreamMs: 0, deleteStreamMs: 0, updateStreamMs: 0, shardLimit: 1000}).listen(Number(port), host)`

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"exhibit/internal/install/local/pgbin"
+	"exhibit/internal/test"
 )
 
 // root and startEnv are read before any test can change folder or environment.
@@ -38,7 +39,7 @@ func Root() string { return root }
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	program, err := findTool(name)
-	must(t, err)
+	test.Must(t, err)
 	return program
 }
 
@@ -85,7 +86,7 @@ var (
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	program, err := build(pkg)
-	must(t, err)
+	test.Must(t, err)
 	return program
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/sample"
+	"exhibit/internal/test"
 )
 
 // BenchmarkEventsPage times the events page over a million events in 90 days.
@@ -24,7 +25,7 @@ func BenchmarkEventsPage(b *testing.B) {
 		}
 	}
 	_, err := s.Service.LedgerHead(b.Context(), s.Operator, audit.DefaultTenant)
-	check(b, err)
+	test.Must(b, err)
 	s.SQL("VACUUM ANALYZE") // as autovacuum would have by now
 	v := s.visit(s.Token)
 

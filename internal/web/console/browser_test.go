@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -75,9 +76,9 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 		return found != nil
 	})
 	keys, err := s.Service.KeyFile()
-	check(t, err)
+	test.Must(t, err)
 	report, err := verifier.Verify(t.Context(), path, verifier.Options{Keys: keys, RequireComplete: true})
-	check(t, err)
+	test.Must(t, err)
 	if m := report.Manifest; m.RecordCount != 100 || m.Reason != "Case 7" || m.RecordsName() != "records.jsonl" || !report.Trusted {
 		t.Errorf("the package is not the one asked for: %+v", m)
 	}
@@ -138,12 +139,12 @@ func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 		ErrorCode: markup("code"), ErrorPreview: markup("preview"), Details: []byte(`{"note":"<b class=injected>details</b>"}`),
 	})
 	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, service.TenantSettings{AllowDetails: new(true)})
-	check(t, err)
+	test.Must(t, err)
 	token, err := s.Service.CreateToken(t.Context(), s.Operator, service.TokenRequest{Name: markup("name"), Role: audit.Operator})
-	check(t, err)
+	test.Must(t, err)
 	x := s.Await(audit.DefaultTenant, s.requestExport(markup("why")).ID)
 	_, err = s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, service.HoldRequest{From: x.From.String(), Reason: markup("hold")})
-	check(t, err)
+	test.Must(t, err)
 
 	b := openTab(t, s)
 	const width = 375

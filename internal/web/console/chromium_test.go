@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -59,7 +60,7 @@ func openTab(t *testing.T, s site) *tab {
 	b.do()
 	_, err := chromedp.CallBrowser(ctx, browser.SetDownloadBehavior,
 		browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: b.downloads})
-	check(t, err)
+	test.Must(t, err)
 	return b
 }
 
@@ -80,7 +81,7 @@ func (b *tab) listen(event any) {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	check(b.t, chromedp.Do(b.ctx, steps...))
+	test.Must(b.t, chromedp.Do(b.ctx, steps...))
 }
 
 func (b *tab) open(path string) {
@@ -99,7 +100,7 @@ func (b *tab) signIn(token string) {
 func (b *tab) eval(script string, args ...any) string {
 	b.t.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+fmt.Sprintf(script, args...)+")"))
-	check(b.t, err)
+	test.Must(b.t, err)
 	return value
 }
 
@@ -123,7 +124,7 @@ func (b *tab) centre(selector string) (x, y float64) {
 		if (!e.contains(document.elementFromPoint(x, y))) throw new Error("it cannot be clicked");
 		return x + " " + y;
 	})(document.querySelector(%q))`, selector), &x, &y)
-	check(b.t, err)
+	test.Must(b.t, err)
 	return x, y
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 )
 
 func TestCountsAreExactForAnyCutsSealedOrNot(t *testing.T) {
@@ -30,7 +31,7 @@ func TestCountsAreExactForAnyCutsSealedOrNot(t *testing.T) {
 		}
 		if s.send(events[round*300:]...); round < 2 {
 			_, err := s.Service.LedgerHead(t.Context(), s.Operator, audit.DefaultTenant)
-			check(t, err)
+			test.Must(t, err)
 		}
 	}
 	for round := range 60 {
@@ -50,7 +51,7 @@ func TestCountsAreExactForAnyCutsSealedOrNot(t *testing.T) {
 				}
 			}
 			got, err := s.Service.Count(t.Context(), s.Operator, audit.DefaultTenant, service.Filter{Action: action}, cuts)
-			if check(t, err); !slices.Equal(got, want) {
+			if test.Must(t, err); !slices.Equal(got, want) {
 				t.Fatalf("action %q between %v: got %v, want %v", action, cuts, got, want)
 			}
 		}

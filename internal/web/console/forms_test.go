@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -56,7 +57,7 @@ func TestEveryOptionOfTheFormReachesThePackage(t *testing.T) {
 	days := lastDays(1)
 	s.sendSample(20, days)
 	identity, err := age.GenerateX25519Identity()
-	check(t, err)
+	test.Must(t, err)
 	until := audit.MicrosOf(time.Now()).Day() + 3
 	form := []string{
 		"from", days.FirstDay().String(), "to", days.LastDay().String(), "reason", "Case 9", "format", "jsonl", "include_details", "on",
@@ -73,11 +74,11 @@ func TestEveryOptionOfTheFormReachesThePackage(t *testing.T) {
 	}
 	v.get(path).is(http.StatusOK, x.SHA256, x.ManifestSHA256, "--identity", "Preserved until", "Nobody has downloaded it")
 	file := filepath.Join(t.TempDir(), "package.zip.age")
-	check(t, os.WriteFile(file, []byte(v.post(path+"/download").is(http.StatusOK).body), 0o600))
+	test.Must(t, os.WriteFile(file, []byte(v.post(path+"/download").is(http.StatusOK).body), 0o600))
 	keys, err := s.Service.KeyFile()
-	check(t, err)
+	test.Must(t, err)
 	report, err := verifier.Verify(t.Context(), file, verifier.Options{Keys: keys, Identities: []age.Identity{identity}})
-	if check(t, err); report.Manifest.RecordCount != 20 {
+	if test.Must(t, err); report.Manifest.RecordCount != 20 {
 		t.Errorf("the package has %d records", report.Manifest.RecordCount)
 	}
 }
@@ -113,7 +114,7 @@ func TestLoweringRetentionSaysHowManyEventsGoAndAsks(t *testing.T) {
 	kept := func(want int) {
 		t.Helper()
 		tenant, err := s.Service.Tenant(t.Context(), s.Operator, audit.DefaultTenant)
-		if check(t, err); tenant.RetentionDays != want {
+		if test.Must(t, err); tenant.RetentionDays != want {
 			t.Fatalf("retention is %d days, want %d", tenant.RetentionDays, want)
 		}
 	}
@@ -150,7 +151,7 @@ func TestANewTokenIsShownOnce(t *testing.T) {
 	v.post("/operations/tenants", "name", "acme", "retention_days", "7").is(http.StatusOK, "7 days")
 	secret := v.post("/operations/tokens", "name", "auditor", "role", "reader", "tenant", "acme").is(http.StatusOK).find(`(exh_\w+)`)
 	by, err := s.Service.Authenticate(t.Context(), secret)
-	if check(t, err); by.Name != "auditor" || by.Role != audit.Reader || by.Tenant != "acme" {
+	if test.Must(t, err); by.Name != "auditor" || by.Role != audit.Reader || by.Tenant != "acme" {
 		t.Errorf("the token is %+v", by)
 	}
 	if strings.Contains(v.get("/operations/tokens").is(http.StatusOK, "auditor").body+s.Log(), secret) {
@@ -158,7 +159,7 @@ func TestANewTokenIsShownOnce(t *testing.T) {
 	}
 	v.post("/operations/tokens/"+s.Operator.ID+"/revoke").is(http.StatusOK, "signed in with it yourself")
 	page, err := s.Service.Tokens(t.Context(), s.Operator, service.Paging{})
-	if check(t, err); page.Items[1].RevokedAt != 0 {
+	if test.Must(t, err); page.Items[1].RevokedAt != 0 {
 		t.Error("the token was revoked without asking")
 	}
 }

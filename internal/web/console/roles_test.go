@@ -9,6 +9,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/test"
 )
 
 func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
@@ -17,10 +18,10 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	s.SetRetention("other", 0)
 	s.sendSample(10, lastDays(1))
 	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, service.TenantSettings{AllowDetails: new(true)})
-	check(t, err)
+	test.Must(t, err)
 	export := "/t/default/exports/" + s.Await(audit.DefaultTenant, s.requestExport("audit").ID).ID
 	hold, err := s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, service.HoldRequest{From: lastDays(1).From.String(), Reason: "matter"})
-	check(t, err)
+	test.Must(t, err)
 	reader, admin := s.visit(s.NewToken(audit.Reader, audit.DefaultTenant)), s.visit(s.NewToken(audit.Admin, audit.DefaultTenant))
 	outsider := s.visit(s.NewToken(audit.Admin, "other"))
 	event := reader.get("/").find(eventLink)
@@ -66,7 +67,7 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	}
 	successes := func() []service.Event {
 		page, err := s.Service.Search(t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: service.Filter{Status: audit.StatusSuccess}})
-		check(t, err)
+		test.Must(t, err)
 		return slices.DeleteFunc(page.Items, func(e service.Event) bool { return strings.HasPrefix(e.Actor, "exhibit:") })
 	}
 	before := len(successes())

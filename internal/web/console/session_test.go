@@ -10,6 +10,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 	"exhibit/internal/web/console"
 )
@@ -28,7 +29,7 @@ func TestASessionIsSharedByReplicasAndEndsOnSignOutExpiryOrRevocation(t *testing
 	} {
 		token := s.NewToken(audit.Reader, audit.DefaultTenant)
 		by, err := s.Service.Authenticate(t.Context(), token)
-		check(t, err)
+		test.Must(t, err)
 		v := s.visit(token)
 		// A copy of the cookie, which no answer can take away.
 		cookie := v.client.Jar.Cookies(v.get("/keys").url)[0]
@@ -54,7 +55,7 @@ func TestCookiesAndPagesAreLockedDown(t *testing.T) {
 	s := start(t, "--public-url=https://audit.example.com")
 	a := s.stranger().stay().post("/sign-in", "token", s.Token)
 	cookie, err := http.ParseSetCookie(a.header.Get("Set-Cookie"))
-	check(t, err)
+	test.Must(t, err)
 	if !cookie.HttpOnly || !cookie.Secure || cookie.SameSite != http.SameSiteLaxMode || !strings.HasPrefix(cookie.Name, "__Host-") {
 		t.Errorf("the cookie is %s", cookie)
 	}
@@ -98,7 +99,7 @@ func TestASignInLinkWorksOnce(t *testing.T) {
 		t.Errorf("a server outside local mode offers %s", link)
 	}
 	code, err := s.Service.SignInLink(t.Context(), s.Token)
-	check(t, err)
+	test.Must(t, err)
 	link := console.LinkURL("", code)
 
 	asCookie := s.stranger()
@@ -110,7 +111,7 @@ func TestASignInLinkWorksOnce(t *testing.T) {
 	s.stranger().get(link).is(http.StatusUnauthorized, "has been used")
 
 	code, err = s.Service.SignInLink(t.Context(), s.Token)
-	check(t, err)
+	test.Must(t, err)
 	s.SQL(`UPDATE sessions SET expires_at = expires_at - interval '15 minutes' WHERE link`)
 	s.stranger().get(console.LinkURL("", code)).is(http.StatusUnauthorized, "has expired")
 }
@@ -119,15 +120,15 @@ func TestLocalModeOffersALinkWhileItsTokenWorks(t *testing.T) {
 	t.Setenv("EXHIBIT_POSTGRES_BIN", filepath.Dir(env.Tool(t, "initdb")))
 	// Not t.TempDir, which Postgres cannot enter if it runs as another user.
 	data, err := os.MkdirTemp("", "exhibit-console-")
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(data)) })
+	test.Must(t, err)
+	t.Cleanup(func() { test.Must(t, os.RemoveAll(data)) })
 	s := site{t: t, Server: servertest.StartWith(t, servertest.Options{Data: data, DatabaseURL: "none", Args: []string{"--database-url="}})}
 	link, here := strings.CutPrefix(s.SignInLink(t.Context()), s.URL)
 	if !here {
 		t.Fatalf("the link is %q", link)
 	}
 	s.stranger().get(link).is(http.StatusOK, "No events yet", "operator")
-	check(t, s.Service.RevokeToken(t.Context(), s.Operator, s.Operator.ID))
+	test.Must(t, s.Service.RevokeToken(t.Context(), s.Operator, s.Operator.ID))
 	if link := s.SignInLink(t.Context()); link != "" {
 		t.Errorf("a revoked token gives the link %s", link)
 	}

@@ -20,6 +20,7 @@ import (
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -70,13 +71,6 @@ func start(t testing.TB, args ...string) site {
 	return s
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // lastDays returns the n whole UTC days that end with yesterday.
 func lastDays(n audit.Day) audit.Range {
 	today := audit.MicrosOf(time.Now()).Day()
@@ -86,9 +80,9 @@ func lastDays(n audit.Day) audit.Range {
 func (s site) send(events ...audit.Submission) {
 	s.t.Helper()
 	t, err := s.Service.Tenant(s.t.Context(), s.Operator, audit.DefaultTenant)
-	check(s.t, err)
+	test.Must(s.t, err)
 	_, err = s.Service.Intake.Submit(s.t.Context(), t, events)
-	check(s.t, err)
+	test.Must(s.t, err)
 }
 
 func (s site) sendSample(n int, r audit.Range) []audit.Submission {
@@ -103,21 +97,21 @@ func (s site) requestExport(reason string) audit.Export {
 	r := lastDays(3)
 	x, err := s.Service.RequestExport(s.t.Context(), s.Operator, audit.DefaultTenant,
 		service.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: reason}, "")
-	check(s.t, err)
+	test.Must(s.t, err)
 	return x
 }
 
 func (s site) exports() []audit.Export {
 	s.t.Helper()
 	page, err := s.Service.Exports(s.t.Context(), s.Operator, audit.DefaultTenant, "", service.Paging{})
-	check(s.t, err)
+	test.Must(s.t, err)
 	return page.Items
 }
 
 func (s site) holds() []audit.Hold {
 	s.t.Helper()
 	page, err := s.Service.Holds(s.t.Context(), s.Operator, audit.DefaultTenant, false, service.Paging{})
-	check(s.t, err)
+	test.Must(s.t, err)
 	return page.Items
 }
 
@@ -125,7 +119,7 @@ func (s site) holds() []audit.Hold {
 func (s site) trail(action string) []service.Event {
 	s.t.Helper()
 	page, err := s.Service.Search(s.t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: service.Filter{Action: action}})
-	check(s.t, err)
+	test.Must(s.t, err)
 	return page.Items
 }
 
@@ -149,7 +143,7 @@ type answer struct {
 
 func (s site) stranger() *visitor {
 	jar, err := cookiejar.New(nil)
-	check(s.t, err)
+	test.Must(s.t, err)
 	return &visitor{t: s.t, base: s.URL, client: &http.Client{Jar: jar}, header: http.Header{}}
 }
 
@@ -178,14 +172,14 @@ func (v *visitor) post(path string, pairs ...string) answer {
 func (v *visitor) do(method, path, body string) answer {
 	v.t.Helper()
 	request, err := http.NewRequestWithContext(v.t.Context(), method, v.base+path, strings.NewReader(body))
-	check(v.t, err)
+	test.Must(v.t, err)
 	request.Header = v.header.Clone()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := v.client.Do(request)
-	check(v.t, err)
+	test.Must(v.t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	check(v.t, err)
+	test.Must(v.t, err)
 	return answer{t: v.t, status: response.StatusCode, url: response.Request.URL, header: response.Header, body: string(content)}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
+	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
 
@@ -23,9 +24,9 @@ type testIssuer struct {
 func startWithSSO(t *testing.T, args ...string) (site, *testIssuer) {
 	t.Helper()
 	mock, err := mockoidc.NewServer(nil)
-	check(t, err)
+	test.Must(t, err)
 	issuer := &testIssuer{MockOIDC: mock}
-	check(t, mock.AddMiddleware(func(next http.Handler) http.Handler {
+	test.Must(t, mock.AddMiddleware(func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if issuer.down.Load() {
 				http.Error(w, "down", http.StatusBadGateway)
@@ -35,9 +36,9 @@ func startWithSSO(t *testing.T, args ...string) (site, *testIssuer) {
 		})
 	}))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, mock.Start(listener, nil))
-	t.Cleanup(func() { check(t, mock.Server.Close()) })
+	test.Must(t, err)
+	test.Must(t, mock.Start(listener, nil))
+	t.Cleanup(func() { test.Must(t, mock.Server.Close()) })
 
 	issuer.down.Store(true)
 	defer issuer.down.Store(false)
@@ -97,7 +98,7 @@ func TestASignOnIsBoundToTheBrowserThatStartedIt(t *testing.T) {
 	begin := func(v *visitor, change func(url.Values)) string {
 		issuer.QueueUser(member("analyst@example.com", "staff"))
 		to, err := url.Parse(v.stay().get("/sign-in/sso").header.Get("Location"))
-		check(t, err)
+		test.Must(t, err)
 		query := to.Query()
 		if query.Get("code_challenge_method") != "S256" {
 			t.Fatalf("the request has no PKCE: %s", to)

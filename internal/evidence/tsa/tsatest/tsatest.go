@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"github.com/digitorus/timestamp"
+
+	"exhibit/internal/test"
 )
 
 // Authority serves on loopback until the test ends.
@@ -45,14 +47,14 @@ func Start(t testing.TB) *Authority {
 	}, nil, nil)
 	// RFC 3161 wants this extension to be critical, which ExtKeyUsage cannot say.
 	usage, err := asn1.Marshal([]asn1.ObjectIdentifier{{1, 3, 6, 1, 5, 5, 7, 3, 8}})
-	must(t, err)
+	test.Must(t, err)
 	a := &Authority{RootsFile: filepath.Join(t.TempDir(), "roots.pem"), Roots: x509.NewCertPool()}
 	a.certificate, a.key = certify(t, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Test authority"}, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtraExtensions: []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 37}, Critical: true, Value: usage}},
 	}, root, rootKey)
 	a.Roots.AddCert(root)
-	must(t, os.WriteFile(a.RootsFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Raw}), 0o644))
+	test.Must(t, os.WriteFile(a.RootsFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Raw}), 0o644))
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
 	a.URL = server.URL
@@ -94,21 +96,14 @@ func (a *Authority) answer(body io.Reader) ([]byte, error) {
 func certify(t testing.TB, template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	test.Must(t, err)
 	if parent == nil {
 		parent, parentKey = template, key
 	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
-	must(t, err)
+	test.Must(t, err)
 	certificate, err := x509.ParseCertificate(der)
-	must(t, err)
+	test.Must(t, err)
 	return certificate, key
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("start a timestamp authority: %v", err)
-	}
 }

@@ -1,0 +1,17 @@
+// Package test holds what tests of every package share. It starts no server:
+// package env does.
+package test
+
+// T is the part of testing.TB that a property test's rapid.T has too.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// Must ends the test if err is not nil.
+func Must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
