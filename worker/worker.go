@@ -4,6 +4,7 @@ package worker
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
@@ -26,7 +27,9 @@ type Config struct {
 	Events  audit.EventStore
 	Archive audit.Archive
 	Queue   audit.Queue
-	// PackageKey returns the current package key.
+	// Signer returns the current package key.
+	Signer func() (crypto.Signer, error)
+	// PackageKey is used if Signer is nil, for a key that is held in memory.
 	PackageKey func() (ed25519.PrivateKey, error)
 	// KeyFile, if set, lets the worker refuse a head that recipients would.
 	KeyFile func() (ledger.KeyFile, error)
@@ -59,6 +62,9 @@ type Worker struct {
 
 // New returns a worker.
 func New(c Config) *Worker {
+	if c.Signer == nil {
+		c.Signer = func() (crypto.Signer, error) { return c.PackageKey() }
+	}
 	metrics := promauto.With(c.Metrics)
 	w := &Worker{
 		Config: c,

@@ -3,7 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"fmt"
 	"strings"
 
@@ -154,11 +154,15 @@ func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, con *console) error {
 	return status
 }
 
-func (cmd *ledgerAcknowledgeCmd) acknowledge(ctx context.Context, c *client.Client, tenant string, key ed25519.PrivateKey) (finding string, err error) {
+func (cmd *ledgerAcknowledgeCmd) acknowledge(ctx context.Context, c *client.Client, tenant string, key crypto.Signer) (finding string, err error) {
 	pending, err := c.Rollback(ctx, tenant)
 	if err != nil {
 		return "", err
 	}
 	pending.Consent.Tenant = tenant // sign for nothing but what was asked
-	return pending.Finding, c.AcknowledgeRollback(ctx, tenant, pending.Consent.Sign(key), cmd.Reason)
+	consent, err := pending.Consent.Sign(key)
+	if err != nil {
+		return "", err
+	}
+	return pending.Finding, c.AcknowledgeRollback(ctx, tenant, consent, cmd.Reason)
 }

@@ -77,9 +77,9 @@ func TestRewrittenProofNeedsTheLedgerKey(t *testing.T) {
 	days[3] = *p.Days.Steps[3].Day
 	p.Days.Head.Root = ledger.RootOf(days)
 	refused(t, p.Sign(key).Zip(t), trusted, verifier.BadSignature, "head")
-	p.Days.Head = p.Days.Head.Sign(key)
+	p.Days.Head = ledgertest.Signed(p.Days.Head, key)
 	refused(t, p.Sign(key).Zip(t), verifier.Options{}, verifier.UntrustedKey, "signed by the package key")
-	p.Days.Head = p.Days.Head.Sign(ledgertest.Key("ledger"))
+	p.Days.Head = ledgertest.Signed(p.Days.Head, ledgertest.Key("ledger"))
 	passes(t, p.Sign(key).Zip(t), trusted)
 }
 

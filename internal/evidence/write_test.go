@@ -3,6 +3,9 @@ package evidence_test
 import (
 	"bytes"
 	"context"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -205,5 +208,26 @@ func TestLargestEventsVerify(t *testing.T) {
 		spec := evidencetest.Spec(l, at(0, 0), at(1, 0))
 		spec.Export.Format, spec.Export.IncludeDetails = format, true
 		passes(t, evidencetest.Write(t, spec), trusted)
+	}
+}
+
+// absentKey has a public half and cannot sign, like a key service that is down.
+type absentKey struct{ crypto.Signer }
+
+var errKeyAbsent = errors.New("the key service does not answer")
+
+func (absentKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return nil, errKeyAbsent }
+
+func TestKeyThatCannotSignFailsThePackage(t *testing.T) {
+	spec := midweek(ledgertest.Week("acme"))
+	spec.Key = absentKey{key}
+	if _, err := writer.Write(t.Context(), io.Discard, spec); !errors.Is(err, errKeyAbsent) {
+		t.Errorf("a key that fails gave %v", err)
+	}
+	var err error
+	spec.Key, err = ecdsa.GenerateKey(elliptic.P256(), nil)
+	test.Must(t, err)
+	if _, err := writer.Write(t.Context(), io.Discard, spec); err == nil || !strings.Contains(err.Error(), "Ed25519") {
+		t.Errorf("a key of another kind gave %v", err)
 	}
 }

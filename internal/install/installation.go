@@ -3,7 +3,6 @@ package install
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
@@ -113,7 +112,10 @@ func (b *Backend) matchPackageKey(in *postgres.Installation) error {
 	if err != nil {
 		return err
 	}
-	public := key[ed25519.SeedSize:]
+	public, err := ledger.PublicKey(key)
+	if err != nil {
+		return err
+	}
 	if len(in.PackageKeys) == 0 {
 		in.PackageKeys = [][]byte{public}
 	}
@@ -132,7 +134,7 @@ func (b *Backend) matchLedgerKey(*postgres.Installation) error {
 	if err != nil {
 		return fmt.Errorf("check the ledger key: %w", err)
 	}
-	if !file.Trusts(ledger.LedgerKey, ed25519.PublicKey(key[ed25519.SeedSize:])) {
+	if public, err := ledger.PublicKey(key); err != nil || !file.Trusts(ledger.LedgerKey, public) {
 		return foreign("ledger key", "ledger-key")
 	}
 	return nil

@@ -1,9 +1,9 @@
 package ledger
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 
 	"exhibit/internal/audit"
@@ -39,10 +39,11 @@ func (h Head) message() []byte {
 func (h Head) Hash() Hash { return sha256.Sum256(h.message()) }
 
 // Sign returns the head, signed with a ledger key.
-func (h Head) Sign(key ed25519.PrivateKey) Head {
-	h.PublicKey = publicOf(key)
-	h.Signature = ed25519.Sign(key, h.message())
-	return h
+func (h Head) Sign(key crypto.Signer) (_ Head, err error) {
+	if h.PublicKey, err = PublicKey(key); err == nil {
+		h.Signature, err = Sign(key, h.message())
+	}
+	return h, err
 }
 
 // Signed reports whether the signature holds under the head's own PublicKey.
@@ -93,25 +94,12 @@ func (r Rollback) message() []byte {
 }
 
 // Sign returns the consent, signed with a ledger key.
-func (r Rollback) Sign(key ed25519.PrivateKey) Rollback {
-	r.PublicKey = publicOf(key)
-	r.Signature = ed25519.Sign(key, r.message())
-	return r
+func (r Rollback) Sign(key crypto.Signer) (_ Rollback, err error) {
+	if r.PublicKey, err = PublicKey(key); err == nil {
+		r.Signature, err = Sign(key, r.message())
+	}
+	return r, err
 }
 
 // Signed reports whether the signature holds under the consent's own PublicKey.
 func (r Rollback) Signed() bool { return verify(r.PublicKey, r.message(), r.Signature) }
-
-// KeyID returns the short name by which people compare a public key.
-func KeyID(key ed25519.PublicKey) string {
-	sum := sha256.Sum256(key)
-	return hex.EncodeToString(sum[:16])
-}
-
-func publicOf(key ed25519.PrivateKey) ed25519.PublicKey {
-	return ed25519.PublicKey(key[ed25519.SeedSize:])
-}
-
-func verify(key ed25519.PublicKey, message, signature []byte) bool {
-	return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, message, signature)
-}

@@ -93,7 +93,7 @@ func TestEveryFieldIsCovered(t *testing.T) {
 	eachChange(t, day, func(field string, d ledger.Day) { covered("day", field, d.Hash() != day.Hash()) })
 	eachChange(t, l.State.Head, func(field string, h ledger.Head) { covered("head", field, !h.Signed()) })
 
-	rollback := ledger.Rollback{Tenant: "acme"}.Sign(l.Key)
+	rollback := ledgertest.Signed(ledger.Rollback{Tenant: "acme"}, l.Key)
 	eachChange(t, rollback, func(field string, r ledger.Rollback) { covered("rollback", field, !r.Signed()) })
 	secrets := [][]byte{[]byte("new"), []byte("old")}
 	batch := ledger.NewBatches(secrets[1], "acme", l.Days[ledgertest.Start].Leaves[0])[0]

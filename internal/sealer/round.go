@@ -117,7 +117,9 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 		return false, err
 	}
 	next.Days, next.Root = int64(len(days)), ledger.RootOf(days)
-	seal.Head = next.Sign(key)
+	if seal.Head, err = next.Sign(key); err != nil {
+		return false, err
+	}
 	if err := s.resume(ctx, l, tenant); err != nil {
 		return false, err
 	}

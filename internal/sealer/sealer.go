@@ -4,7 +4,7 @@ package sealer
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,7 +24,7 @@ import (
 
 // Keys gives the sealer its secrets, as they are after the latest rotation.
 type Keys interface {
-	LedgerKey() (ed25519.PrivateKey, error)
+	LedgerKey() (crypto.Signer, error)
 	KeyFile() (ledger.KeyFile, error)
 	IntakeSecrets() ([][]byte, error)
 }

@@ -66,7 +66,7 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 func (s *Server) newWorker() *worker.Worker {
 	f, b := &s.flags, s.Backend
 	c := worker.Config{
-		Store: b.Store, Events: b.Events, Archive: b.Archive, Queue: s.Queue, PackageKey: b.Keys.PackageKey, Stamp: s.stamp,
+		Store: b.Store, Events: b.Events, Archive: b.Archive, Queue: s.Queue, Signer: b.Keys.PackageKey, Stamp: s.stamp,
 		Concurrency: f.WorkerConcurrency, Lease: f.Lease, Stall: f.StallTimeout, LagWait: f.IndexLag, DownloadTTL: f.DownloadTTL,
 		MaxAttempts: f.MaxAttempts, MaxRecords: f.MaxExportRecords, Backoff: min(f.Lease/15, time.Second),
 		Log: s.log.With("role", Worker), Metrics: s.metrics,

@@ -86,7 +86,9 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 	}
 	state := st.State
 	if state.Head.Sequence == 0 {
-		state = emptyState(tenant)
+		if state, err = emptyState(tenant); err != nil {
+			return check.Report{}, st.State, err
+		}
 	}
 	report, err := check.Check(ctx, check.CheckSpec{
 		State: state, Ledger: s.Store, Events: events, Range: r, LagWait: s.LagWait,
@@ -143,9 +145,10 @@ func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit
 
 // emptyState stands in for the ledger of a tenant that has no head yet. It
 // vouches for nothing, so any key may sign it.
-func emptyState(tenant string) ledger.State {
+func emptyState(tenant string) (ledger.State, error) {
 	head := ledger.Head{Tenant: tenant, Root: ledger.NewTree(0).Root()}
-	return ledger.State{Head: head.Sign(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))}
+	head, err := head.Sign(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	return ledger.State{Head: head}, err
 }
 
 func recordOf(state ledger.State, day audit.Day) ledger.Day {

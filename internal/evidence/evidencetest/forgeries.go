@@ -9,6 +9,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/ledgertest"
 )
 
 // Forgery is a change after which a package must fail, however it is signed.
@@ -57,7 +58,10 @@ func Forgeries(packageKey ed25519.PrivateKey) []Forgery {
 		{"filter-dropped", dropFilter},
 		{"proof-of-another-tenant", func(p *Package, _ func(int) int) bool { p.Manifest.Tenant += "-2"; return true }},
 		{"cut-off-moved", func(p *Package, _ func(int) int) bool { p.Days.Head.AsOf++; return true }},
-		{"head-signed-by-the-package-key", func(p *Package, _ func(int) int) bool { p.Days.Head = p.Days.Head.Sign(packageKey); return true }},
+		{"head-signed-by-the-package-key", func(p *Package, _ func(int) int) bool {
+			p.Days.Head = ledgertest.Signed(p.Days.Head, packageKey)
+			return true
+		}},
 	}
 }
 

@@ -4,7 +4,7 @@ package writer
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -26,7 +26,7 @@ type Spec struct {
 	Ledger ledger.Source
 	Events audit.Snapshot
 	// Key is the package key.
-	Key        ed25519.PrivateKey
+	Key        crypto.Signer
 	SnapshotAt audit.Micros
 	// MaxRecords is no limit if it is zero.
 	MaxRecords int64
@@ -48,10 +48,13 @@ type Spec struct {
 func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
 	x := &writer{Spec: spec, manifest: newManifest(spec), prover: prover{days: map[int]bool{}}}
 	defer x.prover.close()
+	var err error
+	if x.manifest.PublicKey, err = ledger.PublicKey(spec.Key); err != nil {
+		return audit.Result{}, err
+	}
 	if err := x.survey(ctx); err != nil {
 		return audit.Result{}, err
 	}
-	var err error
 	if x.packer, err = newPacker(w, spec.Export.Recipients, spec.SnapshotAt); err != nil {
 		return audit.Result{}, err
 	}
@@ -80,7 +83,6 @@ func newManifest(spec Spec) evidence.Manifest {
 		Format: evidence.Format, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
 		Reason: x.Reason, RequestedBy: x.RequestedBy, RequestedAt: x.RequestedAt, SnapshotAt: spec.SnapshotAt,
 		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage),
-		PublicKey: ed25519.PublicKey(spec.Key[ed25519.SeedSize:]),
 	}
 }
 
@@ -223,7 +225,10 @@ func (x *writer) finish(ctx context.Context) (audit.Result, error) {
 
 func (x *writer) writeSigned(ctx context.Context, manifest []byte) error {
 	p := x.packer
-	signature := ed25519.Sign(x.Key, manifest)
+	signature, err := ledger.Sign(x.Key, manifest)
+	if err != nil {
+		return err
+	}
 	if err := cmp.Or(p.addBytes(evidence.ManifestName, manifest), p.addBytes(evidence.SignatureName, signature)); err != nil {
 		return err
 	}

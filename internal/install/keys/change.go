@@ -3,6 +3,7 @@ package keys
 import (
 	"bytes"
 	"cmp"
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -123,7 +124,7 @@ func (k *Keys) Rotate(kinds ...Kind) error {
 	})
 }
 
-func (k *Keys) signer(purpose ledger.Purpose) *file[ed25519.PrivateKey] {
+func (k *Keys) signer(purpose ledger.Purpose) *file[crypto.Signer] {
 	if purpose == ledger.LedgerKey {
 		return &k.ledgerKey
 	}

@@ -5,7 +5,7 @@ package keys
 
 import (
 	"cmp"
-	"crypto/ed25519"
+	"crypto"
 	"path/filepath"
 	"slices"
 
@@ -26,8 +26,8 @@ type Paths struct {
 // Keys gives access to the files. It is safe for concurrent use. When a file
 // is missing, the error matches fs.ErrNotExist.
 type Keys struct {
-	packageKey file[ed25519.PrivateKey]
-	ledgerKey  file[ed25519.PrivateKey]
+	packageKey file[crypto.Signer]
+	ledgerKey  file[crypto.Signer]
 	keyFile    file[ledger.KeyFile]
 	keyring    file[*redact.Keyring]
 	intake     file[[][]byte]
@@ -39,8 +39,8 @@ func Open(p Paths) *Keys {
 		return location{path: cmp.Or(path, filepath.Join(p.Dir, name)), what: what, flag: flag}
 	}
 	return &Keys{
-		packageKey: file[ed25519.PrivateKey]{location: at(p.SigningKey, "signing-key.pem", "package key", "--signing-key"), parse: parsePrivateKey},
-		ledgerKey:  file[ed25519.PrivateKey]{location: at(p.LedgerKey, "ledger-key.pem", "ledger key", "--ledger-key"), parse: parsePrivateKey},
+		packageKey: file[crypto.Signer]{location: at(p.SigningKey, "signing-key.pem", "package key", "--signing-key"), parse: parsePrivateKey},
+		ledgerKey:  file[crypto.Signer]{location: at(p.LedgerKey, "ledger-key.pem", "ledger key", "--ledger-key"), parse: parsePrivateKey},
 		keyFile:    file[ledger.KeyFile]{location: at(p.KeyFile, "keys.pem", "key file", "--key-file"), parse: ledger.ParseKeyFile},
 		keyring:    file[*redact.Keyring]{location: at(p.Keyring, "keyring.pem", "keyring", "--keyring"), parse: parseKeyring},
 		intake:     file[[][]byte]{location: at(p.IntakeSecret, "intake-secret.pem", "intake secret", "--intake-secret"), parse: parseIntakeSecrets},
@@ -48,10 +48,10 @@ func Open(p Paths) *Keys {
 }
 
 // PackageKey returns the key that signs manifests.
-func (k *Keys) PackageKey() (ed25519.PrivateKey, error) { return k.packageKey.load() }
+func (k *Keys) PackageKey() (crypto.Signer, error) { return k.packageKey.load() }
 
 // LedgerKey returns the key that signs heads.
-func (k *Keys) LedgerKey() (ed25519.PrivateKey, error) { return k.ledgerKey.load() }
+func (k *Keys) LedgerKey() (crypto.Signer, error) { return k.ledgerKey.load() }
 
 // KeyFile returns every public key that the installation has had: the package
 // keys and then the ledger keys, each newest first. A key is listed before it

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -143,7 +144,7 @@ func TestAWorkerNeedsOnlyThePackageKey(t *testing.T) {
 	empty := t.TempDir()
 	got, err := keys.Open(keys.Paths{Dir: empty, SigningKey: filepath.Join(dir, "signing-key.pem")}).PackageKey()
 	test.Must(t, err)
-	if want, _ := k.PackageKey(); !got.Equal(want) || len(contents(t, empty)) > 0 {
+	if want, _ := k.PackageKey(); !reflect.DeepEqual(got, want) || len(contents(t, empty)) > 0 {
 		t.Error("the worker has another key, or made files")
 	}
 }

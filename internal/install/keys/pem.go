@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
@@ -31,7 +32,7 @@ func newPrivateKey() (ed25519.PublicKey, []byte, error) {
 	return public, pem.EncodeToMemory(&pem.Block{Type: privateKeyBlock, Bytes: der}), err
 }
 
-func parsePrivateKey(text []byte) (ed25519.PrivateKey, error) {
+func parsePrivateKey(text []byte) (crypto.Signer, error) {
 	block, _ := pem.Decode(text)
 	if block == nil || block.Type != privateKeyBlock {
 		return nil, errors.New("it is not an unencrypted PKCS #8 key in PEM")

@@ -3,6 +3,7 @@ package ledgertest
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"iter"
@@ -114,7 +115,7 @@ func (l *Log) Seal() {
 		head.Previous = head.Hash()
 	}
 	head.Tenant, head.Sequence, head.AsOf, head.Days, head.Root = l.Tenant, head.Sequence+1, l.Now, int64(len(days)), ledger.RootOf(days)
-	l.State = ledger.State{Head: head.Sign(l.Key), Days: days}
+	l.State = ledger.State{Head: Signed(head, l.Key), Days: days}
 }
 
 // Purge turns a sealed day into a tombstone, and deletes its rows.
@@ -200,3 +201,14 @@ func (l Lagging) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event
 
 // Lags implements audit.Snapshot.
 func (Lagging) Lags() bool { return true }
+
+// Signed returns a head or a consent signed with a key in memory, which cannot fail.
+func Signed[T interface {
+	Sign(crypto.Signer) (T, error)
+}](unsigned T, key crypto.Signer) T {
+	signed, err := unsigned.Sign(key)
+	if err != nil {
+		panic(err)
+	}
+	return signed
+}

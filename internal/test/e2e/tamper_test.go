@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/check"
+	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
@@ -178,10 +179,10 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	test.Must(t, err)
 	packageKey, err := r.Backend.Keys.PackageKey()
 	test.Must(t, err)
-	wantCode(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(packageKey), "Restore"), "invalid_request")
+	wantCode(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, ledgertest.Signed(pending.Consent, packageKey), "Restore"), "invalid_request")
 	ledgerKey, err := r.Backend.Keys.LedgerKey()
 	test.Must(t, err)
-	test.Must(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, pending.Consent.Sign(ledgerKey), "Restore"))
+	test.Must(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, ledgertest.Signed(pending.Consent, ledgerKey), "Restore"))
 
 	_, err = r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
 	test.Must(t, err)
