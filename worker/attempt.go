@@ -60,7 +60,7 @@ func (a *attempt) progress(done int64) {
 }
 
 func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
-	spec := writer.Spec{Export: a.export, Ledger: a.Store, MaxRecords: a.MaxRecords, LagWait: a.LagWait, Progress: a.progress}
+	spec := writer.Spec{Export: a.export, Ledger: a.Store, MaxRecords: a.MaxRecords, Progress: a.progress}
 	var err error
 	if spec.Key, err = a.Signer(); err != nil {
 		return audit.Result{}, during("the worker cannot read its package key", err)

@@ -40,7 +40,9 @@ type Config struct {
 	Lease       time.Duration
 	// Stall is how long an attempt may go without progress.
 	Stall time.Duration
-	// LagWait is how long a lagging event store has to show a sealed event.
+	// LagWait has no effect.
+	//
+	// Deprecated: an event store that lags says itself how long to wait.
 	LagWait     time.Duration
 	DownloadTTL time.Duration
 	MaxAttempts int

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"iter"
+	"time"
 )
 
 // Query selects events of one tenant, in key order.
@@ -53,9 +54,10 @@ type Snapshot interface {
 	// sequence.
 	Scan(ctx context.Context, q Query) iter.Seq2[*Event, error]
 
-	// Lags reports whether a Scan may miss events that were acknowledged
-	// before the view was opened, and which a later Scan would find.
-	Lags() bool
+	// LagsUntil is the zero time for a true snapshot. A view of a store that
+	// lags is not frozen: until this time, a Scan may miss events that were
+	// acknowledged before the view was opened, and which a later Scan finds.
+	LagsUntil() time.Time
 
 	Close()
 }

@@ -27,7 +27,9 @@ func (b *Backend) openEvents(ctx context.Context, f Flags) error {
 	}
 	l, err := dynamo.ParseURL(f.EventsURL, f.FIPS)
 	if err == nil {
-		b.Dynamo, err = dynamo.Open(ctx, dynamo.Config{Location: l, DB: b.Store, Archive: b.Archive, Lease: b.options.Lease, Log: b.options.Log})
+		b.Dynamo, err = dynamo.Open(ctx, dynamo.Config{
+			Location: l, DB: b.Store, Archive: b.Archive, Lease: b.options.Lease, IndexLag: b.options.IndexLag, Log: b.options.Log,
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("--events-url: %w", err)

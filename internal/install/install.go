@@ -61,8 +61,8 @@ type Options struct {
 	// Owner starts the private Postgres or fails. Any other process uses one
 	// that is running already, and starts it only if there is none.
 	Owner bool
-	// Lease is how long a silent writer to DynamoDB keeps its batch. It may be zero.
-	Lease time.Duration
+	// Lease and IndexLag are those of dynamo.Config. They may be zero.
+	Lease, IndexLag time.Duration
 	// Stdout is where a stdout:// mirror writes.
 	Stdout  io.Writer
 	Log     *slog.Logger

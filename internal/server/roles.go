@@ -67,7 +67,7 @@ func (s *Server) newWorker() *worker.Worker {
 	f, b := &s.flags, s.Backend
 	c := worker.Config{
 		Store: b.Store, Events: b.Events, Archive: b.Archive, Queue: s.Queue, Signer: b.Keys.PackageKey, Stamp: s.stamp,
-		Concurrency: f.WorkerConcurrency, Lease: f.Lease, Stall: f.StallTimeout, LagWait: f.IndexLag, DownloadTTL: f.DownloadTTL,
+		Concurrency: f.WorkerConcurrency, Lease: f.Lease, Stall: f.StallTimeout, DownloadTTL: f.DownloadTTL,
 		MaxAttempts: f.MaxAttempts, MaxRecords: f.MaxExportRecords, Backoff: min(f.Lease/15, time.Second),
 		Log: s.log.With("role", Worker), Metrics: s.metrics,
 	}
@@ -97,7 +97,7 @@ func (s *Server) newService() *service.Service {
 			MaxDays: f.MaxExportDays, MaxRecords: f.MaxExportRecords,
 			PerHour: f.ExportsPerHour, ActivePerAdmin: f.ActiveExportsPerAdmin, Active: f.ActiveExports,
 		},
-		DownloadRate: int64(f.DownloadRate), LagWait: f.IndexLag, Log: s.log.With("role", API),
+		DownloadRate: int64(f.DownloadRate), Log: s.log.With("role", API),
 		Off: service.Switches{Exports: f.DisableExports, Maintenance: f.DisableMaintenance, Outbox: f.DisableOutboxOperations},
 	})
 }

@@ -61,7 +61,9 @@ func (s *Server) open(ctx context.Context, stdout io.Writer) (err error) {
 	if err := s.listen(ctx); err != nil {
 		return err
 	}
-	s.Backend, err = install.Open(ctx, f.Storage, install.Options{Needs: f.Needs(), Owner: true, Lease: f.Lease, Stdout: stdout, Log: s.log, Metrics: s.metrics})
+	s.Backend, err = install.Open(ctx, f.Storage, install.Options{
+		Needs: f.Needs(), Owner: true, Lease: f.Lease, IndexLag: f.IndexLag, Stdout: stdout, Log: s.log, Metrics: s.metrics,
+	})
 	if err != nil {
 		return err
 	}

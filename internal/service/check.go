@@ -91,7 +91,7 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 		}
 	}
 	report, err := check.Check(ctx, check.CheckSpec{
-		State: state, Ledger: s.Store, Events: events, Range: r, LagWait: s.LagWait,
+		State: state, Ledger: s.Store, Events: events, Range: r,
 		Later: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
 	})
 	if err != nil {

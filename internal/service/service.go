@@ -31,10 +31,8 @@ type Config struct {
 	Limits      postgres.Limits
 	// DownloadRate caps each download, in bytes a second; 0 is no cap.
 	DownloadRate int64
-	// LagWait is how long a lagging event store has to show a sealed event.
-	LagWait time.Duration
-	Off     Switches
-	Log     *slog.Logger
+	Off          Switches
+	Log          *slog.Logger
 }
 
 // Switches names what has been turned off.

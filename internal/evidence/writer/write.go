@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
@@ -30,8 +29,6 @@ type Spec struct {
 	SnapshotAt audit.Micros
 	// MaxRecords is no limit if it is zero.
 	MaxRecords int64
-	// LagWait is how long a lagging store has to show a sealed row.
-	LagWait time.Duration
 	// Damage lists what the caller knows to be wrong with the ledger. State
 	// may then be unsound or zero.
 	Damage []string
@@ -96,7 +93,7 @@ func mismatch(what string) error {
 // walk returns a pass that ignores every row, and fails at the first finding.
 func (x *writer) walk() check.Walk {
 	return check.Walk{
-		State: x.State, Ledger: x.Ledger, Events: x.Events, LagWait: x.LagWait,
+		State: x.State, Ledger: x.Ledger, Events: x.Events,
 		Query:    audit.Query{Tenant: x.Export.Tenant, Range: x.Export.Range, Filter: x.Export.Filter, Details: x.Export.IncludeDetails},
 		Row:      func(*audit.Event, int64, ledger.Hash) error { return nil },
 		Leafless: func(*audit.Event, bool) error { return nil },
@@ -162,7 +159,6 @@ func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 		walk.Found = func(check.Finding) error { return nil } // the survey has listed them
 		walk.Row = func(e *audit.Event, segment int64, _ ledger.Hash) error { return emit(e, segment) }
 		walk.Leafless = func(e *audit.Event, _ bool) error { return emit(e, evidence.NoSegment) }
-		walk.LagWait = 0 // the survey has waited
 	} else {
 		walk.Prover = &x.prover
 		walk.Row = func(e *audit.Event, segment int64, digest ledger.Hash) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
@@ -17,11 +16,10 @@ const MaxFindings = 1000
 type CheckSpec struct {
 	// State names the tenant. It must be signed by a ledger key, which is for
 	// the caller to check.
-	State   ledger.State
-	Ledger  ledger.Source
-	Events  audit.Snapshot
-	Range   audit.Range
-	LagWait time.Duration
+	State  ledger.State
+	Ledger ledger.Source
+	Events audit.Snapshot
+	Range  audit.Range
 	// Later returns the day's authentic leaves that are pending, or were sealed
 	// after State. It is called only for a day that has a row without a leaf:
 	// once, unless Events lags and so shows rows that came after the call.
@@ -82,7 +80,7 @@ func Check(ctx context.Context, spec CheckSpec) (Report, error) {
 		report: Report{Tenant: head.Tenant, OK: true, Sequence: head.Sequence, AsOf: head.AsOf, Findings: []Finding{}},
 	}
 	err := Walk{
-		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Query: c.query, LagWait: spec.LagWait,
+		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Query: c.query,
 		Row:      func(*audit.Event, int64, ledger.Hash) error { c.report.Rows++; return nil },
 		Leafless: func(e *audit.Event, unknown bool) error { return c.leafless(ctx, e, unknown) },
 		Found:    func(f Finding) error { c.report.Add(f); return nil },
@@ -141,7 +139,7 @@ func (c *checker) leafless(ctx context.Context, e *audit.Event, unknown bool) er
 			return err
 		}
 	}
-	if _, known := c.later[e.Key]; known || !c.spec.Events.Lags() {
+	if _, known := c.later[e.Key]; known || c.spec.Events.LagsUntil().IsZero() {
 		c.judge(row)
 		return nil
 	}

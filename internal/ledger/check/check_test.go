@@ -136,19 +136,20 @@ func TestManyOverlappingSegmentsAreMergedInOrder(t *testing.T) {
 func TestLaggingIndexIsWaitedForButNotForEver(t *testing.T) {
 	l := ledgertest.Week("acme")
 	spec := specOf(l)
-	spec.Events, spec.LagWait = ledgertest.Lagging{Log: l, Late: map[audit.Key]int{l.Rows[0].Key: 1, l.Rows[35].Key: 3, l.Rows[69].Key: 4}}, time.Minute
+	index := &ledgertest.Lagging{Log: l, Wait: time.Minute, Late: map[audit.Key]int{l.Rows[0].Key: 1, l.Rows[35].Key: 3, l.Rows[69].Key: 4}}
+	spec.Events = index
 	r := runCheck(t, spec)
 	if wantFindings(t, r); r.Rows != 70 {
 		t.Errorf("read %d rows, want each of 70 once", r.Rows)
 	}
 
 	l.Rows = slices.Delete(l.Rows, 35, 36)
-	spec.LagWait = 30 * time.Millisecond
+	index.Wait = 30 * time.Millisecond
 	wantFindings(t, runCheck(t, spec), "removed 3 13h ")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
 	defer cancel()
-	spec.LagWait = time.Hour
+	index.Wait = time.Hour
 	if _, err := check.Check(ctx, spec); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("an interrupted wait gives %v", err)
 	}
@@ -158,7 +159,7 @@ func TestFilteredWalkOfALaggingIndexMissesNoRow(t *testing.T) {
 	l := ledgertest.Week("acme")
 	rows := 0
 	err := check.Walk{
-		State: l.State, Ledger: l, Events: ledgertest.Lagging{Log: l, Late: map[audit.Key]int{l.Rows[1].Key: 2}}, LagWait: time.Minute,
+		State: l.State, Ledger: l, Events: ledgertest.Lagging{Log: l, Late: map[audit.Key]int{l.Rows[1].Key: 2}, Wait: time.Minute},
 		Query: audit.Query{Tenant: "acme", Range: audit.AllTime(), Filter: audit.Filter{Actor: "auditor"}},
 		Row:   func(*audit.Event, int64, ledger.Hash) error { rows++; return nil },
 		Found: func(f check.Finding) error { return errors.New(f.Message) },

@@ -12,6 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/retry"
 )
 
 // Walk is one pass over a tenant's events, in key order and flat memory. An
@@ -28,8 +29,6 @@ type Walk struct {
 	// Query selects the rows. If it has a filter and Events does not lag, only
 	// matching rows are read, and so a removed row goes unnoticed.
 	Query audit.Query
-	// LagWait is how long a lagging store has to show a sealed row.
-	LagWait time.Duration
 
 	// Row gets each selected row that has a leaf, also after Found has called
 	// it changed.
@@ -60,6 +59,8 @@ type Prover interface {
 
 const rowsPerTick = 4096
 
+var rescans = retry.Backoff{First: 20 * time.Millisecond, Max: time.Second}
+
 // errLagging asks for the scan to be repeated from where it stood.
 var errLagging = errors.New("a sealed row is not visible yet")
 
@@ -84,28 +85,25 @@ func (w Walk) Run(ctx context.Context) error {
 	if err := r.checkHead(); err != nil {
 		return err
 	}
-	lags := w.Events.Lags()
-	r.sparse = r.filtered && (!lags || r.blind)
+	deadline := w.Events.LagsUntil()
+	r.sparse = r.filtered && (deadline.IsZero() || r.blind)
 	r.next, _ = slices.BinarySearchFunc(r.State.Days, w.Query.Range.FirstDay(),
 		func(d ledger.Day, day audit.Day) int { return cmp.Compare(d.Day, day) })
 
-	// Every sealed row was acknowledged before now, so one deadline serves
-	// them all. The scan that calls a row removed starts after it.
-	deadline := time.Now().Add(w.LagWait)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		r.patient = lags && time.Now().Before(deadline)
+	// Every sealed row was acknowledged before the view was opened, so one deadline
+	// serves them all. The scan that calls a row removed starts after it.
+	for fruitless := 0; ; fruitless++ {
+		r.patient = time.Now().Before(deadline)
 		before := r.rows
 		if err := r.scan(); !errors.Is(err, errLagging) {
 			return err
 		}
 		if r.rows > before {
-			pause = 20 * time.Millisecond
+			fruitless = 0
 		}
 		r.tick()
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, min(rescans.Delay(fruitless), time.Until(deadline))) != nil {
 			return context.Cause(ctx)
-		case <-time.After(min(pause, time.Until(deadline))):
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
@@ -170,8 +171,8 @@ func (l *Log) Count(ctx context.Context, q audit.Query) (n int64, _ error) {
 	return n, nil
 }
 
-// Lags implements audit.Snapshot.
-func (*Log) Lags() bool { return false }
+// LagsUntil implements audit.Snapshot.
+func (*Log) LagsUntil() time.Time { return time.Time{} }
 
 // Close implements audit.Snapshot.
 func (*Log) Close() {}
@@ -181,6 +182,8 @@ type Lagging struct {
 	*Log
 	// Late says how many more scans will miss the row with a key.
 	Late map[audit.Key]int
+	// Wait is how long a reader is to wait for them.
+	Wait time.Duration
 }
 
 // Scan implements audit.Snapshot.
@@ -199,8 +202,8 @@ func (l Lagging) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event
 	}
 }
 
-// Lags implements audit.Snapshot.
-func (Lagging) Lags() bool { return true }
+// LagsUntil implements audit.Snapshot.
+func (l Lagging) LagsUntil() time.Time { return time.Now().Add(l.Wait) }
 
 // Signed returns a head or a consent signed with a key in memory, which cannot fail.
 func Signed[T interface {

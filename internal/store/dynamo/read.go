@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"golang.org/x/sync/errgroup"
@@ -159,10 +160,15 @@ func (s *Store) events(ctx context.Context, q audit.Query, rows iter.Seq2[row, e
 }
 
 // view reads the index as it is, since DynamoDB has no snapshots.
-type view struct{ s *Store }
+type view struct {
+	s         *Store
+	lagsUntil time.Time
+}
 
 // Snapshot implements audit.EventStore.
-func (s *Store) Snapshot(context.Context) (audit.Snapshot, error) { return view{s}, nil }
+func (s *Store) Snapshot(context.Context) (audit.Snapshot, error) {
+	return view{s, time.Now().Add(s.IndexLag)}, nil
+}
 
 func (v view) Count(ctx context.Context, q audit.Query) (int64, error) { return v.s.count(ctx, q) }
 
@@ -170,5 +176,5 @@ func (v view) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event, e
 	return v.s.events(ctx, q, v.s.indexRows(ctx, q, 0))
 }
 
-func (view) Lags() bool { return true }
-func (view) Close()     {}
+func (v view) LagsUntil() time.Time { return v.lagsUntil }
+func (view) Close()                 {}

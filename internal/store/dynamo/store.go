@@ -23,6 +23,8 @@ type Config struct {
 	Archive audit.Archive
 	// Lease is how long a silent writer's batch is left to it. Default: 15 s.
 	Lease time.Duration
+	// IndexLag is how long the index has to show a sealed event.
+	IndexLag time.Duration
 	// SweepPause lies between the two sweeps of a day. The default of 15 minutes
 	// outlasts the index's lag, and the life of a signed request.
 	SweepPause time.Duration

@@ -87,7 +87,7 @@ func (s snapshot) tables(ctx context.Context, q audit.Query) iter.Seq2[string, e
 	}
 }
 
-func (snapshot) Lags() bool { return false }
+func (snapshot) LagsUntil() time.Time { return time.Time{} }
 
 func (s snapshot) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

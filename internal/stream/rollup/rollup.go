@@ -138,7 +138,7 @@ func (r *Rollup) step(ctx context.Context, u postgres.Uncounted, spans []ledger.
 	if err != nil {
 		return err
 	}
-	lags := view.Lags()
+	lags := !view.LagsUntil().IsZero()
 	counts, missing, err := count(ctx, view, u.Tenant, spans, leaves)
 	view.Close()
 	if err != nil {

@@ -106,7 +106,7 @@ func (l laggingStore) Snapshot(ctx context.Context) (audit.Snapshot, error) {
 	return laggingView{view}, err
 }
 
-func (laggingView) Lags() bool { return true }
+func (laggingView) LagsUntil() time.Time { return time.Now() }
 
 func (l laggingView) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event, error] {
 	q.Range.From++
