@@ -35,23 +35,26 @@ func (e Entry) Submission(at Micros) (*Submission, error) {
 	}
 	noun, _, _ := strings.Cut(e.Action, ".")
 	s := &Submission{
-		Time: at.UTC(), Actor: clip(e.By.Name), Action: e.Action, Status: StatusSuccess,
-		TargetType: noun, TargetID: clip(e.Target), SessionID: clip(e.By.ID), RequestID: clip(e.By.RequestID),
-		Reason: clip(e.Reason), SourceIP: clip(e.By.SourceIP), UserAgent: clip(e.By.UserAgent), Details: encoded,
+		Time: at.UTC(), Actor: clipField(e.By.Name), Action: e.Action, Status: StatusSuccess,
+		TargetType: noun, TargetID: clipField(e.Target), SessionID: clipField(e.By.ID), RequestID: clipField(e.By.RequestID),
+		Reason: clipField(e.Reason), SourceIP: clipField(e.By.SourceIP), UserAgent: clipField(e.By.UserAgent), Details: encoded,
 	}
 	if e.Failure != nil {
 		s.Status, s.ErrorCode = StatusFailure, "internal"
 		if refusal, ok := errors.AsType[*Error](e.Failure); ok {
-			s.ErrorCode, s.ErrorPreview = refusal.Code, clip(refusal.Message)
+			s.ErrorCode, s.ErrorPreview = refusal.Code, clipField(refusal.Message)
 		}
 	}
 	return s, nil
 }
 
-func clip(s string) string {
+func clipField(s string) string { return Clip(s, MaxFieldBytes) }
+
+// Clip shortens s to at most size bytes, and marks the cut.
+func Clip(s string, size int) string {
 	const mark = "…"
-	if len(s) <= MaxFieldBytes {
+	if len(s) <= size {
 		return s
 	}
-	return strings.ToValidUTF8(s[:MaxFieldBytes-len(mark)], "") + mark
+	return strings.ToValidUTF8(s[:size-len(mark)], "") + mark
 }

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"exhibit/internal/audit"
 )
@@ -66,38 +63,14 @@ func (c *console) print(text string) error {
 
 // encodeJSON returns v as one line that is safe for a terminal.
 func encodeJSON(v any) (string, error) {
-	var plain, out strings.Builder
+	var plain strings.Builder
 	enc := json.NewEncoder(&plain)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(v); err != nil {
 		return "", fmt.Errorf("print result: %w", err)
 	}
-	for _, r := range strings.TrimSuffix(plain.String(), "\n") {
-		if !steersTerminal(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String(), nil
+	return audit.EscapeControls.JSON(strings.TrimSuffix(plain.String(), "\n")), nil
 }
 
-// printable spells out the characters of s that could start a line, begin an
-// escape sequence or reorder what a terminal shows.
-func printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if steersTerminal(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
-func steersTerminal(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
-}
+// printable returns s as it may be written to a terminal.
+var printable = audit.EscapeControls.Text

@@ -23,17 +23,3 @@ func DescribeFilter(f audit.Filter) string {
 	}
 	return strings.Join(parts, ", and ")
 }
-
-// Printable escapes whatever could start a line, steer a terminal or reorder
-// the text around it.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if strconv.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}

@@ -157,12 +157,4 @@ func (d *draft) details() []byte {
 	return rest.appendJSON(make([]byte, 0, 512), !d.ordered)
 }
 
-func clip(s string) string { return clipTo(s, audit.MaxFieldBytes) }
-
-func clipTo(s string, size int) string {
-	const mark = "…"
-	if len(s) <= size {
-		return s
-	}
-	return strings.ToValidUTF8(s[:size-len(mark)], "") + mark
-}
+func clip(s string) string { return audit.Clip(s, audit.MaxFieldBytes) }

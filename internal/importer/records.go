@@ -91,4 +91,4 @@ func noSuchColumn(column string, names []string) error {
 	return unreadable("--map names %q, which is not there: %s", column, listNames(names)).WithHint("check its spelling")
 }
 
-func listNames(names []string) string { return "it has " + clipTo(strings.Join(names, ", "), 400) }
+func listNames(names []string) string { return "it has " + audit.Clip(strings.Join(names, ", "), 400) }

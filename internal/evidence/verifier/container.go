@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 
 	"filippo.io/age"
@@ -131,7 +132,7 @@ func (c *container) index(entries []entry) error {
 		inner, inside := strings.CutPrefix(name, top)
 		switch {
 		case leftByFileManager(name) && files[name].harmless():
-			c.ignored = append(c.ignored, evidence.Printable(name))
+			c.ignored = append(c.ignored, audit.EscapeUnprintable.Text(name))
 		case !inside:
 			return extraEntry(name)
 		default:

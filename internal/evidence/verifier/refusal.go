@@ -3,7 +3,7 @@ package verifier
 import (
 	"fmt"
 
-	"exhibit/internal/evidence"
+	"exhibit/internal/audit"
 )
 
 // Cause sorts the refusals of Verify. The values are stable, for programs.
@@ -58,7 +58,7 @@ func (r *Refusal) Error() string {
 }
 
 func refuse(cause Cause, file, format string, args ...any) *Refusal {
-	return &Refusal{Cause: cause, File: evidence.Printable(file), Message: evidence.Printable(fmt.Sprintf(format, args...))}
+	return &Refusal{Cause: cause, File: audit.EscapeUnprintable.Text(file), Message: audit.EscapeUnprintable.Text(fmt.Sprintf(format, args...))}
 }
 
 func (r *Refusal) withHint(hint string) *Refusal {

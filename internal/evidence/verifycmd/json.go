@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode/utf16"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/tsa/token"
@@ -54,16 +51,5 @@ func printJSON(w io.Writer, r verifier.Report, refusal *verifier.Refusal) {
 	}
 	text, _ := json.Marshal(v) // no field can fail to encode
 
-	// encoding/json leaves in characters that steer a terminal.
-	var out strings.Builder
-	for _, r := range string(text) {
-		if strconv.IsPrint(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	fmt.Fprintln(w, out.String())
+	fmt.Fprintln(w, audit.EscapeUnprintable.JSON(string(text)))
 }

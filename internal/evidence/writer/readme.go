@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
 )
@@ -31,7 +32,7 @@ events are in %s, oldest first. All times are UTC.
 	case len(m.Damage) > 0:
 		b.WriteString(readmeDamaged)
 		for _, damage := range m.Damage {
-			fmt.Fprintf(&b, "  - %s\n", evidence.Printable(damage))
+			fmt.Fprintf(&b, "  - %s\n", audit.EscapeUnprintable.Text(damage))
 		}
 	case m.Filter.Empty():
 		fmt.Fprintf(&b, "  Cut-off        %s\n%s", head.AsOf, readmeCheck+readmeComplete+readmeLimits)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
 	"exhibit/internal/service"
 )
 
@@ -183,7 +182,7 @@ func (c *Console) event(v *visit) error {
 		}
 		lines := strings.Split(indented.String(), "\n")
 		for i, line := range lines {
-			lines[i] = evidence.Printable(line)
+			lines[i] = audit.EscapeUnprintable.Text(line)
 		}
 		p.Details = strings.Join(lines, "\n")
 	}

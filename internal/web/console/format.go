@@ -25,7 +25,7 @@ var formatters = template.FuncMap{
 	"seconds":  func(s float64) string { return duration(time.Duration(s * float64(time.Second))) },
 	"sentence": sentence,
 	"short":    func(id string) string { return id[max(len(id)-8, 0):] },
-	"text":     evidence.Printable,
+	"text":     audit.EscapeUnprintable.Text,
 	"filter":   evidence.DescribeFilter,
 	"keyID":    ledger.KeyID,
 	"between":  func(from, to audit.Micros) string { return duration(to.UTC().Sub(from.UTC())) },
