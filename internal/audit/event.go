@@ -5,7 +5,6 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
 	"time"
 )
 
@@ -25,31 +24,6 @@ const (
 	StatusFailure = "failure"
 	StatusUnknown = "unknown"
 )
-
-// Submission is an event as a producer sends it: unmasked, and with the raw
-// address and user agent. It is never stored or logged.
-type Submission struct {
-	Time         time.Time       `json:"time"`
-	ID           string          `json:"id,omitempty"`
-	DedupeKey    string          `json:"dedupe_key,omitempty"`
-	Actor        string          `json:"actor,omitempty"`
-	Action       string          `json:"action"`
-	Status       string          `json:"status,omitempty"`
-	TargetType   string          `json:"target_type,omitempty"`
-	TargetID     string          `json:"target_id,omitempty"`
-	SessionID    string          `json:"session_id,omitempty"`
-	RequestID    string          `json:"request_id,omitempty"`
-	Reason       string          `json:"reason,omitempty"`
-	ErrorCode    string          `json:"error_code,omitempty"`
-	ErrorPreview string          `json:"error_preview,omitempty"`
-	SourceIP     string          `json:"source_ip,omitempty"`
-	UserAgent    string          `json:"user_agent,omitempty"`
-	Details      json.RawMessage `json:"details,omitempty"`
-
-	// Identity, if set, is the Event.Identity that the submission had before
-	// Exhibit masked it and set it aside. No producer can give one.
-	Identity []byte `json:"-"`
-}
 
 // Key orders a tenant's events fully: by event time, then by arrival. A batch
 // is named by the microsecond at which it was received.
@@ -122,4 +96,13 @@ func (e *Event) Texts() [13]*string {
 type Receipt struct {
 	Accepted   int `json:"accepted"`
 	Duplicates int `json:"duplicates"`
+}
+
+// Size returns the bytes of the event's text and details.
+func (e *Event) Size() int {
+	size := len(e.Details)
+	for _, text := range e.Texts() {
+		size += len(*text)
+	}
+	return size
 }

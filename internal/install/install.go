@@ -159,21 +159,13 @@ func (b *Backend) openDatabase(ctx context.Context, url string) (err error) {
 		}
 		url, b.closers = private.URL, append(b.closers, private.Stop)
 	}
-	b.Store, err = postgres.Open(ctx, url, postgres.Secrets{Intake: b.Keys.IntakeSecrets, Prepare: b.prepareEntry})
+	b.Store, err = postgres.Open(ctx, url, b.Keys)
 	if err != nil {
 		return err
 	}
 	b.closers = append(b.closers, func() error { b.Store.Close(); return nil })
 	b.Schema, err = b.Store.Migrate(ctx)
 	return err
-}
-
-func (b *Backend) prepareEntry(s *audit.Submission) (audit.Event, error) {
-	keyring, err := b.Keys.Keyring()
-	if err != nil {
-		return audit.Event{}, err
-	}
-	return intake.Prepare(keyring, audit.TrailTenant, s)
 }
 
 // NewIntake returns an intake over Events and the mirrors. It needs Events and

@@ -40,7 +40,7 @@ func (b *batch) add(s *audit.Submission, refusal *audit.EventError) {
 			rand.Read(b.random)
 		}
 		b.random = b.random[copy(e.Salt[:], b.random):]
-		refusal = prepare(b.keyring, b.tenant, s, e)
+		refusal = b.keyring.FillEvent(b.tenant, s, e)
 	}
 	if refusal != nil {
 		refusal.Index = index
@@ -72,7 +72,7 @@ func (b *batch) addJSON(body []byte) error {
 			}
 			if d.next() < len(d.text) {
 				b.starts = append(b.starts, d.next())
-				b.add(nil, invalid("", "more follows the array; send one array, or one object a line"))
+				b.add(nil, audit.InvalidEvent("", "more follows the array; send one array, or one object a line"))
 			}
 			return nil
 		}

@@ -15,13 +15,9 @@ import (
 	"exhibit/internal/intake/redact"
 )
 
-// lenient keeps broken Unicode, or a name repeated in details, from losing an event.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-
 const (
 	byteOrderMark = "\xef\xbb\xbf"
 	jsonSpace     = " \t\r\n"
-	timeHint      = "write RFC 3339 with a zone, such as 2026-03-02T10:15:04Z"
 )
 
 // Decode reads one event from a JSON object, and checks it as far as that can
@@ -36,13 +32,13 @@ func Decode(data []byte) (audit.Submission, error) {
 		refusal = notJSON(err)
 	case refusal != nil:
 	case d.next() < len(d.text):
-		refusal = invalid("", "more follows the event; send one JSON object")
+		refusal = audit.InvalidEvent("", "more follows the event; send one JSON object")
 	default:
-		refusal = check(&s)
+		refusal = s.Check()
 	}
 	if refusal == nil && s.Details != nil {
 		if _, err := redact.JSON(s.Details); err != nil {
-			refusal = invalid("details", "%v", err)
+			refusal = audit.InvalidEvent("details", "%v", err)
 		}
 	}
 	if refusal != nil {
@@ -68,7 +64,7 @@ func newDecoder(data []byte) *decoder {
 
 func (d *decoder) restart(offset int) {
 	d.base = offset
-	d.dec.Reset(bytes.NewBuffer(d.data[offset:]), lenient...)
+	d.dec.Reset(bytes.NewBuffer(d.data[offset:]), redact.LenientJSON...)
 }
 
 // offset returns the end of what has been read.
@@ -89,12 +85,12 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 	start := d.next()
 	if d.dec.PeekKind() != '{' {
 		_, err := d.dec.ReadValue()
-		return invalid("", "an event must be a JSON object"), err
+		return audit.InvalidEvent("", "an event must be a JSON object"), err
 	}
 	if _, err := d.dec.ReadToken(); err != nil {
 		return nil, err
 	}
-	texts := textsOf(s)
+	texts := s.Texts()
 	var seen [len(fields)]bool
 	for d.dec.PeekKind() != '}' {
 		raw, err := d.dec.ReadValue()
@@ -111,10 +107,10 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 		field := slices.Index(fields[:], name)
 		switch {
 		case field < 0:
-			refusal = invalid(fmt.Sprintf("%.80s", redact.Text(name)), "is not a field of an event; put it in details")
+			refusal = audit.InvalidEvent(fmt.Sprintf("%.80s", redact.Text(name)), "is not a field of an event; put it in details")
 			continue
 		case seen[field]:
-			refusal = invalid(name, "is given twice")
+			refusal = audit.InvalidEvent(name, "is given twice")
 		case raw[0] == 'n':
 		case name == "details":
 			end := d.offset()
@@ -122,10 +118,10 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 		case name == "time":
 			var ok bool
 			if s.Time, ok = parseTime(d.unquote(raw)); !ok {
-				refusal = invalid(name, "is not a time; %s", timeHint)
+				refusal = audit.InvalidEvent(name, "is not a time; %s", audit.TimeHint)
 			}
 		case raw[0] != '"':
-			refusal = invalid(name, "must be a string; put it in double quotes")
+			refusal = audit.InvalidEvent(name, "must be a string; put it in double quotes")
 		default:
 			*texts[field] = d.unquote(raw)
 		}
@@ -135,13 +131,13 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 		return nil, err
 	}
 	if size := d.offset() - start; size > audit.MaxEventBytes {
-		refusal = tooLarge(size)
+		refusal = audit.EventTooLarge(size)
 	}
 	return refusal, nil
 }
 
-// fields is textFields and then the others.
-var fields = [len(textFields) + 2]string(append(textFields[:], "time", "details"))
+// fields is audit.SubmissionFields and then the others.
+var fields = [len(audit.SubmissionFields) + 2]string(append(audit.SubmissionFields[:], "time", "details"))
 
 // unquote returns the string that was just read as raw, or "" if it is no string.
 func (d *decoder) unquote(raw jsontext.Value) string {
@@ -172,13 +168,13 @@ func parseTime(s string) (time.Time, bool) {
 
 func notJSON(err error) *audit.EventError {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return invalid("", "is not valid JSON: it ends too early")
+		return audit.InvalidEvent("", "is not valid JSON: it ends too early")
 	}
 	// The outer error would quote the names that lead to the place.
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		err = syntax.Err
 	}
-	return invalid("", "is not valid JSON: %s", redact.Text(err.Error()))
+	return audit.InvalidEvent("", "is not valid JSON: %s", redact.Text(err.Error()))
 }
 
 // failedAt returns how far the decoder had read when it met err.

@@ -35,7 +35,7 @@ func prepare(t *testing.T, line string) audit.Event {
 	t.Helper()
 	s, err := intake.Decode([]byte(line))
 	test.Must(t, err)
-	e, err := intake.Prepare(testKeyring, acme.Name, &s)
+	e, err := testKeyring.Event(acme.Name, &s)
 	test.Must(t, err)
 	return e
 }

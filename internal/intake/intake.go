@@ -201,10 +201,7 @@ func countTrue(flags []bool) (n int) {
 // sizeOf returns roughly how much memory the events take.
 func sizeOf(events []audit.Event) (size int) {
 	for i := range events {
-		size += 400 + len(events[i].Details)
-		for _, text := range events[i].Texts() {
-			size += len(*text)
-		}
+		size += 400 + events[i].Size()
 	}
 	return size
 }

@@ -36,12 +36,7 @@ func install(t testing.TB, url string) installation {
 	t.Helper()
 	k := keys.Open(keys.Paths{Dir: t.TempDir()})
 	test.Must(t, k.Create())
-	store, err := postgres.Open(t.Context(), url, postgres.Secrets{
-		Intake: k.IntakeSecrets,
-		Prepare: func(s *audit.Submission) (audit.Event, error) {
-			return intake.Prepare(testKeyring, audit.TrailTenant, s)
-		},
-	})
+	store, err := postgres.Open(t.Context(), url, k)
 	test.Must(t, err)
 	t.Cleanup(store.Close)
 	_, err = store.Migrate(t.Context())
@@ -163,7 +158,7 @@ func TestPostgres(t *testing.T) {
 		in.expect(t, tenant, before+after, 1, 1)
 		keyring, err := in.keys.Keyring()
 		test.Must(t, err)
-		f, err := intake.Filter(keyring, tenant.Name, audit.Filter{}, "192.0.2.7:80")
+		f, err := keyring.Filter(tenant.Name, audit.Filter{}, "192.0.2.7:80")
 		test.Must(t, err)
 		if found := in.search(t, tenant.Name, f); len(found) != 2 || found[0].IPFingerprint == found[1].IPFingerprint {
 			t.Errorf("want one event under each key, got %+v", found)

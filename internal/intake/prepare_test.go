@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/intake"
 	"exhibit/internal/ledger"
 )
 
@@ -86,7 +85,7 @@ func TestIdentityFollowsContentAndNotSpelling(t *testing.T) {
 func TestAFilterFindsTheValueAsSentAndAsShown(t *testing.T) {
 	e := prepare(t, event(`"actor":"a\nb","target_id":"https://a:b@example.com","source_ip":"2001:DB8::1"`))
 	for _, sent := range []audit.Filter{{Actor: "a\nb", TargetID: "https://a:b@example.com"}, {Actor: e.Actor, TargetID: e.TargetID}} {
-		f, err := intake.Filter(testKeyring, acme.Name, sent, "[2001:db8::1]:443")
+		f, err := testKeyring.Filter(acme.Name, sent, "[2001:db8::1]:443")
 		if err != nil || !f.Matches(&e) || !slices.Equal(f.IPFingerprints, []string{e.IPFingerprint}) {
 			t.Errorf("%+v became %+v, %v", sent, f, err)
 		}
@@ -95,7 +94,7 @@ func TestAFilterFindsTheValueAsSentAndAsShown(t *testing.T) {
 
 func TestAFilterThatCouldNeverMatchIsRefused(t *testing.T) {
 	for f, sourceIP := range map[*audit.Filter]string{{Status: "ok"}: "", {Actor: strings.Repeat("a", 20_000)}: "", {}: " "} {
-		if _, err := intake.Filter(testKeyring, acme.Name, *f, sourceIP); audit.CodeOf(err) != "invalid_filter" {
+		if _, err := testKeyring.Filter(acme.Name, *f, sourceIP); audit.CodeOf(err) != "invalid_filter" {
 			t.Errorf("%.80v with address %q gave %v", *f, sourceIP, err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/intake"
 )
 
 // Filter selects events by exact values, as a caller gives them.
@@ -27,7 +26,7 @@ func (s *Service) resolveFilter(tenant string, f Filter) (audit.Filter, error) {
 	if err != nil {
 		return audit.Filter{}, err
 	}
-	return intake.Filter(keyring, tenant, audit.Filter{
+	return keyring.Filter(tenant, audit.Filter{
 		Actor: f.Actor, Action: f.Action, Status: f.Status, TargetType: f.TargetType,
 		TargetID: f.TargetID, SessionID: f.SessionID, RequestID: f.RequestID,
 	}, f.SourceIP)

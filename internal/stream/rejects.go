@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/intake"
 	"exhibit/internal/intake/redact"
 )
 
@@ -125,7 +124,7 @@ func (s Rejects) put(ctx context.Context, b Batch, it *item) error {
 			return err
 		}
 		if it.event != nil {
-			event, _ := intake.Prepare(keyring, it.tenant, it.event) // an event that it refuses has no identity
+			event, _ := keyring.Event(it.tenant, it.event) // an event that it refuses has no identity
 			w.Identity = event.Identity
 		}
 		plain, err := json.Marshal(w)

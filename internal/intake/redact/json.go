@@ -20,8 +20,8 @@ var (
 	ErrTooDeep = fmt.Errorf("is nested more than %d levels deep", audit.MaxDetailsDepth)
 )
 
-// lenient keeps a repeated name or broken Unicode from losing an event.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+// LenientJSON keeps a repeated name or broken Unicode from losing an event.
+var LenientJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // JSON returns a JSON value without white space, with every name and string
 // passed through Text, and with the values of sensitive names masked. Numbers,
@@ -29,7 +29,7 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 func JSON(value []byte) ([]byte, error) {
 	m := maskers.Get().(*masker)
 	m.source = *bytes.NewBuffer(value)
-	m.dec.Reset(&m.source, lenient...)
+	m.dec.Reset(&m.source, LenientJSON...)
 	m.text, m.out = string(value), make([]byte, 0, len(value))
 	_, err := m.value(1)
 	if err == nil {

@@ -26,7 +26,7 @@ func scanBatch(row pgx.Row) (b Batch, err error) {
 
 // insertBatches hands leaves, which share one ReceivedAt, to the sealer.
 func (s *Store) insertBatches(ctx context.Context, tx pgx.Tx, tenant string, leaves []ledger.Leaf) error {
-	secrets, err := s.secrets.Intake()
+	secrets, err := s.secrets.IntakeSecrets()
 	if err != nil {
 		return err
 	}

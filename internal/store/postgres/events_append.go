@@ -142,10 +142,7 @@ const statementBytes = 1 << 20
 // fitStatement returns how many of the events, at least one, go into the next INSERT.
 func fitStatement(events []*audit.Event) (n int) {
 	for size := 0; n < len(events) && size < statementBytes; n++ {
-		size += len(events[n].Details)
-		for _, text := range events[n].Texts() {
-			size += len(*text)
-		}
+		size += events[n].Size()
 	}
 	return n
 }

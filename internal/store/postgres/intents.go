@@ -65,7 +65,7 @@ func (s *Store) encodeIntent(in Intent) (storedIntent, error) {
 		r.addresses, leaves[i] = append(r.addresses, w.Address[:]...), w.Leaf
 	}
 	r.leaves = ledger.EncodeLeaves(leaves)
-	secrets, err := s.secrets.Intake()
+	secrets, err := s.secrets.IntakeSecrets()
 	if err == nil {
 		r.mac = r.sum(secrets[0])
 	}
@@ -74,7 +74,7 @@ func (s *Store) encodeIntent(in Intent) (storedIntent, error) {
 
 func (s *Store) decodeIntent(r storedIntent) (Intent, error) {
 	in := Intent{Tenant: r.tenant, ReceivedAt: r.receivedAt}
-	secrets, err := s.secrets.Intake()
+	secrets, err := s.secrets.IntakeSecrets()
 	if err != nil {
 		return in, err
 	}

@@ -19,15 +19,16 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/intake/redact"
 )
 
 // Secrets is what it takes to write events, the trail's included. A process
 // whose roles write none never has these called.
-type Secrets struct {
-	// Intake returns the intake secrets, the current one first.
-	Intake func() ([][]byte, error)
-	// Prepare masks and fingerprints an entry of the trail.
-	Prepare func(*audit.Submission) (audit.Event, error)
+type Secrets interface {
+	// IntakeSecrets returns the secrets that authenticate batches, the current one first.
+	IntakeSecrets() ([][]byte, error)
+	// Keyring masks and fingerprints entries of the trail.
+	Keyring() (*redact.Keyring, error)
 }
 
 // Store is a connection to one installation's database.

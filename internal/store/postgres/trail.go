@@ -44,7 +44,11 @@ func (s *Store) recordAt(ctx context.Context, tx pgx.Tx, e audit.Entry, at audit
 	if err != nil {
 		return err
 	}
-	event, err := s.secrets.Prepare(submission)
+	keyring, err := s.secrets.Keyring()
+	if err != nil {
+		return err
+	}
+	event, err := keyring.Event(audit.TrailTenant, submission)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/install/keys"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/test"
@@ -52,13 +53,9 @@ func Run(t *testing.T, s Subject) {
 // OpenDB returns a new, migrated database.
 func OpenDB(t testing.TB) *postgres.Store {
 	t.Helper()
-	secrets := [][]byte{[]byte(rand.Text())}
-	db, err := postgres.Open(t.Context(), env.Postgres(t), postgres.Secrets{
-		Intake: func() ([][]byte, error) { return secrets, nil },
-		Prepare: func(s *audit.Submission) (audit.Event, error) {
-			return audit.Event{Key: audit.Key{Time: audit.MicrosOf(s.Time)}, Action: s.Action}, nil
-		},
-	})
+	secrets := keys.Open(keys.Paths{Dir: t.TempDir()})
+	test.Must(t, secrets.Create())
+	db, err := postgres.Open(t.Context(), env.Postgres(t), secrets)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,93 @@
+package redact
+
+import (
+	"bytes"
+	"crypto/rand"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// Event turns a submission into the event that is stored: checked,
+// normalised, masked and fingerprinted. Its error is that of audit.RefuseEvents.
+func (k *Keyring) Event(tenant string, s *audit.Submission) (audit.Event, error) {
+	var e audit.Event
+	rand.Read(e.Salt[:])
+	if refusal := k.FillEvent(tenant, s, &e); refusal != nil {
+		return audit.Event{}, audit.RefuseEvents([]audit.EventError{*refusal})
+	}
+	return e, nil
+}
+
+// FillEvent is Event for a caller who has set e.Salt.
+func (k *Keyring) FillEvent(tenant string, s *audit.Submission, e *audit.Event) *audit.EventError {
+	if refusal := s.Check(); refusal != nil {
+		return refusal
+	}
+	if len(s.Details) > 0 {
+		details, err := JSON(s.Details)
+		if err != nil {
+			return audit.InvalidEvent("details", "%v", err)
+		}
+		if string(details) != "null" {
+			e.Details = details
+		}
+	}
+	e.Time, e.Status = audit.MicrosOf(s.Time), s.Status
+	if e.Status == "" {
+		e.Status = audit.StatusUnknown
+	}
+	e.ID, e.Actor, e.Action = Text(s.ID), Text(s.Actor), Text(s.Action)
+	e.TargetType, e.TargetID = Text(s.TargetType), Text(s.TargetID)
+	e.SessionID, e.RequestID = Text(s.SessionID), Text(s.RequestID)
+	e.Reason, e.ErrorCode, e.ErrorPreview = Text(s.Reason), Text(s.ErrorCode), Text(s.ErrorPreview)
+	e.IPFingerprint, e.UserAgentFingerprint = k.Address(tenant, s.SourceIP), k.UserAgent(tenant, s.UserAgent)
+	e.Commitment = ledger.Commit(e.Salt, e.Details)
+	if e.Identity = s.Identity; e.Identity == nil && (s.ID != "" || s.DedupeKey != "") {
+		e.Identity = k.eventIdentity(tenant, s, e)
+	}
+	return nil
+}
+
+// eventIdentity hashes what was sent and not what is stored. So events that differ
+// only in a secret are both kept, and neither a new masking rule nor a new
+// fingerprint key makes a resend look new.
+func (k *Keyring) eventIdentity(tenant string, s *audit.Submission, e *audit.Event) []byte {
+	details := e.Details
+	if details != nil && !bytes.Equal(details, s.Details) {
+		details, _ = jsontext.AppendFormat(nil, s.Details, LenientJSON...) // JSON has found it valid
+	}
+	return k.Identity(tenant, strconv.FormatInt(int64(e.Time), 10), s.ID, s.DedupeKey, s.Actor, s.Action, e.Status,
+		s.TargetType, s.TargetID, s.SessionID, s.RequestID, s.Reason, s.ErrorCode, s.ErrorPreview,
+		CanonicalAddress(s.SourceIP), s.UserAgent, string(details))
+}
+
+// Filter returns f with its values as they would be stored, and with the
+// fingerprints of sourceIP if that is given. The keyring is used only then.
+func (k *Keyring) Filter(tenant string, f audit.Filter, sourceIP string) (audit.Filter, error) {
+	refuse := func(format string, args ...any) (audit.Filter, error) {
+		return audit.Filter{}, audit.Errorf(audit.Invalid, "invalid_filter", format, args...).
+			WithHint("filters match a field's whole value exactly")
+	}
+	if !audit.ValidStatus(f.Status) {
+		return refuse("the filter status must be success, failure or unknown")
+	}
+	for _, c := range f.Conditions() {
+		// A stored value may be longer than it was sent: a symbol has three bytes.
+		if len(c.Values[0]) > 3*audit.MaxFieldBytes {
+			return refuse("the filter %s is longer than any stored value", c.Column)
+		}
+	}
+	for _, value := range []*string{&f.Actor, &f.Action, &f.TargetType, &f.TargetID, &f.SessionID, &f.RequestID} {
+		*value = Text(*value)
+	}
+	if sourceIP != "" {
+		if f.IPFingerprints = k.Addresses(tenant, sourceIP); f.IPFingerprints == nil {
+			return refuse("the filter source_ip is blank")
+		}
+	}
+	return f, nil
+}
