@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 	"exhibit/internal/store/postgres"
 )
 
@@ -21,13 +21,12 @@ const (
 	batchSize    = 32
 	queueTimeout = 2 * time.Second
 	stepTimeout  = 15 * time.Second
-	maxBackoff   = 8 * time.Second
 	pollInterval = 500 * time.Millisecond
 )
 
 // Config is what a Dispatcher needs.
 type Config struct {
-	Store *postgres.Store
+	Store *postgres.Outbox
 	Queue audit.Queue
 	// Window is how long an event may keep failing before it is dead.
 	Window time.Duration
@@ -61,7 +60,7 @@ func New(c Config) *Dispatcher {
 
 // Run dispatches until ctx ends.
 func (d *Dispatcher) Run(ctx context.Context) error {
-	wake := d.Store.Listen(ctx, postgres.OutboxChannel)
+	wake := d.Store.Listen(ctx)
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for {
@@ -85,7 +84,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	for {
-		events, err := d.Store.ClaimOutbox(ctx, batchSize, d.Grace)
+		events, err := d.Store.Claim(ctx, batchSize, d.Grace)
 		if err != nil {
 			return err
 		}
@@ -122,8 +121,7 @@ func (d *Dispatcher) enqueue(ctx context.Context, t audit.Task) error {
 }
 
 func (d *Dispatcher) postpone(ctx context.Context, o audit.OutboxEvent, cause error) error {
-	delay := min(250*time.Millisecond<<min(o.Attempts, 10), maxBackoff, d.Window)
-	delay -= rand.N(delay/4 + 1)
+	delay := retry.Backoff{First: 250 * time.Millisecond, Max: min(8*time.Second, d.Window)}.Jittered(o.Attempts)
 	dead, err := d.Store.Undelivered(ctx, o, strings.ToValidUTF8(cause.Error(), "?"), delay, d.Window)
 	switch {
 	case err != nil:

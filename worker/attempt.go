@@ -60,7 +60,7 @@ func (a *attempt) progress(done int64) {
 }
 
 func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
-	spec := writer.Spec{Export: a.export, Ledger: a.Store, MaxRecords: a.MaxRecords, Progress: a.progress}
+	spec := writer.Spec{Export: a.export, Ledger: a.Ledgers, MaxRecords: a.MaxRecords, Progress: a.progress}
 	var err error
 	if spec.Key, err = a.Signer(); err != nil {
 		return audit.Result{}, during("the worker cannot read its package key", err)
@@ -75,11 +75,7 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 		return audit.Result{}, err
 	}
 	// Opened after the head was read, the snapshot holds every event under it.
-	events := a.Events
-	if a.export.Tenant == audit.TrailTenant {
-		events = a.Store.Events()
-	}
-	if spec.Events, err = events.Snapshot(ctx); err != nil {
+	if spec.Events, err = a.Events.Snapshot(ctx, a.export.Tenant); err != nil {
 		return audit.Result{}, err
 	}
 	defer spec.Events.Close()
@@ -99,7 +95,7 @@ func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []s
 	if err != nil {
 		return state, nil, during("the archive did not hand out the newest anchor", err)
 	}
-	l, err := a.Store.AwaitSeal(ctx, a.export.Tenant, a.queuedAt, sealWait)
+	l, err := a.Ledgers.AwaitSeal(ctx, a.export.Tenant, a.queuedAt, sealWait)
 	if err != nil {
 		return state, nil, during("reading the ledger failed", err)
 	}

@@ -18,13 +18,16 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/retry"
+	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
 )
 
 // Config is what a Worker needs.
 type Config struct {
-	Store   *postgres.Store
-	Events  audit.EventStore
+	Store   *postgres.Jobs
+	Ledgers *postgres.Ledgers
+	Events  store.EventStore
 	Archive audit.Archive
 	Queue   audit.Queue
 	// Signer returns the current package key.
@@ -126,20 +129,15 @@ func (w *Worker) Handle(ctx context.Context, t audit.Task) (again time.Duration)
 
 // persist repeats a write that is safe to repeat until its outcome is clear,
 // for a few seconds at most. Shutting down does not interrupt it.
-func (w *Worker) persist(ctx context.Context, write func(context.Context) error) error {
+func (w *Worker) persist(ctx context.Context, write func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	for pause := 10 * time.Millisecond; ; pause *= 2 {
-		err := write(ctx)
-		if err == nil || errors.Is(err, audit.ErrLeaseLost) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
+	for range (retry.Backoff{First: 10 * time.Millisecond, Max: 2 * time.Second}).Attempts(ctx) {
+		if err = write(ctx); err == nil || errors.Is(err, audit.ErrLeaseLost) {
+			break
 		}
 	}
+	return err
 }
 
 func (a *attempt) publish(ctx context.Context, r audit.Result) error {
@@ -181,7 +179,7 @@ func (a *attempt) giveUp(ctx context.Context, cause error) {
 			return a.Store.Fail(ctx, a.lease, audit.CodeAttemptsExhausted, message)
 		}
 	default:
-		delay := min(a.Backoff<<min(a.export.Attempts-1, 16), 2*time.Minute)
+		delay := retry.Backoff{First: a.Backoff, Max: 2 * time.Minute}.Delay(a.export.Attempts - 1)
 		outcome, write = "postponed", func(ctx context.Context) error { return a.Store.Postpone(ctx, a.lease, delay, describe(cause)) }
 	}
 	a.attempts.WithLabelValues(outcome).Inc()

@@ -75,7 +75,8 @@ func open(ctx context.Context, log *slog.Logger) (*stream.Core, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Store, cfg.Intake, cfg.Rejects = b.Store, b.NewIntake(), stream.Rejects{Archive: b.Archive, Keyring: b.Keys.Keyring}
+	cfg.Streams, cfg.Tenants, cfg.Intake = b.DB.Streams, b.DB.Tenants, b.NewIntake()
+	cfg.Rejects = stream.Rejects{Archive: b.Archive, Keyring: b.Keys.Keyring}
 	return stream.New(cfg)
 }
 

@@ -95,3 +95,8 @@ func RefuseEvents(events []EventError) *Error {
 	e.Events = events
 	return e.WithHint("nothing of this batch was stored; mend or remove the refused events and send it again")
 }
+
+// NoSuch is the answer for an id that names nothing the caller may see.
+func NoSuch(noun, id string) *Error {
+	return Errorf(NotFound, "not_found", "there is no %s %.80q", noun, id)
+}

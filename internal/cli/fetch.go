@@ -62,7 +62,7 @@ func (f *fetchFlags) newFetch(con *console, server *clientFlags) (*fetch, error)
 func (f *fetch) run(ctx context.Context, x audit.Export) error {
 	result, err := f.get(ctx, x)
 	if err != nil {
-		if ctx.Err() != nil || passing(err) {
+		if ctx.Err() != nil || transient(err) {
 			again := exportCommand("download", x)
 			if f.Output != "" {
 				again += " -o " + shellWord(f.Output)

@@ -149,7 +149,7 @@ func (f *fetch) fill(ctx context.Context, x audit.Export, part string) (download
 		if err == nil {
 			return d.ID, have > 0, errors.Join(file.Truncate(x.Size), file.Sync())
 		}
-		if err := f.rideOut(ctx, &o, err); err != nil {
+		if err := f.waitToRetry(ctx, &o, err); err != nil {
 			return "", false, err
 		}
 	}

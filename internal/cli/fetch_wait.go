@@ -9,6 +9,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
+	"exhibit/internal/retry"
 )
 
 // wait returns the export once it has a package.
@@ -32,7 +33,7 @@ func (f *fetch) wait(ctx context.Context, x audit.Export) (audit.Export, error) 
 			f.notef("No worker has taken the export yet. An operator can see why with `exhibit status`.")
 		}
 		// Polling adds at most a tenth to the wait.
-		if err := pause(ctx, min(max(time.Since(started)/10, 20*time.Millisecond), 500*time.Millisecond)); err != nil {
+		if err := retry.Sleep(ctx, min(max(time.Since(started)/10, 20*time.Millisecond), 500*time.Millisecond)); err != nil {
 			return x, err
 		}
 		if err := f.persist(ctx, func(ctx context.Context) error {
@@ -79,7 +80,7 @@ func (f *fetch) persist(ctx context.Context, call func(context.Context) error) e
 		if err == nil {
 			return nil
 		}
-		if err := f.rideOut(ctx, &o, err); err != nil {
+		if err := f.waitToRetry(ctx, &o, err); err != nil {
 			return err
 		}
 	}
@@ -88,14 +89,14 @@ func (f *fetch) persist(ctx context.Context, call func(context.Context) error) e
 // outage is a run of failed calls. Its zero value is none.
 type outage struct{ since time.Time }
 
-// rideOut waits and returns nil if the call that gave err is worth repeating.
-func (f *fetch) rideOut(ctx context.Context, o *outage, err error) error {
+// waitToRetry waits and returns nil if the call that gave err is worth repeating.
+func (f *fetch) waitToRetry(ctx context.Context, o *outage, err error) error {
 	first := o.since.IsZero()
 	if first {
 		o.since = time.Now()
 	}
 	left := f.Patience - time.Since(o.since)
-	if !passing(err) || left <= 0 {
+	if !transient(err) || left <= 0 {
 		return err
 	}
 	if first {
@@ -105,11 +106,11 @@ func (f *fetch) rideOut(ctx context.Context, o *outage, err error) error {
 	if e, ok := errors.AsType[*audit.Error](err); ok {
 		delay = max(delay, e.RetryAfter)
 	}
-	return pause(ctx, min(delay, left))
+	return retry.Sleep(ctx, min(delay, left))
 }
 
-// passing reports whether err may go away without anybody's doing.
-func passing(err error) bool {
+// transient reports whether err may go away without anybody's doing.
+func transient(err error) bool {
 	e, ok := errors.AsType[*audit.Error](err)
 	return ok && (e.Code == "archive_unavailable" || e.Kind == audit.Unavailable && e.Code != "switched_off" && e.Code != "internal")
 }
@@ -117,15 +118,6 @@ func passing(err error) bool {
 func neverAnswered(err error) bool {
 	code := audit.CodeOf(err)
 	return code == client.CodeUnreachable || code == client.CodeUnexpectedAnswer
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 func (f *fetch) notef(format string, args ...any) {

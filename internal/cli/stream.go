@@ -54,7 +54,7 @@ func (f *coreFlags) withCore(ctx context.Context, o install.Options, use func(*s
 		return err
 	}
 	core, err := stream.New(stream.Config{
-		Flags: f.Stream, Store: b.Store, Intake: in, Influx: client, Rejects: rejectsOf(b), Log: o.Log, Metrics: o.Metrics,
+		Flags: f.Stream, Streams: b.DB.Streams, Tenants: b.DB.Tenants, Intake: in, Influx: client, Rejects: rejectsOf(b), Log: o.Log, Metrics: o.Metrics,
 	})
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func healthServer(b *install.Backend, metrics prometheus.Gatherer) *http.Server 
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 		defer cancel()
-		if b.Store.Ping(ctx) != nil {
+		if b.DB.Health.Ping(ctx) != nil {
 			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 			return
 		}

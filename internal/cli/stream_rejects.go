@@ -127,7 +127,7 @@ func (r rejectChoice) check(cause string) error {
 // recordChange puts a change on the trail before it is made.
 func recordChange(ctx context.Context, b *install.Backend, action, reason string, r stream.Reject, details map[string]string) error {
 	details["cause"], details["place"] = r.Cause, r.Stream+"/"+r.Shard+"/"+r.Sequence
-	return b.Store.Record(ctx, audit.Entry{By: audit.System("stream"), Action: action, Target: r.ID, Reason: reason, Details: details})
+	return b.DB.Trail.Record(ctx, audit.Entry{By: audit.System("stream"), Action: action, Target: r.ID, Reason: reason, Details: details})
 }
 
 type rejectsReplayCmd struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"exhibit/internal/store"
 	"exhibit/internal/store/dynamo"
 )
 
@@ -21,19 +22,20 @@ func eventStoreName(f Flags) (string, error) {
 }
 
 func (b *Backend) openEvents(ctx context.Context, f Flags) error {
-	if f.EventsURL == "" {
-		b.Events = b.Store.Events()
-		return nil
+	router := store.Router{Trail: b.DB.Events, Tenants: b.DB.Events}
+	if f.EventsURL != "" {
+		l, err := dynamo.ParseURL(f.EventsURL, f.FIPS)
+		if err == nil {
+			b.Dynamo, err = dynamo.Open(ctx, dynamo.Config{
+				Location: l, DB: b.DB.External, Tenants: b.DB.Tenants, Archive: b.Archive,
+				Lease: b.options.Lease, IndexLag: b.options.IndexLag, Log: b.options.Log,
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("--events-url: %w", err)
+		}
+		router.Tenants = b.Dynamo
 	}
-	l, err := dynamo.ParseURL(f.EventsURL, f.FIPS)
-	if err == nil {
-		b.Dynamo, err = dynamo.Open(ctx, dynamo.Config{
-			Location: l, DB: b.Store, Archive: b.Archive, Lease: b.options.Lease, IndexLag: b.options.IndexLag, Log: b.options.Log,
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("--events-url: %w", err)
-	}
-	b.Events = b.Dynamo
+	b.Events = router
 	return nil
 }

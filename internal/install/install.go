@@ -20,6 +20,7 @@ import (
 	"exhibit/internal/install/keys"
 	"exhibit/internal/install/local"
 	"exhibit/internal/intake"
+	"exhibit/internal/store"
 	"exhibit/internal/store/archive"
 	"exhibit/internal/store/dynamo"
 	"exhibit/internal/store/postgres"
@@ -73,11 +74,11 @@ type Options struct {
 type Backend struct {
 	// Data is the absolute path of the data folder.
 	Data    string
-	Store   *postgres.Store
-	Events  audit.EventStore
+	DB      *postgres.DB
+	Events  store.EventStore
 	Archive audit.Archive
 	Keys    *keys.Keys
-	// Dynamo is Events, if those are in DynamoDB.
+	// Dynamo is set if the tenants' events are in DynamoDB.
 	Dynamo *dynamo.Store
 	// Schema is the version of the database's schema.
 	Schema int64
@@ -159,12 +160,12 @@ func (b *Backend) openDatabase(ctx context.Context, url string) (err error) {
 		}
 		url, b.closers = private.URL, append(b.closers, private.Stop)
 	}
-	b.Store, err = postgres.Open(ctx, url, b.Keys)
+	b.DB, err = postgres.Open(ctx, url, b.Keys)
 	if err != nil {
 		return err
 	}
-	b.closers = append(b.closers, func() error { b.Store.Close(); return nil })
-	b.Schema, err = b.Store.Migrate(ctx)
+	b.closers = append(b.closers, func() error { b.DB.Close(); return nil })
+	b.Schema, err = b.DB.Migrate(ctx)
 	return err
 }
 

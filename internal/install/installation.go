@@ -38,7 +38,7 @@ func (b *Backend) recognise(ctx context.Context, eventStore string) error {
 	if b.options.Needs == 0 {
 		return nil
 	}
-	return b.Store.UpdateInstallation(ctx, func(in *postgres.Installation, founded bool) error {
+	return b.DB.UpdateInstallation(ctx, func(in *postgres.Installation, founded bool) error {
 		err := b.matchSecrets(in, !founded)
 		if !founded && errors.Is(err, fs.ErrNotExist) {
 			if err = b.Keys.Create(); err == nil {
@@ -48,7 +48,7 @@ func (b *Backend) recognise(ctx context.Context, eventStore string) error {
 		if err != nil || !b.needs(Events) || in.EventStore == eventStore {
 			return err
 		}
-		used, err := b.Store.HasEvents(ctx)
+		used, err := b.DB.Events.HasEvents(ctx)
 		if err == nil && used && in.EventStore != "" {
 			return audit.Errorf(audit.Conflict, "wrong_event_store", "this installation keeps its events in %s, not in %s", in.EventStore, eventStore).
 				WithHint("set --events-url as it was; events do not move between stores")
@@ -76,7 +76,7 @@ func (b *Backend) matchSecrets(in *postgres.Installation, all bool) error {
 // Vouch tells the database of the package keys in the key file, so that after a
 // rotation a worker that holds only the new key is recognised.
 func (b *Backend) Vouch(ctx context.Context) error {
-	return b.Store.UpdateInstallation(ctx, func(in *postgres.Installation, _ bool) error { return b.matchKeyFile(in) })
+	return b.DB.UpdateInstallation(ctx, func(in *postgres.Installation, _ bool) error { return b.matchKeyFile(in) })
 }
 
 func foreign(what, flag string) error {

@@ -18,8 +18,8 @@ func (b *Backend) AdminTokenPath() string { return filepath.Join(b.Data, "admin.
 // FirstAdminToken calls NewAdminToken if the installation has never had a token.
 func (b *Backend) FirstAdminToken(ctx context.Context) error {
 	// The installation's lock lets one of several starting processes do it.
-	return b.Store.UpdateInstallation(ctx, func(*postgres.Installation, bool) error {
-		tokens, err := b.Store.Tokens(ctx, postgres.Page{Limit: 1})
+	return b.DB.UpdateInstallation(ctx, func(*postgres.Installation, bool) error {
+		tokens, err := b.DB.Access.Tokens(ctx, postgres.Page{Limit: 1})
 		if err != nil || len(tokens) > 0 {
 			return err
 		}
@@ -34,7 +34,7 @@ func (b *Backend) NewAdminToken(ctx context.Context) error {
 		return err
 	}
 	// A crash here leaves a file that the next start replaces.
-	_, err := b.Store.CreateToken(ctx, audit.System("setup"), audit.Token{Name: "admin", Role: audit.Operator}, audit.HashToken(secret))
+	_, err := b.DB.Access.CreateToken(ctx, audit.System("setup"), audit.Token{Name: "admin", Role: audit.Operator}, audit.HashToken(secret))
 	return err
 }
 

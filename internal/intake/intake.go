@@ -17,7 +17,7 @@ import (
 	"exhibit/internal/intake/redact"
 )
 
-// Store is the part of audit.EventStore that intake uses.
+// Store is the part of store.EventStore that intake uses.
 type Store interface {
 	Append(ctx context.Context, tenant string, events []audit.Event) (stored []bool, err error)
 }

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) { env.Main(m) }
 type installation struct {
 	*intake.Intake
 	url   string
-	store *postgres.Store
+	store *postgres.DB
 	keys  *keys.Keys
 }
 
@@ -41,12 +41,12 @@ func install(t testing.TB, url string) installation {
 	t.Cleanup(store.Close)
 	_, err = store.Migrate(t.Context())
 	test.Must(t, err)
-	return installation{intake.New(intake.Config{Store: store.Events(), Keyring: k.Keyring}), url, store, k}
+	return installation{intake.New(intake.Config{Store: store.Events, Keyring: k.Keyring}), url, store, k}
 }
 
 func (in installation) tenant(t testing.TB, name string, retentionDays int) audit.Tenant {
 	t.Helper()
-	tenant, err := in.store.SetTenant(t.Context(), audit.System("test"), name, func(t *audit.Tenant, _ bool) error {
+	tenant, err := in.store.Tenants.Set(t.Context(), audit.System("test"), name, func(t *audit.Tenant, _ bool) error {
 		t.RetentionDays = retentionDays
 		return nil
 	})
@@ -56,7 +56,7 @@ func (in installation) tenant(t testing.TB, name string, retentionDays int) audi
 
 func (in installation) search(t *testing.T, tenant string, f audit.Filter) []audit.Event {
 	t.Helper()
-	found, err := in.store.Events().Search(t.Context(), audit.Query{Tenant: tenant, Range: audit.AllTime(), Filter: f, Details: true}, 100_000)
+	found, err := in.store.Events.Search(t.Context(), audit.Query{Tenant: tenant, Range: audit.AllTime(), Filter: f, Details: true}, 100_000)
 	test.Must(t, err)
 	return found
 }

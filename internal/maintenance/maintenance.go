@@ -11,15 +11,21 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
+	"exhibit/internal/store"
 	"exhibit/internal/store/lease"
 	"exhibit/internal/store/postgres"
 )
 
 // Config is what Maintenance needs.
 type Config struct {
-	Store   *postgres.Store
-	Events  audit.EventStore
-	Archive audit.Archive
+	Housekeeping *postgres.Housekeeping
+	Retention    *postgres.Retention
+	Outbox       *postgres.Outbox
+	Ledgers      *postgres.Ledgers
+	Tenants      *postgres.Tenants
+	Events       store.EventStore
+	Archive      audit.Archive
 	// Interval is the time between passes.
 	Interval time.Duration
 	// StepTime is how long one step may run before the others get their turn.
@@ -29,9 +35,7 @@ type Config struct {
 	LifecycleDays int
 	// KeepExports is how long an export's row outlives its package.
 	KeepExports time.Duration
-	// Upkeep, if set, is a last step on behalf of the event store.
-	Upkeep func(context.Context) error
-	Log    *slog.Logger
+	Log         *slog.Logger
 }
 
 // Maintenance is the maintenance role.
@@ -64,10 +68,8 @@ func (m *Maintenance) Pass(ctx context.Context, by audit.Caller) (audit.Maintena
 		if ran || err != nil {
 			return report, err
 		}
-		select {
-		case <-ctx.Done():
-			return report, ctx.Err()
-		case <-time.After(100 * time.Millisecond):
+		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return report, err
 		}
 	}
 }
@@ -76,7 +78,7 @@ func (m *Maintenance) Pass(ctx context.Context, by audit.Caller) (audit.Maintena
 func (m *Maintenance) DryRun(ctx context.Context) (audit.MaintenanceReport, error) {
 	p := &pass{Maintenance: m, report: audit.MaintenanceReport{DryRun: true}}
 	err := p.run(ctx, []step{
-		{"count old rows", func(ctx context.Context) error { return m.Store.CountHousekeeping(ctx, m.KeepExports, &p.report) }},
+		{"count old rows", func(ctx context.Context) error { return m.Housekeeping.Count(ctx, m.KeepExports, &p.report) }},
 		{"sweep the archive", p.sweepObjects},
 		{"abort unfinished uploads", p.sweepUploads},
 		{"purge events", p.listDue},
@@ -86,10 +88,10 @@ func (m *Maintenance) DryRun(ctx context.Context) (audit.MaintenanceReport, erro
 
 func (m *Maintenance) tryPass(ctx context.Context, by audit.Caller, onDemand bool) (report audit.MaintenanceReport, ran bool, err error) {
 	token := rand.Text()
-	if ran, err = m.Store.BeginMaintenance(ctx, token, m.Lease, onDemand); err != nil || !ran {
+	if ran, err = m.Housekeeping.BeginPass(ctx, token, m.Lease, onDemand); err != nil || !ran {
 		return report, false, err
 	}
-	held, stop := lease.Keep(ctx, m.Lease, func(ctx context.Context) error { return m.Store.RenewMaintenance(ctx, token, m.Lease) })
+	held, stop := lease.Keep(ctx, m.Lease, func(ctx context.Context) error { return m.Housekeeping.RenewPass(ctx, token, m.Lease) })
 	p := &pass{Maintenance: m, by: by}
 	err = p.run(held, p.steps())
 	stop()
@@ -102,7 +104,7 @@ func (m *Maintenance) tryPass(ctx context.Context, by audit.Caller, onDemand boo
 		"days_purged", p.report.DaysPurged, "failed_steps", len(p.report.Errors))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	return p.report, true, errors.Join(err, m.Store.EndMaintenance(ctx, token, p.report, next))
+	return p.report, true, errors.Join(err, m.Housekeeping.EndPass(ctx, token, p.report, next))
 }
 
 type pass struct {
@@ -119,13 +121,13 @@ type step struct {
 // steps may each stop anywhere: the next pass carries on from the stored state.
 func (p *pass) steps() []step {
 	r := &p.report
-	steps := []step{
+	return []step{
 		{"expire packages", func(ctx context.Context) (err error) {
-			r.PackagesExpired, err = p.Store.ExpirePackages(ctx)
+			r.PackagesExpired, err = p.Housekeeping.ExpirePackages(ctx)
 			return err
 		}},
 		{"fail undeliverable exports", func(ctx context.Context) (err error) {
-			r.ExportsFailed, err = p.Store.FailUndeliverable(ctx)
+			r.ExportsFailed, err = p.Outbox.FailUndeliverable(ctx)
 			return err
 		}},
 		{"sweep the archive", p.sweepObjects},
@@ -134,22 +136,18 @@ func (p *pass) steps() []step {
 			return p.Archive.ExpireAfter(ctx, audit.PackagePrefix, p.LifecycleDays)
 		}},
 		{"prune old rows", func(ctx context.Context) (err error) {
-			r.RowsPruned, err = p.Store.Prune(ctx, p.KeepExports)
+			r.RowsPruned, err = p.Housekeeping.Prune(ctx, p.KeepExports)
 			return err
 		}},
 		{"purge events", p.purge},
-		{"drop spare partitions", p.Store.DropSparePartitions},
+		{"tidy the event store", p.Events.Upkeep},
 	}
-	if p.Upkeep != nil {
-		steps = append(steps, step{"look after the event store", p.Upkeep})
-	}
-	return steps
 }
 
 func (p *pass) run(ctx context.Context, steps []step) (err error) {
 	r := &p.report
 	r.Purged, r.Errors = []audit.PurgedDay{}, []string{}
-	if r.StartedAt, err = p.Store.Now(ctx); err != nil {
+	if r.StartedAt, err = p.Housekeeping.Now(ctx); err != nil {
 		return err
 	}
 	started := time.Now()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 )
 
 // tombstoneWait is how long a pass waits for a sealer.
@@ -15,12 +16,12 @@ const tombstoneWait = 30 * time.Second
 
 // due lists the open days before each tenant's watermark that no hold keeps.
 func (p *pass) due(ctx context.Context) (days []audit.PurgedDay, err error) {
-	tenants, err := p.Store.Tenants(ctx)
+	tenants, err := p.Tenants.List(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range tenants {
-		r, err := p.Store.Retention(ctx, t)
+		r, err := p.Retention.Preview(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -32,7 +33,7 @@ func (p *pass) due(ctx context.Context) (days []audit.PurgedDay, err error) {
 }
 
 func (p *pass) listDue(ctx context.Context) error {
-	begun, err := p.Store.Purging(ctx)
+	begun, err := p.Retention.Purging(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (p *pass) closeDue(ctx context.Context) error {
 		if sound[d.Tenant] != nil {
 			continue
 		}
-		if _, err := p.Store.CloseDay(ctx, p.by, d.Tenant, d.Day); err != nil {
+		if _, err := p.Retention.CloseDay(ctx, p.by, d.Tenant, d.Day); err != nil {
 			return err
 		}
 	}
@@ -81,11 +82,11 @@ func (p *pass) closeDue(ctx context.Context) error {
 // checkSealing has a sealer look at the ledger before a day is closed for
 // good. A restored database may have lost the hold on that day.
 func (p *pass) checkSealing(ctx context.Context, tenant string) error {
-	asked, err := p.Store.AskForSeal(ctx, tenant)
+	asked, err := p.Ledgers.AskForSeal(ctx, tenant)
 	if err != nil {
 		return err
 	}
-	l, err := p.Store.AwaitSeal(ctx, tenant, asked, tombstoneWait)
+	l, err := p.Ledgers.AwaitSeal(ctx, tenant, asked, tombstoneWait)
 	if err == nil && l.Halted != "" {
 		err = audit.Errorf(audit.Conflict, audit.CodeLedgerHalted, "nothing of %s is purged while its sealing is halted", tenant)
 	}
@@ -96,7 +97,7 @@ func (p *pass) deleteTombstoned(ctx context.Context) error {
 	var errs []error
 	tried := map[audit.PurgedDay]bool{}
 	for deadline := time.Now().Add(tombstoneWait); ; {
-		days, err := p.Store.Purging(ctx)
+		days, err := p.Retention.Purging(ctx)
 		if err != nil {
 			return errors.Join(append(errs, err)...)
 		}
@@ -117,10 +118,7 @@ func (p *pass) deleteTombstoned(ctx context.Context) error {
 			return errors.Join(append(errs, audit.Errorf(audit.Unavailable, "no_tombstone",
 				"no sealer has signed the tombstones of %s; check that one runs and is not halted", waiting))...)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(20 * time.Millisecond):
-		}
+		_ = retry.Sleep(ctx, 20*time.Millisecond) // the next read reports that ctx has ended
 	}
 }
 
@@ -136,13 +134,11 @@ func (p *pass) deleteDay(ctx context.Context, d audit.PurgedDay) error {
 		if done {
 			break
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Since(started)):
+		if err := retry.Sleep(ctx, time.Since(started)); err != nil {
+			return err
 		}
 	}
-	if err := p.Store.FinishPurge(ctx, d.Tenant, d.Day); err != nil {
+	if err := p.Retention.FinishPurge(ctx, d.Tenant, d.Day); err != nil {
 		return err
 	}
 	p.count(d)

@@ -48,7 +48,7 @@ func (s *Sealer) anchorHead(ctx context.Context, head ledger.Head) error {
 	s.seen[head.Tenant], s.unpruned[head.Tenant] = &head, true
 	s.mu.Unlock()
 	// A crash here leaves the head unmarked, and the next round marks it.
-	return s.Store.MarkAnchored(ctx, head)
+	return s.Sealing.MarkAnchored(ctx, head)
 }
 
 // keepAnchors runs beside the rounds, so that a slow timestamp authority delays no seal.
@@ -87,7 +87,7 @@ func (s *Sealer) keepHourly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heads, err := s.Store.HeadsToKeep(ctx, time.Hour)
+	heads, err := s.Sealing.HeadsToKeep(ctx, time.Hour)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (s *Sealer) keepHourly(ctx context.Context) error {
 		if err := s.anchors.Keep(ctx, head, s.Stamp, lockUntil); err != nil {
 			return err
 		}
-		if err := s.Store.MarkKept(ctx, head); err != nil {
+		if err := s.Sealing.MarkKept(ctx, head); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error)
 	if err != nil {
 		return false, err
 	}
-	l, err := s.Store.Ledger(ctx, tenant)
+	l, err := s.Ledgers.Get(ctx, tenant)
 	if err != nil {
 		return false, err
 	}
@@ -51,7 +51,7 @@ func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error)
 	}
 	if reason, ok := errors.AsType[halt](err); ok {
 		s.Log.Error("SEALING IS HALTED: nothing is signed or exported for this tenant", "tenant", tenant, "reason", reason.Error())
-		return true, s.Store.SetHalted(ctx, tenant, l.Sequence, reason.Error())
+		return true, s.Sealing.SetHalted(ctx, tenant, l.Sequence, reason.Error())
 	}
 	if errors.Is(err, postgres.ErrOvertaken) {
 		return false, nil
@@ -85,15 +85,15 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 	tenant := next.Tenant
 	// In this order: a batch that committed before the clock was read, or
 	// before its day was closed, is among those that are read next.
-	drainedAt, err := s.Store.Now(ctx)
+	drainedAt, err := s.Sealing.Now(ctx)
 	if err != nil {
 		return false, err
 	}
-	closed, err := s.Store.ClosedDays(ctx, tenant)
+	closed, err := s.Sealing.ClosedDays(ctx, tenant)
 	if err != nil {
 		return false, err
 	}
-	batches, all, err := s.Store.PendingBatches(ctx, tenant, maxRoundLeaves)
+	batches, all, err := s.Sealing.PendingBatches(ctx, tenant, maxRoundLeaves)
 	if err != nil {
 		return false, err
 	}
@@ -123,7 +123,7 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 	if err := s.resume(ctx, l, tenant); err != nil {
 		return false, err
 	}
-	if err := s.Store.CommitSeal(ctx, seal); err != nil {
+	if err := s.Sealing.CommitSeal(ctx, seal); err != nil {
 		return false, err
 	}
 	for _, g := range seal.Segments {
@@ -140,7 +140,7 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 // head dated ahead would vouch for the absence of events that are yet to come.
 func (s *Sealer) signingTime(ctx context.Context) (audit.Micros, error) {
 	earliest := audit.MicrosOf(time.Now().Add(-maxClockSkew))
-	at, err := s.Store.Now(ctx)
+	at, err := s.Sealing.Now(ctx)
 	if err == nil && (at < earliest || at > audit.MicrosOf(time.Now().Add(maxClockSkew))) {
 		return 0, halt{fmt.Errorf("the clocks of the database and the sealer differ by more than %.0f minutes; set both right", maxClockSkew.Minutes())}
 	}
@@ -152,7 +152,7 @@ func (s *Sealer) resume(ctx context.Context, l postgres.Ledger, tenant string) e
 		return nil
 	}
 	s.Log.Info("sealing resumes", "tenant", tenant)
-	return s.Store.SetHalted(ctx, tenant, l.Sequence, "")
+	return s.Sealing.SetHalted(ctx, tenant, l.Sequence, "")
 }
 
 // fill adds the batches and the tombstones to seal, and returns all day records after them.
@@ -176,7 +176,7 @@ func (s *Sealer) fill(ctx context.Context, seal *postgres.Seal, before []ledger.
 	}
 	changed := map[audit.Day]ledger.Day{}
 	for day, batches := range pending {
-		g := growth{source: s.Store, tenant: next.Tenant, record: records[day], sealedAt: next.AsOf, seal: seal}
+		g := growth{source: s.Ledgers, tenant: next.Tenant, record: records[day], sealedAt: next.AsOf, seal: seal}
 		g.record.Day = day
 		if err := g.add(ctx, batches); err != nil {
 			return nil, err

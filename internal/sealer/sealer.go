@@ -31,7 +31,9 @@ type Keys interface {
 
 // Config is what a Sealer needs.
 type Config struct {
-	Store   *postgres.Store
+	Sealing *postgres.Sealing
+	Ledgers *postgres.Ledgers
+	Tenants *postgres.Tenants
 	Archive audit.Archive
 	Keys    Keys
 	// Interval is how long events wait for a seal that nobody has asked for.
@@ -78,7 +80,7 @@ func (s *Sealer) Run(ctx context.Context) error {
 	defer keeping.Wait()
 	keeping.Go(func() { s.keepAnchors(ctx) })
 
-	wake := s.Store.Listen(ctx, postgres.SealChannel)
+	wake := s.Sealing.Listen(ctx)
 	poll := time.NewTicker(min(time.Second, s.Interval))
 	defer poll.Stop()
 	var routineAt time.Time
@@ -133,7 +135,7 @@ func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) 
 	_ = rounds.Wait() // each round's error is in errs
 	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
 	defer cancel()
-	return left.Load(), errors.Join(append(errs, s.Store.RecordOutcomes(ctx))...)
+	return left.Load(), errors.Join(append(errs, s.Sealing.RecordOutcomes(ctx))...)
 }
 
 // due lists the tenants for a step. At the start, and after a rotation of the
@@ -147,12 +149,12 @@ func (s *Sealer) due(ctx context.Context, routine bool) ([]string, error) {
 		return nil, err
 	}
 	if len(secrets) == s.secretsSeen {
-		return s.Store.TenantsToSeal(ctx, routine)
+		return s.Sealing.TenantsToSeal(ctx, routine)
 	}
-	if err := s.Store.ReopenBatches(ctx); err != nil {
+	if err := s.Sealing.ReopenBatches(ctx); err != nil {
 		return nil, err
 	}
-	tenants, err := s.Store.Tenants(ctx)
+	tenants, err := s.Tenants.List(ctx)
 	if err != nil {
 		return nil, err
 	}

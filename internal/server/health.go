@@ -16,7 +16,7 @@ const probeTimeout = 2 * time.Second
 // probes returns what must answer for the process to be ready. An API is ready
 // with the database alone: it takes events and requests while the rest is down.
 func (s *Server) probes() map[string]func(context.Context) error {
-	probes := map[string]func(context.Context) error{"database": s.Backend.Store.Ping}
+	probes := map[string]func(context.Context) error{"database": s.Backend.DB.Health.Ping}
 	if s.flags.runs(API) {
 		return probes
 	}
@@ -55,7 +55,7 @@ func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 
 // statusCollector reports the installation's state from the database, so every
 // process gives the same figures.
-type statusCollector struct{ store *postgres.Store }
+type statusCollector struct{ health *postgres.Health }
 
 // Describe sends nothing, since the figures are absent while the database is down.
 func (statusCollector) Describe(chan<- *prometheus.Desc) {}
@@ -66,7 +66,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
-	st, err := c.store.Status(ctx)
+	st, err := c.health.Status(ctx)
 	const up = "Whether the database answered."
 	if err != nil {
 		gauge("database_up", up, 0)

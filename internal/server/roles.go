@@ -33,7 +33,7 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	f, b := &s.flags, s.Backend
 	if f.runs(Dispatcher) {
 		runs = append(runs, dispatcher.New(dispatcher.Config{
-			Store: b.Store, Queue: s.Queue, Window: f.OutboxRetryWindow, Grace: min(f.Lease, 3*time.Second),
+			Store: b.DB.Outbox, Queue: s.Queue, Window: f.OutboxRetryWindow, Grace: min(f.Lease, 3*time.Second),
 			Log: s.log.With("role", Dispatcher), Metrics: s.metrics,
 		}).Run)
 	}
@@ -42,7 +42,8 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	}
 	if f.runs(Sealer) {
 		runs = append(runs, sealer.New(sealer.Config{
-			Store: b.Store, Archive: b.Archive, Keys: b.Keys, Interval: f.SealInterval, RoundTime: time.Minute,
+			Sealing: b.DB.Sealing, Ledgers: b.DB.Ledgers, Tenants: b.DB.Tenants,
+			Archive: b.Archive, Keys: b.Keys, Interval: f.SealInterval, RoundTime: time.Minute,
 			Stamp: s.stamp, AnchorLock: f.AnchorLock, Log: s.log.With("role", Sealer), Metrics: s.metrics,
 		}).Run)
 	}
@@ -51,7 +52,8 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 	}
 	if f.runs(Maintenance) && s.influx != nil {
 		runs = append(runs, rollup.New(rollup.Config{
-			Store: b.Store, Events: b.Events, Influx: s.influx, Interval: f.SealInterval, Log: s.log.With("role", Maintenance), Metrics: s.metrics,
+			Rollups: b.DB.Rollups, Ledger: b.DB.Ledgers, Events: b.Events, Influx: s.influx, Interval: f.SealInterval,
+			Log: s.log.With("role", Maintenance), Metrics: s.metrics,
 		}).Run)
 	}
 	if b.Dynamo != nil && (f.runs(API) || f.runs(Maintenance)) {
@@ -66,7 +68,7 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 func (s *Server) newWorker() *worker.Worker {
 	f, b := &s.flags, s.Backend
 	c := worker.Config{
-		Store: b.Store, Events: b.Events, Archive: b.Archive, Queue: s.Queue, Signer: b.Keys.PackageKey, Stamp: s.stamp,
+		Store: b.DB.Jobs, Ledgers: b.DB.Ledgers, Events: b.Events, Archive: b.Archive, Queue: s.Queue, Signer: b.Keys.PackageKey, Stamp: s.stamp,
 		Concurrency: f.WorkerConcurrency, Lease: f.Lease, Stall: f.StallTimeout, DownloadTTL: f.DownloadTTL,
 		MaxAttempts: f.MaxAttempts, MaxRecords: f.MaxExportRecords, Backoff: min(f.Lease/15, time.Second),
 		Log: s.log.With("role", Worker), Metrics: s.metrics,
@@ -79,20 +81,21 @@ func (s *Server) newWorker() *worker.Worker {
 
 func (s *Server) newMaintenance() *maintenance.Maintenance {
 	f, b := &s.flags, s.Backend
-	c := maintenance.Config{
-		Store: b.Store, Events: b.Events, Archive: b.Archive, Interval: f.MaintenanceInterval, StepTime: 10 * time.Minute,
+	return maintenance.New(maintenance.Config{
+		Housekeeping: b.DB.Housekeeping, Retention: b.DB.Retention, Outbox: b.DB.Outbox, Ledgers: b.DB.Ledgers, Tenants: b.DB.Tenants,
+		Events: b.Events, Archive: b.Archive, Interval: f.MaintenanceInterval, StepTime: 10 * time.Minute,
 		Lease: f.Lease, LifecycleDays: f.lifecycleDays(), KeepExports: f.KeepExports, Log: s.log.With("role", Maintenance),
-	}
-	if b.Dynamo != nil {
-		c.Upkeep = b.Dynamo.Upkeep
-	}
-	return maintenance.New(c)
+	})
 }
 
 func (s *Server) newService() *service.Service {
 	f, b := &s.flags, s.Backend
 	return service.New(service.Config{
-		Store: b.Store, Events: b.Events, Archive: b.Archive, Keys: b.Keys, Intake: b.NewIntake(), Maintenance: s.newMaintenance(),
+		DB: service.Database{
+			Tenants: b.DB.Tenants, Access: b.DB.Access, Exports: b.DB.Exports, Outbox: b.DB.Outbox, Retention: b.DB.Retention,
+			Ledgers: b.DB.Ledgers, Trail: b.DB.Trail, Health: b.DB.Health,
+		},
+		Events: b.Events, Archive: b.Archive, Keys: b.Keys, Intake: b.NewIntake(), Maintenance: s.newMaintenance(),
 		Limits: postgres.Limits{
 			MaxDays: f.MaxExportDays, MaxRecords: f.MaxExportRecords,
 			PerHour: f.ExportsPerHour, ActivePerAdmin: f.ActiveExportsPerAdmin, Active: f.ActiveExports,

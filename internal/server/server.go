@@ -68,7 +68,7 @@ func (s *Server) open(ctx context.Context, stdout io.Writer) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.Backend)
-	s.metrics.MustRegister(statusCollector{s.Backend.Store})
+	s.metrics.MustRegister(statusCollector{s.Backend.DB.Health})
 	if f.runs(API) {
 		return s.Backend.FirstAdminToken(ctx)
 	}

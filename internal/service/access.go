@@ -10,7 +10,7 @@ import (
 
 // Authenticate returns the caller whose token this is.
 func (s *Service) Authenticate(ctx context.Context, secret string) (audit.Caller, error) {
-	t, found, err := s.Store.LiveToken(ctx, audit.HashToken(secret))
+	t, found, err := s.DB.Access.LiveToken(ctx, audit.HashToken(secret))
 	if err == nil && !found {
 		err = audit.Errorf(audit.Unauthenticated, "unauthenticated", "the token is missing, unknown, revoked or expired").
 			WithHint("send Authorization: Bearer TOKEN; an operator makes tokens with `exhibit token create`")
@@ -46,7 +46,7 @@ func (s *Service) open(ctx context.Context, by audit.Caller, tenant string, role
 	if err := Authorize(by, tenant, role); err != nil {
 		return audit.Tenant{}, err
 	}
-	return s.Store.Tenant(ctx, tenant)
+	return s.DB.Tenants.Get(ctx, tenant)
 }
 
 // memo remembers successful lookups for a second.

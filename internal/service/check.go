@@ -41,7 +41,7 @@ func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from
 		}
 		// Rows that retention took during the check look removed, so check again.
 		if !report.OK {
-			after, err := s.Store.Ledger(ctx, tenant)
+			after, err := s.DB.Ledgers.Get(ctx, tenant)
 			if err != nil {
 				return report, err
 			}
@@ -73,7 +73,7 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 	if err != nil {
 		return check.Report{}, st.State, err
 	}
-	events, err := s.eventsOf(tenant).Snapshot(ctx)
+	events, err := s.Events.Snapshot(ctx, tenant)
 	if err != nil {
 		return check.Report{}, st.State, err
 	}
@@ -91,7 +91,7 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 		}
 	}
 	report, err := check.Check(ctx, check.CheckSpec{
-		State: state, Ledger: s.Store, Events: events, Range: r,
+		State: state, Ledger: s.DB.Ledgers, Events: events, Range: r,
 		Later: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
 	})
 	if err != nil {
@@ -100,35 +100,22 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 	if err := anchor.Descends(tenant, st.Head, st.anchor, st.keys); err != nil {
 		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: err.Error()})
 	}
-	refused, err := s.Store.RefusedBatches(ctx, tenant, r, check.MaxFindings)
+	refused, err := s.Events.Refused(ctx, tenant, r, check.MaxFindings)
 	for _, b := range refused {
 		report.Add(check.Finding{Kind: check.LedgerDamaged, Day: &b.Day,
-			Message: fmt.Sprintf("the sealer refused a batch of %s, received %s: %.80q", b.Day, b.ReceivedAt, b.Refused)})
+			Message: fmt.Sprintf("the sealer refused a batch of %s, received %s: %.80q", b.Day, b.ReceivedAt, b.Reason)})
 	}
 	return report, st.State, err
 }
 
 // laterLeaves returns the authentic leaves of a day that came after state. It
-// reads intents, batches and the ledger in the order in which leaves move.
+// reads the unsealed ones first, so that one which is sealed meanwhile is not missed.
 func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit.Day) (leaves []ledger.Leaf, err error) {
 	tenant := state.Head.Tenant
-	secrets, err := s.Keys.IntakeSecrets()
-	if err != nil {
+	if leaves, err = s.Events.Unsealed(ctx, tenant, day); err != nil {
 		return nil, err
 	}
-	if leaves, err = s.Store.IntendedLeaves(ctx, tenant, day); err != nil {
-		return nil, err
-	}
-	batches, err := s.Store.DayBatches(ctx, tenant, day)
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range batches {
-		if pending, err := ledger.DecodeLeaves(b.Leaves); err == nil && b.Authentic(secrets) {
-			leaves = append(leaves, pending...)
-		}
-	}
-	now, err := s.Store.Ledger(ctx, tenant)
+	now, err := s.DB.Ledgers.Get(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -161,12 +148,12 @@ func recordOf(state ledger.State, day audit.Day) ledger.Day {
 // sealedSince returns the leaves of the day's segments from index on, as far as
 // they are those that were signed.
 func (s *Service) sealedSince(ctx context.Context, tenant string, day ledger.Day, index int64) (leaves []ledger.Leaf, err error) {
-	segments, err := s.Store.Segments(ctx, tenant, day.Day, day.Segments)
+	segments, err := s.DB.Ledgers.Segments(ctx, tenant, day.Day, day.Segments)
 	if err != nil || ledger.RootOf(segments) != day.Root {
 		return nil, err
 	}
 	for ; index < day.Segments; index++ {
-		read, err := s.Store.Leaves(ctx, tenant, day.Day, []ledger.Span{{Segment: index, Count: segments[index].Count}})
+		read, err := s.DB.Ledgers.Leaves(ctx, tenant, day.Day, []ledger.Span{{Segment: index, Count: segments[index].Count}})
 		if err != nil {
 			return nil, err
 		}

@@ -50,7 +50,7 @@ func (s *Service) Download(ctx context.Context, by audit.Caller, tenant, id stri
 	if err != nil {
 		return Download{}, err
 	}
-	record, err := s.Store.RecordDownload(ctx, by, x, offset)
+	record, err := s.DB.Exports.RecordDownload(ctx, by, x, offset)
 	if err != nil {
 		body.Close()
 		return Download{}, err
@@ -123,5 +123,5 @@ func (s *Service) ConfirmDownload(ctx context.Context, by audit.Caller, tenant, 
 	if x.SHA256 == "" || !strings.EqualFold(sha256, x.SHA256) {
 		return invalid("sha256 is not that of the package").WithHint("download it again")
 	}
-	return s.Store.ConfirmDownload(ctx, by, x, downloadID)
+	return s.DB.Exports.ConfirmDownload(ctx, by, x, downloadID)
 }

@@ -13,7 +13,7 @@ func (s *Service) Export(ctx context.Context, by audit.Caller, tenant, id string
 	if err := authorizeExport(by, tenant, id); err != nil {
 		return audit.Export{}, err
 	}
-	return s.Store.Export(ctx, tenant, id)
+	return s.DB.Exports.Get(ctx, tenant, id)
 }
 
 func authorizeExport(by audit.Caller, tenant, id string) error {
@@ -36,7 +36,7 @@ func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, s
 		return Page[audit.Export]{}, invalid("status is %.20q, and must be queued, processing, ready, expired, failed or cancelled", status)
 	}
 	return listByID(p, func(x audit.Export) string { return x.ID },
-		func(p postgres.Page) ([]audit.Export, error) { return s.Store.Exports(ctx, tenant, status, p) })
+		func(p postgres.Page) ([]audit.Export, error) { return s.DB.Exports.List(ctx, tenant, status, p) })
 }
 
 // CancelExport ends a queued or processing export.
@@ -44,7 +44,7 @@ func (s *Service) CancelExport(ctx context.Context, by audit.Caller, tenant, id 
 	if err := authorizeExport(by, tenant, id); err != nil {
 		return audit.Export{}, err
 	}
-	return s.Store.CancelExport(ctx, by, tenant, id)
+	return s.DB.Exports.Cancel(ctx, by, tenant, id)
 }
 
 // RetryExport queues a failed or cancelled export again. A refusal goes on the trail.
@@ -58,5 +58,5 @@ func (s *Service) RetryExport(ctx context.Context, by audit.Caller, tenant, id s
 	if err := checkID("export", id); err != nil {
 		return audit.Export{}, err
 	}
-	return s.Store.RetryExport(ctx, by, tenant, id, s.Limits)
+	return s.DB.Exports.Retry(ctx, by, tenant, id, s.Limits)
 }

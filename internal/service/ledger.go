@@ -20,11 +20,11 @@ func (s *Service) LedgerHead(ctx context.Context, by audit.Caller, tenant string
 	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
 		return ledger.Checkpoint{}, err
 	}
-	asked, err := s.Store.AskForSeal(ctx, tenant)
+	asked, err := s.DB.Ledgers.AskForSeal(ctx, tenant)
 	if err != nil {
 		return ledger.Checkpoint{}, err
 	}
-	l, err := s.Store.AwaitSeal(ctx, tenant, asked, headWait)
+	l, err := s.DB.Ledgers.AwaitSeal(ctx, tenant, asked, headWait)
 	if err != nil {
 		return ledger.Checkpoint{}, err
 	}
@@ -45,7 +45,7 @@ func (s *Service) standing(ctx context.Context, tenant string) (st standing, err
 	if st.anchor, err = (anchor.Store{Archive: s.Archive}).Newest(ctx, tenant); err != nil {
 		return st, fmt.Errorf("%w: %w", archiveDown(), err)
 	}
-	if st.Ledger, err = s.Store.Ledger(ctx, tenant); err != nil {
+	if st.Ledger, err = s.DB.Ledgers.Get(ctx, tenant); err != nil {
 		return st, err
 	}
 	st.keys, err = s.Keys.KeyFile()
@@ -84,7 +84,7 @@ func (s *Service) AcknowledgeRollback(ctx context.Context, by audit.Caller, tena
 		return invalid("consent is not for this rollback, or is not signed with this installation's ledger key").
 			WithHint("run `exhibit ledger acknowledge` where the ledger key is")
 	}
-	return s.Store.AcknowledgeRollback(ctx, by, consent, reason)
+	return s.DB.Ledgers.AcknowledgeRollback(ctx, by, consent, reason)
 }
 
 func (s *Service) rolledBack(ctx context.Context, by audit.Caller, tenant string) (st standing, finding string, err error) {

@@ -17,7 +17,7 @@ func (s *Service) Status(ctx context.Context, by audit.Caller) (audit.Status, er
 	if err := AuthorizeOperator(by); err != nil {
 		return audit.Status{}, err
 	}
-	return s.Store.Status(ctx)
+	return s.DB.Health.Status(ctx)
 }
 
 // RunMaintenance makes one pass, or in a dry run reports what one would do.
@@ -50,7 +50,7 @@ func (s *Service) Outbox(ctx context.Context, by audit.Caller, status audit.Outb
 		return Page[audit.OutboxEvent]{}, invalid("status is %.20q, and must be pending, processing, delivered or dead", status)
 	}
 	return listByID(p, func(o audit.OutboxEvent) string { return o.ID },
-		func(p postgres.Page) ([]audit.OutboxEvent, error) { return s.Store.Outbox(ctx, status, p) })
+		func(p postgres.Page) ([]audit.OutboxEvent, error) { return s.DB.Outbox.List(ctx, status, p) })
 }
 
 // OutboxEvent returns one outbox event.
@@ -61,7 +61,7 @@ func (s *Service) OutboxEvent(ctx context.Context, by audit.Caller, id string) (
 	if err := checkID("outbox event", id); err != nil {
 		return audit.OutboxEvent{}, err
 	}
-	return s.Store.OutboxEvent(ctx, id)
+	return s.DB.Outbox.Get(ctx, id)
 }
 
 // Requeue revives a dead outbox event. It goes ahead even if the trail cannot
@@ -74,7 +74,7 @@ func (s *Service) Requeue(ctx context.Context, by audit.Caller, id, reason strin
 	if reason, err = required("reason", reason, audit.MaxFieldBytes); err != nil {
 		return o, err
 	}
-	if o, err = s.Store.Requeue(ctx, id); err != nil {
+	if o, err = s.DB.Outbox.Requeue(ctx, id); err != nil {
 		return o, err
 	}
 	s.tryRecord(ctx, audit.Entry{

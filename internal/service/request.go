@@ -45,7 +45,7 @@ func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant str
 	if err != nil {
 		return Preview{}, err
 	}
-	if err := s.Store.AdmitExport(ctx, &x, s.Limits); err != nil {
+	if err := s.DB.Exports.Admit(ctx, &x, s.Limits); err != nil {
 		return Preview{}, err
 	}
 	counts, err := s.count(ctx, tenant, x.Filter, []audit.Micros{x.From, x.To})
@@ -79,7 +79,7 @@ func (s *Service) RequestExport(ctx context.Context, by audit.Caller, tenant str
 		sum := sha256.Sum256([]byte(idempotencyKey))
 		request.IdempotencyKey = sum[:]
 	}
-	return s.Store.RequestExport(ctx, by, request, s.Limits)
+	return s.DB.Exports.Request(ctx, by, request, s.Limits)
 }
 
 // hashRequest is keyed, since a plain hash would give away a filter's address.

@@ -20,7 +20,7 @@ func (s *Service) Retention(ctx context.Context, by audit.Caller, tenant string,
 		}
 		t.RetentionDays = *days
 	}
-	return s.Store.Retention(ctx, t)
+	return s.DB.Retention.Preview(ctx, t)
 }
 
 // HoldRequest asks for a legal hold. Without To it also covers all later events.
@@ -47,7 +47,7 @@ func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string,
 	if err != nil {
 		return audit.Hold{}, err
 	}
-	return s.Store.PlaceHold(ctx, by, tenant, r, reason)
+	return s.DB.Retention.PlaceHold(ctx, by, tenant, r, reason)
 }
 
 // Holds lists the tenant's holds, newest first, and the released ones if asked.
@@ -56,7 +56,7 @@ func (s *Service) Holds(ctx context.Context, by audit.Caller, tenant string, rel
 		return Page[audit.Hold]{}, err
 	}
 	return listByID(p, func(h audit.Hold) string { return h.ID },
-		func(p postgres.Page) ([]audit.Hold, error) { return s.Store.Holds(ctx, tenant, released, p) })
+		func(p postgres.Page) ([]audit.Hold, error) { return s.DB.Retention.Holds(ctx, tenant, released, p) })
 }
 
 // ReleaseHold ends a hold.
@@ -67,5 +67,5 @@ func (s *Service) ReleaseHold(ctx context.Context, by audit.Caller, tenant, id s
 	if err := checkID("hold", id); err != nil {
 		return err
 	}
-	return s.Store.ReleaseHold(ctx, by, tenant, id)
+	return s.DB.Retention.ReleaseHold(ctx, by, tenant, id)
 }

@@ -85,7 +85,7 @@ func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, se
 			return page, err
 		}
 	}
-	events, err := s.eventsOf(tenant).Search(ctx, q, limit+1)
+	events, err := s.Events.Search(ctx, q, limit+1)
 	if len(events) > limit {
 		events, page.NextCursor = events[:limit], encodeCursor(cursorBinding(q), events[limit-1].Key)
 	}
@@ -122,7 +122,7 @@ func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key
 			return Event{}, err
 		}
 	}
-	events, err := s.eventsOf(tenant).Search(ctx, q, 1)
+	events, err := s.Events.Search(ctx, q, 1)
 	if err != nil {
 		return Event{}, err
 	}
@@ -155,7 +155,7 @@ func (s *Service) discloseDetails(ctx context.Context, by audit.Caller, t audit.
 	if !t.AllowDetails {
 		return audit.DetailsNotAllowed(t.Name)
 	}
-	return s.Store.Record(ctx, audit.Entry{
+	return s.DB.Trail.Record(ctx, audit.Entry{
 		By: by, Action: "tenant.read_details", Target: t.Name, Tenant: t.Name,
 		Details: map[string]string{"from": r.From.String(), "to": r.To.String()},
 	})
@@ -177,11 +177,11 @@ func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, fil
 // count reads events only if there is a filter.
 func (s *Service) count(ctx context.Context, tenant string, f audit.Filter, cuts []audit.Micros) ([]int64, error) {
 	if f.Empty() {
-		return s.Store.Tally(ctx, tenant, cuts)
+		return s.DB.Ledgers.Tally(ctx, tenant, cuts)
 	}
 	ranges := make([]audit.Range, len(cuts)-1)
 	for i := range ranges {
 		ranges[i] = audit.Range{From: cuts[i], To: cuts[i+1]}
 	}
-	return s.eventsOf(tenant).Count(ctx, tenant, f, ranges)
+	return s.Events.Count(ctx, tenant, f, ranges)
 }

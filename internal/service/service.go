@@ -17,13 +17,14 @@ import (
 	"exhibit/internal/intake"
 	"exhibit/internal/intake/redact"
 	"exhibit/internal/maintenance"
+	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
 )
 
 // Config is what a Service needs.
 type Config struct {
-	Store       *postgres.Store
-	Events      audit.EventStore
+	DB          Database
+	Events      store.EventStore
 	Archive     audit.Archive
 	Keys        *keys.Keys
 	Intake      *intake.Intake
@@ -33,6 +34,18 @@ type Config struct {
 	DownloadRate int64
 	Off          Switches
 	Log          *slog.Logger
+}
+
+// Database is the part of the database that callers' operations touch.
+type Database struct {
+	Tenants   *postgres.Tenants
+	Access    *postgres.Access
+	Exports   *postgres.Exports
+	Outbox    *postgres.Outbox
+	Retention *postgres.Retention
+	Ledgers   *postgres.Ledgers
+	Trail     *postgres.Trail
+	Health    *postgres.Health
 }
 
 // Switches names what has been turned off.
@@ -97,24 +110,16 @@ func required(field, text string, maxBytes int) (string, error) {
 // checkID keeps what is no id, and so names nothing, from reaching a query.
 func checkID(noun, id string) error {
 	if uuid.Validate(id) != nil {
-		return postgres.NotFound(noun, id)
+		return audit.NoSuch(noun, id)
 	}
 	return nil
-}
-
-// eventsOf returns the store that holds a tenant's events.
-func (s *Service) eventsOf(tenant string) audit.EventStore {
-	if tenant == audit.TrailTenant {
-		return s.Store.Events()
-	}
-	return s.Events
 }
 
 // tryRecord writes an entry whose loss must not change the caller's answer.
 func (s *Service) tryRecord(ctx context.Context, e audit.Entry) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	if err := s.Store.Record(ctx, e); err != nil {
+	if err := s.DB.Trail.Record(ctx, e); err != nil {
 		s.Log.Warn("an entry is missing from the trail", "action", e.Action, "request_id", e.By.RequestID, "error", err)
 	}
 }

@@ -36,12 +36,12 @@ func (s *Service) SignInLink(ctx context.Context, token string) (string, error) 
 		return "", err
 	}
 	code := rand.Text()
-	return code, s.Store.CreateLink(ctx, audit.HashToken(code), session, LinkLife)
+	return code, s.DB.Access.CreateLink(ctx, audit.HashToken(code), session, LinkLife)
 }
 
 // SignInWithLink uses up a code of SignInLink, and returns a session's secret.
 func (s *Service) SignInWithLink(ctx context.Context, in SignIn, code string) (string, error) {
-	session, found, err := s.Store.TakeLink(ctx, audit.HashToken(code))
+	session, found, err := s.DB.Access.TakeLink(ctx, audit.HashToken(code))
 	if err != nil {
 		return "", err
 	}
@@ -62,7 +62,7 @@ func (s *Service) SignInWithIdentity(ctx context.Context, in SignIn, subject, na
 // tokenSession leaves no entry for an unknown token: the trail is kept for
 // ever, and strangers must not be able to fill it.
 func (s *Service) tokenSession(ctx context.Context, token string) (audit.Session, error) {
-	t, found, err := s.Store.LiveToken(ctx, audit.HashToken(token))
+	t, found, err := s.DB.Access.LiveToken(ctx, audit.HashToken(token))
 	if err == nil && !found {
 		err = audit.Errorf(audit.Unauthenticated, "unauthenticated", "this token is unknown, revoked or expired").
 			WithHint("check that you pasted all of it, or ask an operator for a new one")
@@ -93,12 +93,12 @@ func (s *Service) startSession(ctx context.Context, in SignIn, session audit.Ses
 	}
 	entry.Details["grants"] = strings.Join(grants, " ")
 	secret := rand.Text() + rand.Text()
-	return secret, s.Store.StartSession(ctx, audit.HashToken(secret), session, in.Life, entry)
+	return secret, s.DB.Access.StartSession(ctx, audit.HashToken(secret), session, in.Life, entry)
 }
 
 // Session returns who holds a session's secret.
 func (s *Service) Session(ctx context.Context, secret string) (audit.Session, error) {
-	session, found, err := s.Store.LiveSession(ctx, audit.HashToken(secret))
+	session, found, err := s.DB.Access.LiveSession(ctx, audit.HashToken(secret))
 	if err == nil && !found {
 		err = audit.Errorf(audit.Unauthenticated, "unauthenticated", "your session has ended").WithHint("sign in again")
 	}
@@ -107,7 +107,7 @@ func (s *Service) Session(ctx context.Context, secret string) (audit.Session, er
 
 // SignOut ends a session, even if the trail cannot record that.
 func (s *Service) SignOut(ctx context.Context, by audit.Caller, secret string) error {
-	if err := s.Store.EndSession(ctx, audit.HashToken(secret)); err != nil {
+	if err := s.DB.Access.EndSession(ctx, audit.HashToken(secret)); err != nil {
 		return err
 	}
 	s.tryRecord(ctx, audit.Entry{By: by, Action: "console.sign_out", Tenant: by.Tenant})

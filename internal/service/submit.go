@@ -26,7 +26,7 @@ func (s *Service) openForWriting(ctx context.Context, by audit.Caller, tenant st
 	if tenant == audit.TrailTenant {
 		return audit.Tenant{}, audit.Errorf(audit.Forbidden, "forbidden", "%s is the trail, and no client can write to it", tenant)
 	}
-	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.Store.Tenant(ctx, tenant) })
+	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.DB.Tenants.Get(ctx, tenant) })
 }
 
 // Import is a sender's statement of a file that it has imported. The server
@@ -62,7 +62,7 @@ func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant stri
 	if len(sum) > 0 {
 		summary += ", sha256 " + strings.ToLower(i.SHA256)
 	}
-	return s.Store.Record(ctx, audit.Entry{
+	return s.DB.Trail.Record(ctx, audit.Entry{
 		By: by, Action: "file.import", Target: i.Name, Tenant: tenant, Reason: summary,
 		Details: map[string]string{"format": i.Format, "size": strconv.FormatInt(i.Size, 10)},
 	})

@@ -24,7 +24,7 @@ type TenantSettings struct {
 // Tenants lists the tenants that the caller may see.
 func (s *Service) Tenants(ctx context.Context, by audit.Caller) ([]audit.Tenant, error) {
 	if by.Role == audit.Operator {
-		return s.Store.Tenants(ctx)
+		return s.DB.Tenants.List(ctx)
 	}
 	t, err := s.Tenant(ctx, by, by.Tenant)
 	return []audit.Tenant{t}, err
@@ -47,7 +47,7 @@ func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, s
 		return audit.Tenant{}, invalid("the tenant name %.80q is not valid", name).WithHint("use 1 to 63 of a-z, 0-9 and -")
 	}
 	defer s.tenants.forget()
-	return s.Store.SetTenant(ctx, by, name, settings.apply)
+	return s.DB.Tenants.Set(ctx, by, name, settings.apply)
 }
 
 func (c TenantSettings) apply(t *audit.Tenant, created bool) error {

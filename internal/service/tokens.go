@@ -33,7 +33,7 @@ func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r TokenReque
 		return NewToken{}, err
 	}
 	secret := audit.NewTokenSecret()
-	if t, err = s.Store.CreateToken(ctx, by, t, audit.HashToken(secret)); err != nil {
+	if t, err = s.DB.Access.CreateToken(ctx, by, t, audit.HashToken(secret)); err != nil {
 		return NewToken{}, err
 	}
 	return NewToken{Token: t, Secret: secret}, nil
@@ -56,7 +56,7 @@ func (s *Service) describeToken(ctx context.Context, r TokenRequest) (t audit.To
 	case r.Tenant == audit.TrailTenant && r.Role == audit.Writer:
 		return t, invalid("tenant %s is the trail, and no client can write to it", r.Tenant)
 	default:
-		if _, err := s.Store.Tenant(ctx, r.Tenant); err != nil {
+		if _, err := s.DB.Tenants.Get(ctx, r.Tenant); err != nil {
 			return t, err
 		}
 	}
@@ -66,7 +66,7 @@ func (s *Service) describeToken(ctx context.Context, r TokenRequest) (t audit.To
 	if t.ExpiresAt, err = audit.ParseEnd("expires_at", r.ExpiresAt, ""); err != nil {
 		return t, err
 	}
-	now, err := s.Store.Now(ctx)
+	now, err := s.DB.Access.Now(ctx)
 	if err == nil && t.ExpiresAt <= now {
 		err = invalid("expires_at (%s) has passed", t.ExpiresAt).WithHint("choose a time in the future, or leave it out")
 	}
@@ -79,7 +79,7 @@ func (s *Service) Tokens(ctx context.Context, by audit.Caller, p Paging) (Page[a
 		return Page[audit.Token]{}, err
 	}
 	return listByID(p, func(t audit.Token) string { return t.ID },
-		func(p postgres.Page) ([]audit.Token, error) { return s.Store.Tokens(ctx, p) })
+		func(p postgres.Page) ([]audit.Token, error) { return s.DB.Access.Tokens(ctx, p) })
 }
 
 // RevokeToken ends a token.
@@ -91,5 +91,5 @@ func (s *Service) RevokeToken(ctx context.Context, by audit.Caller, id string) e
 		return err
 	}
 	defer s.senders.forget()
-	return s.Store.RevokeToken(ctx, by, id)
+	return s.DB.Access.RevokeToken(ctx, by, id)
 }

@@ -24,9 +24,10 @@ import (
 // Config is what a Core needs. Records that lack their destination are set aside.
 type Config struct {
 	Flags Flags
-	// Store and Intake are both nil where there is no database.
-	Store  *postgres.Store
-	Intake *intake.Intake
+	// Streams, Tenants and Intake are all nil where there is no database.
+	Streams *postgres.Streams
+	Tenants *postgres.Tenants
+	Intake  *intake.Intake
 	// Influx may be nil.
 	Influx  *influx.Client
 	Rejects Rejects
@@ -40,7 +41,8 @@ type Config struct {
 type Core struct {
 	flags   Flags
 	rules   rules
-	store   *postgres.Store
+	store   *postgres.Streams
+	tenants *postgres.Tenants
 	intake  *intake.Intake
 	influx  *influx.Client
 	rejects Rejects
@@ -58,7 +60,7 @@ func New(cfg Config) (*Core, error) {
 	rules, _ := parseRules(cfg.Flags.FieldRules) // Check has parsed them
 	metrics := promauto.With(cfg.Metrics)
 	c := &Core{
-		flags: cfg.Flags, rules: rules, store: cfg.Store, intake: cfg.Intake, influx: cfg.Influx, rejects: cfg.Rejects, log: cfg.Log,
+		flags: cfg.Flags, rules: rules, store: cfg.Streams, tenants: cfg.Tenants, intake: cfg.Intake, influx: cfg.Influx, rejects: cfg.Rejects, log: cfg.Log,
 		records: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "exhibit_stream_records_total", Help: "Records that became an event or a point, had done so before, or were set aside.",
 		}, []string{"outcome"}),

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 )
 
 // submitSize is how many records are gone through for one write to each tenant.
@@ -37,7 +37,7 @@ func (r *run) storeEvents(ctx context.Context, items []*item) error {
 
 // submit stores one tenant's events, or gives each its refusal.
 func (r *run) submit(ctx context.Context, name string, items []*item) error {
-	tenant, err := r.store.Tenant(ctx, name)
+	tenant, err := r.tenants.Get(ctx, name)
 	if e, ok := errors.AsType[*audit.Error](err); ok && e.Kind == audit.NotFound {
 		for _, it := range items {
 			it.refusal = refuse(CauseUnknownTenant, "there is no tenant %s", quoted(name))
@@ -68,7 +68,7 @@ func (r *run) submit(ctx context.Context, name string, items []*item) error {
 			}
 			items = slices.DeleteFunc(items, func(it *item) bool { return it.refusal != nil })
 		case refused && e.Kind == audit.Throttled: // the stream is where a burst waits
-			if !pause(ctx, e.RetryAfter) {
+			if retry.Sleep(ctx, e.RetryAfter) != nil {
 				return err
 			}
 		default:
@@ -76,14 +76,4 @@ func (r *run) submit(ctx context.Context, name string, items []*item) error {
 		}
 	}
 	return nil
-}
-
-// pause waits for d, and reports whether ctx lasted that long.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

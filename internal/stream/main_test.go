@@ -44,7 +44,7 @@ func newSite(t *testing.T) *site {
 
 func (s *site) config(args ...string) stream.Config {
 	s.t.Helper()
-	cfg := stream.Config{Store: s.Store, Intake: s.NewIntake(), Rejects: s.archive(), Log: slog.New(slog.DiscardHandler)}
+	cfg := stream.Config{Streams: s.DB.Streams, Tenants: s.DB.Tenants, Intake: s.NewIntake(), Rejects: s.archive(), Log: slog.New(slog.DiscardHandler)}
 	_, err := kong.Must(&cfg.Flags).Parse(args)
 	test.Must(s.t, err)
 	cfg.Influx, err = influx.Open(s.influx.Flags)
@@ -91,7 +91,7 @@ func (s *site) rejects() map[string]stream.Reject {
 
 func (s *site) setTenant(name string, rateLimit int) {
 	s.t.Helper()
-	_, err := s.Store.SetTenant(s.t.Context(), audit.System("test"), name, func(t *audit.Tenant, _ bool) error {
+	_, err := s.DB.Tenants.Set(s.t.Context(), audit.System("test"), name, func(t *audit.Tenant, _ bool) error {
 		t.RateLimit = rateLimit
 		return nil
 	})

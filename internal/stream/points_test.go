@@ -121,7 +121,7 @@ func TestWithoutADatabaseRetriesChangeNoTotal(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	cfg := s.config("--field-rules=n=sum,hits=count")
-	cfg.Store, cfg.Intake = nil, nil
+	cfg.Streams, cfg.Intake = nil, nil
 	core := s.core(cfg)
 	for seed := range uint64(12) {
 		random, measurement := rand.New(rand.NewPCG(seed, 2)), fmt.Sprint("m", seed)

@@ -152,7 +152,7 @@ func TestARejectFromAHostWithoutAKeyringGetsNoFalseFingerprint(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	cfg := s.config()
-	cfg.Store, cfg.Intake, cfg.Rejects.Keyring = nil, nil, nil
+	cfg.Streams, cfg.Intake, cfg.Rejects.Keyring = nil, nil, nil
 	s.process(s.core(cfg), batch(strings.Replace(private("misspelt"), `"note"`, `"user_agent":null,"note"`, 1)))
 	_, err := s.core(s.config()).Replay(t.Context(), s.rejects()["0"], stream.Mend{Tenant: "default"})
 	test.Must(t, err)
@@ -170,7 +170,7 @@ func TestARecordThatCannotBeSetAsideIsDeliveredAgain(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	cfg := s.config("--field-rules=n=sum")
-	cfg.Store, cfg.Intake = nil, nil
+	cfg.Streams, cfg.Intake = nil, nil
 	working := s.core(cfg)
 	cfg.Rejects.Archive = fullArchive{s.Archive}
 	b := batch(point("m", "", `"n":1`, 0), "{", point("m", "", `"n":2`, 0))

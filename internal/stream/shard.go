@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 	"exhibit/internal/store/lease"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/stream/kinesis"
@@ -96,7 +97,7 @@ func (r *shardReader) read(ctx context.Context) error {
 		if len(page.Records) == 0 && page.Behind == 0 {
 			wait = max(min(idlePause, r.interval), busyPause)
 		}
-		if !pause(ctx, wait-time.Since(asked)) {
+		if retry.Sleep(ctx, wait-time.Since(asked)) != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -139,7 +140,7 @@ func (r *shardReader) flush(ctx context.Context) error {
 
 // retry calls try until it succeeds or the shard is no longer this reader's.
 func (r *shardReader) retry(ctx context.Context, try func() error) error {
-	for backoff := busyPause; ; backoff = min(2*backoff, maxBackoff) {
+	for attempt := 0; ; attempt++ {
 		err := try()
 		switch {
 		case err == nil || errors.Is(err, audit.ErrLeaseLost):
@@ -149,8 +150,9 @@ func (r *shardReader) retry(ctx context.Context, try func() error) error {
 		case r.leaving.Load():
 			return errLeaving
 		}
+		backoff := retry.Backoff{First: busyPause, Max: maxBackoff}.Delay(attempt)
 		r.log.Warn("a shard is held up, and will be tried again", "shard", r.Shard, "in", backoff, "error", err)
-		if !pause(ctx, backoff) {
+		if retry.Sleep(ctx, backoff) != nil {
 			return context.Cause(ctx)
 		}
 	}

@@ -12,26 +12,25 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/lease"
-	"exhibit/internal/store/postgres"
 )
 
-// Append implements audit.EventStore.
+// Append implements store.EventStore.
 func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
 	stored := make([]bool, len(events))
 	if len(events) == 0 {
 		return stored, nil
 	}
-	received, err := s.DB.NextArrival(ctx, tenant)
+	received, err := s.nextArrival(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
 	in := plan(tenant, received, events)
-	admitted, err := s.DB.OpenIntent(ctx, in, events, s.Lease, s.Location.TTL)
+	admitted, err := s.openIntent(ctx, in, events)
 	if err != nil {
 		return nil, err
 	}
 	// A crash from here on leaves an open intent, and any of its items.
-	holders, err := s.settle(ctx, in, func(ctx context.Context, w postgres.Write) (audit.Key, error) {
+	holders, err := s.settle(ctx, in, func(ctx context.Context, w write) (audit.Key, error) {
 		it, objects := newItem(tenant, &events[w.Position], w, admitted)
 		for _, content := range objects {
 			if err := s.writeObject(ctx, tenant, w.Time.Day(), content); err != nil {
@@ -67,19 +66,19 @@ func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event)
 }
 
 // plan gives the events their keys, and lists the first of each that is repeated.
-func plan(tenant string, received audit.Micros, events []audit.Event) postgres.Intent {
+func plan(tenant string, received audit.Micros, events []audit.Event) intent {
 	type place struct {
-		time    audit.Micros
-		address postgres.Address
+		time audit.Micros
+		at   address
 	}
-	in := postgres.Intent{Tenant: tenant, ReceivedAt: received, Writes: make([]postgres.Write, 0, len(events))}
+	in := intent{Tenant: tenant, ReceivedAt: received, Writes: make([]write, 0, len(events))}
 	taken := make(map[place]bool, len(events))
 	for i := range events {
 		e := &events[i]
 		e.ReceivedAt, e.Position = received, uint32(i)
 		if p := (place{e.Time, addressOf(e)}); !taken[p] {
 			taken[p] = true
-			in.Writes = append(in.Writes, postgres.Write{Leaf: ledger.LeafOf(tenant, e), Address: p.address})
+			in.Writes = append(in.Writes, write{Leaf: ledger.LeafOf(tenant, e), Address: p.at})
 		}
 	}
 	return in
@@ -89,8 +88,8 @@ func plan(tenant string, received audit.Micros, events []audit.Event) postgres.I
 // holds it. Then it hands the sealer the leaves of the intent's own. An address
 // that is filled never changes hands to this intent or from it, so all who
 // settle one intent find the same leaves. own says that the caller opened it.
-func (s *Store) settle(ctx context.Context, in postgres.Intent, occupy func(context.Context, postgres.Write) (audit.Key, error), own bool) ([]audit.Key, error) {
-	held, stop := lease.Keep(ctx, s.Lease, func(ctx context.Context) error { return s.DB.RenewIntent(ctx, in, s.Lease) })
+func (s *Store) settle(ctx context.Context, in intent, occupy func(context.Context, write) (audit.Key, error), own bool) ([]audit.Key, error) {
+	held, stop := lease.Keep(ctx, s.Lease, func(ctx context.Context) error { return s.renewIntent(ctx, in) })
 	holders := make([]audit.Key, len(in.Writes))
 	puts, putting := errgroup.WithContext(held)
 	puts.SetLimit(inFlight)
@@ -118,11 +117,11 @@ func (s *Store) settle(ctx context.Context, in postgres.Intent, occupy func(cont
 				written = append(written, w.Leaf)
 			}
 		}
-		err = s.DB.SettleIntent(ctx, in, written)
+		err = s.settleIntent(ctx, in, written)
 	}
 	if err != nil && own {
 		in.Writes = in.Writes[:begun]
-		_ = s.DB.AbandonIntent(ctx, in) // else its lease runs out
+		_ = s.abandonIntent(ctx, in) // else its lease runs out
 	}
 	return holders, err
 }
@@ -159,7 +158,7 @@ func (s *Store) await(ctx context.Context, tenant string, originals []audit.Key)
 	}
 	deadline := time.Now().Add(2 * s.Lease)
 	for attempt := 0; len(arrivals) > 0; attempt++ {
-		open, unknown, err := s.DB.Whereabouts(ctx, tenant, originals)
+		open, unknown, err := s.locateBatches(ctx, tenant, originals)
 		if unknown {
 			return audit.Errorf(audit.Unavailable, "table_ahead_of_ledger", "the table holds some of these events, but the ledger does not know them").
 				WithHint("if Postgres was restored, restore the table to the same moment; `exhibit ledger check` names the events")

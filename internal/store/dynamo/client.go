@@ -5,19 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/logging"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 )
 
 const (
@@ -45,10 +45,10 @@ func Connect(ctx context.Context, l Location, httpClient aws.HTTPClient) (*Clien
 			t.MaxIdleConns, t.MaxIdleConnsPerHost = 16*inFlight, 16*inFlight
 		})),
 		config.WithRetryer(func() aws.Retryer {
-			return retry.NewStandard(func(o *retry.StandardOptions) {
+			return awsretry.NewStandard(func(o *awsretry.StandardOptions) {
 				// The default quota would end all retries after a short burst of throttling.
 				o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
-				o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff(attempt), nil })
+				o.Backoff = awsretry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff.Jittered(attempt), nil })
 			})
 		}),
 	}
@@ -83,19 +83,11 @@ func Connect(ctx context.Context, l Location, httpClient aws.HTTPClient) (*Clien
 	return c, nil
 }
 
-func backoff(attempt int) time.Duration {
-	longest := min(10*time.Millisecond<<min(attempt, 10), 1500*time.Millisecond)
-	return longest/2 + rand.N(longest/2)
-}
+var backoff = retry.Backoff{First: 10 * time.Millisecond, Max: 1500 * time.Millisecond}
 
-// Pause waits before the given attempt, longer for each.
+// Pause waits after the given attempt, longer for each.
 func Pause(ctx context.Context, attempt int) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(backoff(attempt)):
-		return nil
-	}
+	return retry.Sleep(ctx, backoff.Jittered(attempt))
 }
 
 // Pages yields a query's pages up to the last, empty ones included: only a
@@ -125,7 +117,7 @@ func failure(operation string, err error) error {
 	if err == nil || audit.CodeOf(err) != "" {
 		return err
 	}
-	if _, spent := errors.AsType[*retry.MaxAttemptsError](err); spent {
+	if _, spent := errors.AsType[*awsretry.MaxAttemptsError](err); spent {
 		return fmt.Errorf("%s: %w: %w", operation, unavailable("DynamoDB is throttling or does not answer"), err)
 	}
 	return fmt.Errorf("%s: %w", operation, err)

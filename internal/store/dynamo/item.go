@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/store/postgres"
 )
 
 // An item has these attributes, and one for each of audit.TextColumns that is not empty.
@@ -79,7 +78,7 @@ func (it item) size() (n int) {
 
 // newItem returns an event's item, and the objects that hold what does not fit:
 // first its details, and then its long texts.
-func newItem(tenant string, e *audit.Event, w postgres.Write, a postgres.Admitted) (it item, objects [][]byte) {
+func newItem(tenant string, e *audit.Event, w write, a admission) (it item, objects [][]byte) {
 	it = tableKey(tenant, w)
 	it[attrDate] = text(dateKey(tenant, e.Time.Day(), shardOf(w.Address, a.Shards)))
 	it[attrOrder] = text(orderKey(e.Key))

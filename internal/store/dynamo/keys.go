@@ -10,13 +10,12 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/store/postgres"
 )
 
 // addressOf returns what an event's table key is made of, besides its tenant
 // and time: a digest of its session, and one of the event. A resend has the
 // same address. An event without an identity has that of its arrival.
-func addressOf(e *audit.Event) (a postgres.Address) {
+func addressOf(e *audit.Event) (a address) {
 	name := append([]byte("identity\n"), e.Identity...)
 	if e.Identity == nil {
 		name = fmt.Appendf(nil, "arrival\n%d %d", int64(e.ReceivedAt), e.Position)
@@ -41,7 +40,7 @@ func sessionKey(tenant string, digest []byte) string {
 }
 
 // tableKey returns the item's key attributes.
-func tableKey(tenant string, w postgres.Write) item {
+func tableKey(tenant string, w write) item {
 	return item{
 		attrSession: text(sessionKey(tenant, w.Address[:16])),
 		attrEvent:   text(w.Time.String() + "#" + base64.RawURLEncoding.EncodeToString(w.Address[16:])),
@@ -50,7 +49,7 @@ func tableKey(tenant string, w postgres.Write) item {
 
 // shardOf goes by the event's own digest, so that neither one session nor one
 // instant crowds a shard.
-func shardOf(a postgres.Address, shards int) int {
+func shardOf(a address, shards int) int {
 	return int(binary.BigEndian.Uint64(a[16:]) % uint64(shards))
 }
 

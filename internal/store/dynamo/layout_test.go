@@ -10,7 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/store/postgres"
 	"exhibit/internal/store/storetest"
 )
 
@@ -31,7 +30,7 @@ func TestNoIndexKeyTakesMuchMoreThanItsShare(t *testing.T) {
 					shape(&events[i], n+i)
 				}
 				for _, w := range plan("acme", instant+audit.Micros(n), events).Writes {
-					it, _ := newItem("acme", &events[w.Position], w, postgres.Admitted{Shards: shards})
+					it, _ := newItem("acme", &events[w.Position], w, admission{Shards: shards})
 					counts[it.text(attrDate)]++
 				}
 			}
@@ -53,7 +52,7 @@ func TestItemsStayUnderFourKilobytes(t *testing.T) {
 		e.Details = make([]byte, length.Draw(t, "details"))
 		tenant := strings.Repeat("t", 63)
 		it, _ := newItem(tenant, e, plan(tenant, instant, events).Writes[0],
-			postgres.Admitted{Shards: 256, Expires: map[audit.Day]audit.Micros{instant.Day(): instant}})
+			admission{Shards: 256, Expires: map[audit.Day]audit.Micros{instant.Day(): instant}})
 		if it.size() > maxItemBytes {
 			t.Fatalf("the item has %d bytes", it.size())
 		}

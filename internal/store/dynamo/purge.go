@@ -19,19 +19,19 @@ const (
 	batchWrites = 25
 )
 
-// Purge implements audit.EventStore. The index may show an item late, so Upkeep
+// Purge implements store.EventStore. The index may show an item late, so Upkeep
 // goes over the day once more.
 func (s *Store) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
 	if done, err = s.purge(ctx, tenant, day); err != nil || !done {
 		return false, failure("purge events", err)
 	}
-	err = s.DB.SweepPurged(ctx, tenant, day, s.SweepPause)
+	err = s.revisitPurged(ctx, tenant, day, s.RevisitPause)
 	return err == nil, err
 }
 
 // purge deletes some of the day's items or, if it finds none, of its objects.
 func (s *Store) purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
-	t, err := s.DB.Tenant(ctx, tenant)
+	t, err := s.Tenants.Get(ctx, tenant)
 	if err != nil {
 		return false, err
 	}

@@ -14,7 +14,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Search implements audit.EventStore. Unless it asks for one session, it reads
+// Search implements store.EventStore. Unless it asks for one session, it reads
 // the index, which shows an event a moment after it was stored.
 func (s *Store) Search(ctx context.Context, q audit.Query, limit int) (found []audit.Event, err error) {
 	if limit <= 0 {
@@ -88,7 +88,7 @@ func (s *Store) rows(ctx context.Context, q audit.Query, limit int) iter.Seq2[ro
 	}
 }
 
-// Count implements audit.EventStore.
+// Count implements store.EventStore.
 func (s *Store) Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error) {
 	counts := make([]int64, len(ranges))
 	all, ctx := errgroup.WithContext(ctx)
@@ -165,8 +165,8 @@ type view struct {
 	lagsUntil time.Time
 }
 
-// Snapshot implements audit.EventStore.
-func (s *Store) Snapshot(context.Context) (audit.Snapshot, error) {
+// Snapshot implements store.EventStore.
+func (s *Store) Snapshot(context.Context, string) (audit.Snapshot, error) {
 	return view{s, time.Now().Add(s.IndexLag)}, nil
 }
 

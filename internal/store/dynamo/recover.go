@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/store/postgres"
 )
 
 // Run settles the batches of writers that have failed, died or frozen, until ctx ends.
@@ -34,20 +33,20 @@ func (s *Store) Recover(ctx context.Context) error {
 	}
 }
 
-// recoverOne settles one intent as postgres.ClaimIntent picks it. Its writer may
+// recoverOne settles one intent as claimIntent picks it. Its writer may
 // be frozen and not dead, so each address that is still empty gets a fence,
 // which that writer's put cannot pass and a resend's can. Fences are not in the
 // index, hold nothing of an event but its key, and stay.
 func (s *Store) recoverOne(ctx context.Context, tenant string, arrivals []audit.Micros) (found bool, err error) {
-	in, found, err := s.DB.ClaimIntent(ctx, tenant, arrivals, s.Lease)
-	if errors.Is(err, postgres.ErrForgedIntent) {
+	in, found, err := s.claimIntent(ctx, tenant, arrivals)
+	if errors.Is(err, errForgedIntent) {
 		s.Log.Error("an intent is refused and stays unsealed", "tenant", in.Tenant, "received_at", in.ReceivedAt, "error", err)
 		return true, nil
 	}
 	if err != nil || !found {
 		return false, err
 	}
-	_, err = s.settle(ctx, in, func(ctx context.Context, w postgres.Write) (audit.Key, error) {
+	_, err = s.settle(ctx, in, func(ctx context.Context, w write) (audit.Key, error) {
 		fence := tableKey(in.Tenant, w)
 		fence[attrFence] = number(int64(in.ReceivedAt))
 		holder, _, err := s.put(ctx, fence, in.ReceivedAt)

@@ -18,22 +18,23 @@ import (
 // Config is what a Store needs.
 type Config struct {
 	Location Location
-	DB       *postgres.Store
+	DB       *postgres.External
+	Tenants  *postgres.Tenants
 	// Archive takes what does not fit into an item.
 	Archive audit.Archive
 	// Lease is how long a silent writer's batch is left to it. Default: 15 s.
 	Lease time.Duration
 	// IndexLag is how long the index has to show a sealed event.
 	IndexLag time.Duration
-	// SweepPause lies between the two sweeps of a day. The default of 15 minutes
+	// RevisitPause lies between the two revisits of a day. The default of 15 minutes
 	// outlasts the index's lag, and the life of a signed request.
-	SweepPause time.Duration
+	RevisitPause time.Duration
 	// HTTPClient and Log may be nil.
 	HTTPClient aws.HTTPClient
 	Log        *slog.Logger
 }
 
-// Store is the audit.EventStore in DynamoDB.
+// Store is the store.EventStore in DynamoDB.
 type Store struct {
 	Config
 	client *Client
@@ -42,7 +43,7 @@ type Store struct {
 // Open returns the store. It creates the table unless events have been stored
 // before, in which case a missing table is the wrong place or a loss.
 func Open(ctx context.Context, c Config) (*Store, error) {
-	c.Lease, c.SweepPause = cmp.Or(c.Lease, 15*time.Second), cmp.Or(c.SweepPause, 15*time.Minute)
+	c.Lease, c.RevisitPause = cmp.Or(c.Lease, 15*time.Second), cmp.Or(c.RevisitPause, 15*time.Minute)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	client, err := Connect(ctx, c.Location, c.HTTPClient)
 	if err != nil {
@@ -67,6 +68,6 @@ func (s *Store) extent(ctx context.Context, tenant string, r audit.Range) (days 
 	if days, err = s.DB.Days(ctx, tenant, r); err != nil || len(days) == 0 {
 		return nil, 0, err
 	}
-	t, err := s.DB.Tenant(ctx, tenant)
+	t, err := s.Tenants.Get(ctx, tenant)
 	return days, t.Shards, err
 }

@@ -27,12 +27,12 @@ import (
 
 func TestMain(m *testing.M) { env.Main(m) }
 
-func open(t *testing.T, db *postgres.Store, url string) (*dynamo.Store, error) {
+func open(t *testing.T, db *postgres.DB, url string) (*dynamo.Store, error) {
 	l, err := dynamo.ParseURL(url, nil)
 	if err != nil {
 		return nil, err
 	}
-	return dynamo.Open(t.Context(), dynamo.Config{Location: l, DB: db})
+	return dynamo.Open(t.Context(), dynamo.Config{Location: l, DB: db.External, Tenants: db.Tenants})
 }
 
 func TestBadURLsAreRefusedWithTheirCause(t *testing.T) {

@@ -10,35 +10,34 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/store/postgres"
 )
 
-// rowsPerSave is how much of a sweep an interruption can cost.
+// rowsPerSave is how much of a revisit an interruption can cost.
 const rowsPerSave = 5000
 
-// Upkeep is the store's step in a maintenance pass. It moves Expires where a
+// Upkeep implements store.EventStore. It moves Expires where a
 // hold or a raised retention needs the items for longer, and deletes what has
-// turned up on days that were purged. It may stop anywhere.
+// turned up on days that were purged.
 func (s *Store) Upkeep(ctx context.Context) error {
-	sweeps, err := s.DB.DueSweeps(ctx)
+	revisits, err := s.dueRevisits(ctx)
 	errs := []error{err}
-	for _, w := range sweeps {
+	for _, w := range revisits {
 		if w.Expires == 0 {
 			err = s.purgeAgain(ctx, w)
 		} else {
 			err = s.postpone(ctx, w)
 		}
 		if err == nil {
-			err = s.DB.FinishSweep(ctx, w, s.SweepPause)
+			err = s.finishRevisit(ctx, w, s.RevisitPause)
 		}
-		if errs = append(errs, failure("sweep "+w.Tenant+"/"+w.Day.String(), err)); ctx.Err() != nil {
+		if errs = append(errs, failure("revisit "+w.Tenant+"/"+w.Day.String(), err)); ctx.Err() != nil {
 			break
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Store) purgeAgain(ctx context.Context, w postgres.Sweep) error {
+func (s *Store) purgeAgain(ctx context.Context, w revisit) error {
 	for {
 		if done, err := s.purge(ctx, w.Tenant, w.Day); err != nil || done {
 			return err
@@ -47,7 +46,7 @@ func (s *Store) purgeAgain(ctx context.Context, w postgres.Sweep) error {
 }
 
 // postpone makes sure that none of the day's items expires before w.Expires.
-func (s *Store) postpone(ctx context.Context, w postgres.Sweep) error {
+func (s *Store) postpone(ctx context.Context, w revisit) error {
 	seconds := w.Expires.UTC().Unix()
 	var early []item
 	flush := func() error {
@@ -74,7 +73,7 @@ func (s *Store) postpone(ctx context.Context, w postgres.Sweep) error {
 				return err
 			}
 			w.From = r.Time
-			if err := s.DB.SaveSweep(ctx, w); err != nil {
+			if err := s.saveRevisit(ctx, w); err != nil {
 				return err
 			}
 		}

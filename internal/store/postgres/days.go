@@ -78,7 +78,7 @@ func daysOf(events []audit.Event) []audit.Day {
 // registerDay notes that the tenant has events on a day, and makes the day's
 // partition if there is none. It is made apart and then attached, which waits
 // for no reader or writer of events.
-func (s *Store) registerDay(ctx context.Context, tenant string, day audit.Day) error {
+func (s *conn) registerDay(ctx context.Context, tenant string, day audit.Day) error {
 	return wrap("make a partition", retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
 		exists, err := lockPartition(ctx, tx, day)
 		if err != nil {
@@ -111,11 +111,6 @@ const partitionNames = `SELECT relname::text FROM pg_inherits JOIN pg_class c ON
 
 func partition(day audit.Day) string { return "events_" + strings.ReplaceAll(day.String(), "-", "") }
 
-// Days returns the days of r on which the tenant may have stored events, in
-// order. It does not know the trail's days.
-func (s *Store) Days(ctx context.Context, tenant string, r audit.Range) ([]audit.Day, error) {
-	days, err := collect(ctx, s.searches, scanOne[audit.Day], `
-		SELECT day FROM tenant_days WHERE tenant = $1 AND day BETWEEN $2 AND $3 AND state <> 'purged' ORDER BY day`,
-		tenant, r.FirstDay(), r.LastDay())
-	return days, wrap("list days", err)
+func retentionChanged() error {
+	return audit.Errorf(audit.Unavailable, "unavailable", "retention changed while the batch was being stored")
 }

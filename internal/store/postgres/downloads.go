@@ -12,7 +12,7 @@ import (
 
 // RecordDownload puts a download on the trail and in the export's record, if
 // the package has not expired by now. No byte may be sent unless it returns nil.
-func (s *Store) RecordDownload(ctx context.Context, by audit.Caller, x audit.Export, offset int64) (audit.Download, error) {
+func (s *Exports) RecordDownload(ctx context.Context, by audit.Caller, x audit.Export, offset int64) (audit.Download, error) {
 	d := audit.Download{ID: NewID(), By: by.Name, ByID: by.ID, Offset: offset}
 	err := s.inTx(ctx, func(tx pgx.Tx) error {
 		err := tx.QueryRow(ctx, `
@@ -35,12 +35,12 @@ func (s *Store) RecordDownload(ctx context.Context, by audit.Caller, x audit.Exp
 
 // ConfirmDownload records that a download arrived whole. Only the one to whom
 // it was served can say so, and saying it again changes nothing.
-func (s *Store) ConfirmDownload(ctx context.Context, by audit.Caller, x audit.Export, id string) error {
+func (s *Exports) ConfirmDownload(ctx context.Context, by audit.Caller, x audit.Export, id string) error {
 	return wrap("confirm download", s.inTx(ctx, func(tx pgx.Tx) error {
 		confirmed, err := scanOne[bool](tx.QueryRow(ctx, `
 			SELECT confirmed_at IS NOT NULL FROM downloads WHERE id = $1 AND export_id = $2 AND by_id = $3 FOR UPDATE`, id, x.ID, by.ID))
 		if errors.Is(err, pgx.ErrNoRows) {
-			return NotFound("download of yours", id)
+			return audit.NoSuch("download of yours", id)
 		}
 		if err != nil || confirmed {
 			return err

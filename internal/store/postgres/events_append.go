@@ -15,22 +15,19 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Events is the audit.EventStore in Postgres. It always holds the trail.
-type Events struct{ s *Store }
-
-// Events returns the event store in this database.
-func (s *Store) Events() *Events { return &Events{s} }
+// Events is the event store in Postgres. It always holds the trail.
+type Events struct{ catalog }
 
 // maxPartitions bounds the partitions that one statement touches, since each
 // takes several places in the server's lock table.
 const maxPartitions = 32
 
-// Append implements audit.EventStore.
-func (e *Events) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
+// Append implements store.EventStore.
+func (s *Events) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
 	days := daysOf(events)
 	if len(days) > maxPartitions {
 		// It takes several transactions, so refuse before the first.
-		a, err := readAdmission(ctx, e.s.events, tenant, days)
+		a, err := readAdmission(ctx, s.events, tenant, days)
 		if err == nil {
 			err = a.tenant.Admit(events, a.now, a.closed)
 		}
@@ -40,10 +37,10 @@ func (e *Events) Append(ctx context.Context, tenant string, events []audit.Event
 	}
 	stored := make([]bool, len(events))
 	for part := range slices.Chunk(days, maxPartitions) {
-		if err := e.appendDays(ctx, tenant, events, part, stored); err != nil {
+		if err := s.appendDays(ctx, tenant, events, part, stored); err != nil {
 			if len(days) > maxPartitions && audit.CodeOf(err) != "" {
 				// A refusal would promise that nothing was stored.
-				return nil, audit.Errorf(audit.Unavailable, "unavailable", "retention changed while the batch was being stored")
+				return nil, retentionChanged()
 			}
 			return nil, wrap("store events", err)
 		}
@@ -52,7 +49,7 @@ func (e *Events) Append(ctx context.Context, tenant string, events []audit.Event
 }
 
 // appendDays stores those events that fall on the days, in one transaction.
-func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.Event, days []audit.Day, stored []bool) error {
+func (s *Events) appendDays(ctx context.Context, tenant string, events []audit.Event, days []audit.Day, stored []bool) error {
 	rows := make([]*audit.Event, 0, len(events))
 	for i := range events {
 		if day := events[i].Time.Day(); days[0] <= day && day <= days[len(days)-1] {
@@ -71,7 +68,7 @@ func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 	for attempt := 0; ; attempt++ {
 		var a admission
 		var inserted []*audit.Event
-		err := retryTx(ctx, e.s.events, pgx.TxOptions{}, func(tx pgx.Tx) (err error) {
+		err := retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) (err error) {
 			if a, err = lockDays(ctx, tx, tenant, days); err != nil {
 				return err
 			}
@@ -81,7 +78,7 @@ func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 			if a.unregistered != nil {
 				return errUnregistered
 			}
-			inserted, err = e.s.insertEvents(ctx, tx, tenant, a.now, rows)
+			inserted, err = s.insertEvents(ctx, tx, tenant, a.now, rows)
 			return err
 		})
 		switch {
@@ -95,12 +92,12 @@ func (e *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 		case sqlState(err) == checkViolation:
 			// A session that was busy while a partition was attached can go on
 			// without seeing it, so try again on new ones.
-			e.s.events.Reset()
+			s.events.Reset()
 			a.unregistered = days
 			fallthrough
 		case errors.Is(err, errUnregistered):
 			for _, day := range a.unregistered {
-				if err := e.s.registerDay(ctx, tenant, day); err != nil {
+				if err := s.registerDay(ctx, tenant, day); err != nil {
 					return err
 				}
 			}
@@ -149,7 +146,7 @@ func fitStatement(events []*audit.Event) (n int) {
 
 // insertEvents stores the events that are no duplicates, with their leaves for
 // the sealer, and returns them.
-func (s *Store) insertEvents(ctx context.Context, tx pgx.Tx, tenant string, received audit.Micros, events []*audit.Event) ([]*audit.Event, error) {
+func (s *conn) insertEvents(ctx context.Context, tx pgx.Tx, tenant string, received audit.Micros, events []*audit.Event) ([]*audit.Event, error) {
 	for _, e := range events {
 		e.ReceivedAt = received
 	}

@@ -10,10 +10,10 @@ import (
 
 const purgeBatch = 5_000
 
-// Purge implements audit.EventStore. It drops the day's partition once no
+// Purge implements store.EventStore. It drops the day's partition once no
 // tenant needs it, and otherwise deletes one batch of rows.
-func (e *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
-	err = retryTx(ctx, e.s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
+func (s *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
+	err = retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
 		exists, err := lockPartition(ctx, tx, day)
 		if done = !exists; err != nil || done {
 			return err
@@ -55,9 +55,9 @@ func dropUnneeded(ctx context.Context, tx pgx.Tx, day audit.Day) (dropped bool, 
 	return err == nil, err
 }
 
-// DropSparePartitions drops the partitions that no tenant needs, and that were
-// in use when their last day was purged.
-func (s *Store) DropSparePartitions(ctx context.Context) error {
+// Upkeep implements store.EventStore. It drops the partitions that no tenant
+// needs, and that were in use when their last day was purged.
+func (s *Events) Upkeep(ctx context.Context) error {
 	days, err := collect(ctx, s.pool, scanOne[audit.Day], `
 		SELECT to_date(substr(relname, 8), 'YYYYMMDD') FROM (`+partitionNames+`) p WHERE relname ~ '^events_\d{8}$'
 		EXCEPT SELECT day FROM tenant_days WHERE state <> 'purged'`)

@@ -13,9 +13,9 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Search implements audit.EventStore.
-func (e *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.Event, error) {
-	windows, err := e.windows(ctx, q.Tenant, remaining(q))
+// Search implements store.EventStore.
+func (s *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.Event, error) {
+	windows, err := s.windows(ctx, q.Tenant, remaining(q))
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (e *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.
 	var found []audit.Event
 	for i := 0; i < len(windows) && len(found) < limit; i++ {
 		q.Range = windows[i]
-		for event, err := range readEvents(ctx, e.s.searches, tableOf(q.Tenant), q, limit-len(found)) {
+		for event, err := range readEvents(ctx, s.searches, tableOf(q.Tenant), q, limit-len(found)) {
 			if err != nil {
 				return nil, wrap("search events", err)
 			}
@@ -35,8 +35,8 @@ func (e *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.
 	return found, nil
 }
 
-// Count implements audit.EventStore. It makes one pass over the span of the ranges.
-func (e *Events) Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error) {
+// Count implements store.EventStore. It makes one pass over the span of the ranges.
+func (s *Events) Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error) {
 	counts := make([]int64, len(ranges))
 	if len(ranges) == 0 {
 		return counts, nil
@@ -47,14 +47,14 @@ func (e *Events) Count(ctx context.Context, tenant string, f audit.Filter, range
 	}
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts)
-	windows, err := e.windows(ctx, tenant, audit.Range{From: cuts[0], To: cuts[len(cuts)-1]})
+	windows, err := s.windows(ctx, tenant, audit.Range{From: cuts[0], To: cuts[len(cuts)-1]})
 	if err != nil {
 		return nil, err
 	}
 	slots := make([]int64, len(cuts)+1)
 	for _, window := range windows {
 		condition, args := where(audit.Query{Tenant: tenant, Range: window, Filter: f}, cuts)
-		if err := addSlots(ctx, e.s.searches, slots,
+		if err := addSlots(ctx, s.searches, slots,
 			`SELECT width_bucket(time, $1::timestamptz[]), count(*) FROM `+tableOf(tenant)+condition+` GROUP BY 1`, args...); err != nil {
 			return nil, wrap("count events", err)
 		}
@@ -69,11 +69,11 @@ func (e *Events) Count(ctx context.Context, tenant string, f audit.Filter, range
 
 // windows cuts r into ranges that together hold all of the tenant's events in
 // it, and that each touch at most maxPartitions days.
-func (e *Events) windows(ctx context.Context, tenant string, r audit.Range) ([]audit.Range, error) {
+func (s *Events) windows(ctx context.Context, tenant string, r audit.Range) ([]audit.Range, error) {
 	if tenant == audit.TrailTenant {
 		return []audit.Range{r}, nil
 	}
-	days, err := e.s.Days(ctx, tenant, r)
+	days, err := s.Days(ctx, tenant, r)
 	var windows []audit.Range
 	for _, day := range days {
 		part := day.Range().Intersect(r)

@@ -15,11 +15,11 @@ import (
 // other partition from being made or dropped.
 type snapshot struct{ tx pgx.Tx }
 
-// Snapshot implements audit.EventStore.
-func (e *Events) Snapshot(ctx context.Context) (audit.Snapshot, error) {
+// Snapshot implements store.EventStore.
+func (s *Events) Snapshot(ctx context.Context, _ string) (audit.Snapshot, error) {
 	// Without sorts, rows stream in index order from the first one on, also
 	// from a partition that has no statistics yet.
-	tx, err := e.s.snapshots.BeginTx(ctx, pgx.TxOptions{BeginQuery: `
+	tx, err := s.snapshots.BeginTx(ctx, pgx.TxOptions{BeginQuery: `
 		BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 		SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL statement_timeout = 0;
 		SELECT 1; SAVEPOINT unlocked`})

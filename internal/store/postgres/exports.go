@@ -10,6 +10,13 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Exports takes requests for exports, and keeps their records and downloads.
+type Exports struct {
+	*conn
+	// requests bounds the connections that wait for the quota lock.
+	requests chan struct{}
+}
+
 const (
 	// A package is expired from its first instant past expires_at, whenever
 	// maintenance gets to it.
@@ -32,15 +39,15 @@ func scanExport(row pgx.Row) (x audit.Export, err error) {
 	return x, err
 }
 
-// Export returns one of the tenant's exports.
-func (s *Store) Export(ctx context.Context, tenant, id string) (audit.Export, error) {
+// Get returns one of the tenant's exports.
+func (s *Exports) Get(ctx context.Context, tenant, id string) (audit.Export, error) {
 	return readExport(ctx, s.pool, tenant, id)
 }
 
 func readExport(ctx context.Context, q querier, tenant, id string) (audit.Export, error) {
 	x, err := scanExport(q.QueryRow(ctx, exportView+` WHERE e.tenant = $1 AND e.id = $2`, tenant, id))
 	if errors.Is(err, pgx.ErrNoRows) {
-		return x, NotFound("export", id)
+		return x, audit.NoSuch("export", id)
 	}
 	return x, wrap("read export", err)
 }
@@ -54,17 +61,17 @@ func lockExport(ctx context.Context, tx pgx.Tx, tenant, id string) (audit.Export
 	return readExport(ctx, tx, tenant, id)
 }
 
-// Exports lists the tenant's exports; an empty status lists all.
-func (s *Store) Exports(ctx context.Context, tenant string, status audit.ExportStatus, p Page) ([]audit.Export, error) {
+// List lists the tenant's exports; an empty status lists all.
+func (s *Exports) List(ctx context.Context, tenant string, status audit.ExportStatus, p Page) ([]audit.Export, error) {
 	exports, err := collect(ctx, s.pool, scanExport, exportView+`
 		WHERE e.tenant = $1 AND $2 IN ('', `+exportStatus+`) AND ($3 = '' OR e.id < $3) ORDER BY e.id DESC LIMIT $4`,
 		tenant, status, p.Before, p.Limit)
 	return exports, wrap("list exports", err)
 }
 
-// CancelExport ends an active export. Its worker finds out at its next renewal
+// Cancel ends an active export. Its worker finds out at its next renewal
 // and can publish nothing. Cancelling it again changes nothing.
-func (s *Store) CancelExport(ctx context.Context, by audit.Caller, tenant, id string) (x audit.Export, err error) {
+func (s *Exports) Cancel(ctx context.Context, by audit.Caller, tenant, id string) (x audit.Export, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if x, err = lockExport(ctx, tx, tenant, id); err != nil || x.Status == audit.ExportCancelled {
 			return err
@@ -99,7 +106,7 @@ func deliver(ctx context.Context, tx pgx.Tx, exportID string, delay time.Duratio
 		exportID, NewID(), delay, note); err != nil {
 		return err
 	}
-	return notify(ctx, tx, OutboxChannel)
+	return notify(ctx, tx, outboxChannel)
 }
 
 // fail ends an export that tx has locked.

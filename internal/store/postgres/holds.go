@@ -18,7 +18,7 @@ func scanHold(row pgx.Row) (h audit.Hold, err error) {
 
 // PlaceHold keeps every day that r touches from retention. A range of which
 // retention has already taken a day is refused, so a hold is always whole.
-func (s *Store) PlaceHold(ctx context.Context, by audit.Caller, tenant string, r audit.Range, reason string) (h audit.Hold, err error) {
+func (s *Retention) PlaceHold(ctx context.Context, by audit.Caller, tenant string, r audit.Range, reason string) (h audit.Hold, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN SHARE MODE`); err != nil {
 			return err
@@ -37,7 +37,7 @@ func (s *Store) PlaceHold(ctx context.Context, by audit.Caller, tenant string, r
 }
 
 // Holds lists the tenant's holds, and the released ones if asked.
-func (s *Store) Holds(ctx context.Context, tenant string, released bool, p Page) ([]audit.Hold, error) {
+func (s *Retention) Holds(ctx context.Context, tenant string, released bool, p Page) ([]audit.Hold, error) {
 	holds, err := collect(ctx, s.pool, scanHold, `
 		SELECT `+holdColumns+` FROM holds WHERE tenant = $1 AND ($2 OR released_at IS NULL) AND ($3 = '' OR id < $3)
 		ORDER BY id DESC LIMIT $4`, tenant, released, p.Before, p.Limit)
@@ -45,11 +45,11 @@ func (s *Store) Holds(ctx context.Context, tenant string, released bool, p Page)
 }
 
 // ReleaseHold ends a hold. Releasing it again changes nothing.
-func (s *Store) ReleaseHold(ctx context.Context, by audit.Caller, tenant, id string) error {
+func (s *Retention) ReleaseHold(ctx context.Context, by audit.Caller, tenant, id string) error {
 	return wrap("release hold", s.inTx(ctx, func(tx pgx.Tx) error {
 		h, err := scanHold(tx.QueryRow(ctx, `SELECT `+holdColumns+` FROM holds WHERE tenant = $1 AND id = $2 FOR UPDATE`, tenant, id))
 		if errors.Is(err, pgx.ErrNoRows) {
-			return NotFound("hold", id)
+			return audit.NoSuch("hold", id)
 		}
 		if err != nil || h.ReleasedAt != 0 {
 			return err

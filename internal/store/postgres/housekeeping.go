@@ -9,6 +9,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Housekeeping schedules maintenance passes, and expires and prunes old records.
+type Housekeeping struct{ *conn }
+
 // The rows that housekeeping acts on. $1 is how long they are kept.
 const (
 	expiredPackages = `SELECT id FROM exports WHERE status = 'ready' AND expires_at <= now()`
@@ -25,14 +28,14 @@ const outboxHistory = 7 * 24 * time.Hour
 
 // ExpirePackages marks packages past their download life, and counts them.
 // Their objects are orphans from then on.
-func (s *Store) ExpirePackages(ctx context.Context) (int64, error) {
+func (s *Housekeeping) ExpirePackages(ctx context.Context) (int64, error) {
 	n, err := s.repeat(ctx, `UPDATE exports SET status = 'expired' WHERE id IN (`+expiredPackages+someOf+`)`)
 	return n, wrap("expire packages", err)
 }
 
 // Prune deletes old outbox events, and the exports and jobs that ended at
 // least keep ago. It counts outbox events and exports.
-func (s *Store) Prune(ctx context.Context, keep time.Duration) (int64, error) {
+func (s *Housekeeping) Prune(ctx context.Context, keep time.Duration) (int64, error) {
 	events, err := s.repeat(ctx, `DELETE FROM outbox WHERE id IN (`+oldOutbox+someOf+`)`, outboxHistory)
 	if err != nil {
 		return events, wrap("prune the outbox", err)
@@ -42,7 +45,7 @@ func (s *Store) Prune(ctx context.Context, keep time.Duration) (int64, error) {
 }
 
 // repeat runs a statement until it changes no more rows, and counts them.
-func (s *Store) repeat(ctx context.Context, sql string, args ...any) (total int64, err error) {
+func (s *Housekeeping) repeat(ctx context.Context, sql string, args ...any) (total int64, err error) {
 	for {
 		tag, err := s.pool.Exec(ctx, sql, args...)
 		if total += tag.RowsAffected(); err != nil || tag.RowsAffected() == 0 {
@@ -51,8 +54,8 @@ func (s *Store) repeat(ctx context.Context, sql string, args ...any) (total int6
 	}
 }
 
-// CountHousekeeping adds to r what ExpirePackages, FailUndeliverable and Prune would count.
-func (s *Store) CountHousekeeping(ctx context.Context, keep time.Duration, r *audit.MaintenanceReport) error {
+// Count adds to r what ExpirePackages, FailUndeliverable and Prune would count.
+func (s *Housekeeping) Count(ctx context.Context, keep time.Duration, r *audit.MaintenanceReport) error {
 	var statements pgx.Batch
 	count := func(into *int64, sql string, args ...any) {
 		statements.Queue(`SELECT count(*) FROM (`+sql+`) found`, args...).QueryRow(func(row pgx.Row) error {
@@ -79,7 +82,7 @@ type Owner struct {
 }
 
 // Owners returns the Owner of each of the exports that exists.
-func (s *Store) Owners(ctx context.Context, exportIDs []string) (map[string]Owner, error) {
+func (s *Housekeeping) Owners(ctx context.Context, exportIDs []string) (map[string]Owner, error) {
 	rows, err := s.pool.Query(ctx, `
 		SELECT id, CASE WHEN `+exportStatus+` IN ('processing', 'ready') THEN lease_token ELSE '' END,
 			coalesce((options ->> 'preserve_until')::timestamptz > now(), false)

@@ -21,7 +21,7 @@ type Installation struct {
 
 // UpdateInstallation lets one process at a time found, check or amend the
 // installation. In a new database, update is called with founded false.
-func (s *Store) UpdateInstallation(ctx context.Context, update func(in *Installation, founded bool) error) error {
+func (s *DB) UpdateInstallation(ctx context.Context, update func(in *Installation, founded bool) error) error {
 	return s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE installation IN EXCLUSIVE MODE`); err != nil {
 			return wrap("lock the installation", err)
@@ -42,10 +42,4 @@ func (s *Store) UpdateInstallation(ctx context.Context, update func(in *Installa
 			in.EventStore, in.LedgerKey, in.PackageKeys, in.KeyringCheck, in.IntakeCheck)
 		return wrap("write the installation", err)
 	})
-}
-
-// HasEvents reports whether any tenant but the trail has ever stored an event.
-func (s *Store) HasEvents(ctx context.Context) (bool, error) {
-	has, err := scanOne[bool](s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tenant_days)`))
-	return has, wrap("look for events", err)
 }

@@ -10,7 +10,11 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/retry"
 )
+
+// Ledgers reads the tenants' ledgers, and passes requests on to the sealer.
+type Ledgers struct{ *conn }
 
 // Ledger is a tenant's ledger as the database has it. Anyone who can write to
 // the database can change it, so none of it counts until State is checked.
@@ -34,8 +38,8 @@ type Ledger struct {
 const wantedAt = `greatest(h.wanted_at, (
 	SELECT max(queued_at) FROM exports e WHERE e.tenant = h.tenant AND e.status IN ('queued', 'processing')))`
 
-// Ledger reads a tenant's head and days as of one instant.
-func (s *Store) Ledger(ctx context.Context, tenant string) (l Ledger, err error) {
+// Get reads a tenant's head and days as of one instant.
+func (s *Ledgers) Get(ctx context.Context, tenant string) (l Ledger, err error) {
 	err = retryTx(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		var head, rollback []byte
 		err := tx.QueryRow(ctx, `
@@ -65,43 +69,41 @@ func scanDay(row pgx.Row) (d ledger.Day, err error) {
 
 // AskForSeal has the sealer drain the tenant's batches now, and returns the
 // instant that Ledger.DrainedAt will reach.
-func (s *Store) AskForSeal(ctx context.Context, tenant string) (at audit.Micros, err error) {
+func (s *Ledgers) AskForSeal(ctx context.Context, tenant string) (at audit.Micros, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if at, err = scanOne[audit.Micros](tx.QueryRow(ctx, `
 			UPDATE heads SET wanted_at = clock_timestamp() WHERE tenant = $1 RETURNING wanted_at`, tenant)); err != nil {
 			return err
 		}
-		return notify(ctx, tx, SealChannel)
+		return notify(ctx, tx, sealChannel)
 	})
 	return at, wrap("ask for a seal", err)
 }
 
 // AwaitSeal returns the ledger once it is halted, or has an anchored head that
 // is drained up to an instant for which a seal was asked. It gives up after wait.
-func (s *Store) AwaitSeal(ctx context.Context, tenant string, at audit.Micros, wait time.Duration) (Ledger, error) {
+func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, at audit.Micros, wait time.Duration) (Ledger, error) {
 	deadline := time.Now().Add(wait)
-	for pause := 2 * time.Millisecond; time.Now().Before(deadline); pause = min(pause*3/2, 250*time.Millisecond) {
-		l, err := s.Ledger(ctx, tenant)
+	for range (retry.Backoff{First: 2 * time.Millisecond, Max: 250 * time.Millisecond}).Attempts(ctx) {
+		l, err := s.Get(ctx, tenant)
 		if err != nil || l.Halted != "" || l.Anchored && l.DrainedAt >= at && l.Head.AsOf >= at {
 			return l, err
 		}
-		select {
-		case <-ctx.Done():
-			return l, ctx.Err()
-		case <-time.After(pause):
+		if time.Now().After(deadline) {
+			return Ledger{}, audit.Errorf(audit.Unavailable, "no_sealer", "no sealer has signed a head; check that one runs and reaches the archive")
 		}
 	}
-	return Ledger{}, audit.Errorf(audit.Unavailable, "no_sealer", "no sealer has signed a head; check that one runs and reaches the archive")
+	return Ledger{}, ctx.Err()
 }
 
 // AcknowledgeRollback hands an operator's signed consent to the sealer.
-func (s *Store) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledger.Rollback, reason string) error {
+func (s *Ledgers) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledger.Rollback, reason string) error {
 	return wrap("acknowledge the rollback", s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `
 			UPDATE heads SET rollback = $2, halted = '', wanted_at = clock_timestamp() WHERE tenant = $1`, r.Tenant, r); err != nil {
 			return err
 		}
-		if err := notify(ctx, tx, SealChannel); err != nil {
+		if err := notify(ctx, tx, sealChannel); err != nil {
 			return err
 		}
 		return s.record(ctx, tx, audit.Entry{
@@ -112,7 +114,7 @@ func (s *Store) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledg
 }
 
 // Segments implements ledger.Source.
-func (s *Store) Segments(ctx context.Context, tenant string, day audit.Day, count int64) ([]ledger.Segment, error) {
+func (s *Ledgers) Segments(ctx context.Context, tenant string, day audit.Day, count int64) ([]ledger.Segment, error) {
 	scan := func(row pgx.Row) (g ledger.Segment, err error) {
 		var root []byte
 		err = row.Scan(&g.SealedAt, &g.Count, &g.First, &g.Last, &g.FirstReceived, &g.LastReceived, &root)
@@ -126,7 +128,7 @@ func (s *Store) Segments(ctx context.Context, tenant string, day audit.Day, coun
 }
 
 // Leaves implements ledger.Source.
-func (s *Store) Leaves(ctx context.Context, tenant string, day audit.Day, spans []ledger.Span) ([][]ledger.Leaf, error) {
+func (s *Ledgers) Leaves(ctx context.Context, tenant string, day audit.Day, spans []ledger.Span) ([][]ledger.Leaf, error) {
 	var segments, starts, sizes []int64
 	for _, span := range spans {
 		segments = append(segments, span.Segment)
@@ -137,11 +139,16 @@ func (s *Store) Leaves(ctx context.Context, tenant string, day audit.Day, spans 
 		if err != nil {
 			return nil, err
 		}
-		return ledger.DecodeLeaves(stored[:len(stored)-len(stored)%ledger.LeafSize])
+		return wholeLeaves(stored)
 	}
 	leaves, err := collect(ctx, s.snapshots, scan, `
 		SELECT (SELECT substring(leaves FROM span.start::int FOR span.size::int) FROM segments
 		        WHERE tenant = $1 AND day = $2 AND index = span.segment)
 		FROM unnest($3::bigint[], $4::bigint[], $5::bigint[]) span (segment, start, size)`, tenant, day, segments, starts, sizes)
 	return leaves, wrap("read leaves", err)
+}
+
+// wholeLeaves decodes stored leaves, and drops what is left of one that was cut short.
+func wholeLeaves(stored []byte) ([]ledger.Leaf, error) {
+	return ledger.DecodeLeaves(stored[:len(stored)-len(stored)%ledger.LeafSize])
 }

@@ -4,30 +4,33 @@ import (
 	"context"
 	"time"
 
+	"exhibit/internal/retry"
+
 	"github.com/jackc/pgx/v5"
 )
 
-// Channel names something that a role can be woken for.
-type Channel string
+// channel names something that a role can be woken for.
+type channel string
 
-// The channels.
 const (
-	OutboxChannel Channel = "exhibit_outbox"
-	SealChannel   Channel = "exhibit_seal"
+	outboxChannel channel = "exhibit_outbox"
+	sealChannel   channel = "exhibit_seal"
 )
 
-// Listen signals after each notification, and after each reconnection, until
+// Listen signals when there may be an event to deliver.
+func (s *Outbox) Listen(ctx context.Context) <-chan struct{} { return s.signals(ctx, outboxChannel) }
+
+// Listen signals when someone may be waiting for a seal.
+func (s *Sealing) Listen(ctx context.Context) <-chan struct{} { return s.signals(ctx, sealChannel) }
+
+// signals sends after each notification, and after each reconnection, until
 // ctx ends. Signals can be lost, so a listener also polls.
-func (s *Store) Listen(ctx context.Context, channel Channel) <-chan struct{} {
+func (s *conn) signals(ctx context.Context, c channel) <-chan struct{} {
 	wake := make(chan struct{}, 1)
 	go func() {
-		for {
-			s.listen(ctx, channel, wake)
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Second):
-			}
+		for ctx.Err() == nil {
+			s.listen(ctx, c, wake)
+			_ = retry.Sleep(ctx, time.Second)
 		}
 	}()
 	return wake
@@ -35,13 +38,13 @@ func (s *Store) Listen(ctx context.Context, channel Channel) <-chan struct{} {
 
 // listen returns when its connection fails. The listener's own polling meets
 // and reports the same outage.
-func (s *Store) listen(ctx context.Context, channel Channel, wake chan<- struct{}) {
+func (s *conn) listen(ctx context.Context, c channel, wake chan<- struct{}) {
 	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
 	if err != nil {
 		return
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	for _, err = conn.Exec(ctx, "LISTEN "+string(channel)); err == nil; _, err = conn.WaitForNotification(ctx) {
+	for _, err = conn.Exec(ctx, "LISTEN "+string(c)); err == nil; _, err = conn.WaitForNotification(ctx) {
 		select {
 		case wake <- struct{}{}:
 		default:
@@ -49,7 +52,7 @@ func (s *Store) listen(ctx context.Context, channel Channel, wake chan<- struct{
 	}
 }
 
-func notify(ctx context.Context, q querier, channel Channel) error {
-	_, err := q.Exec(ctx, "NOTIFY "+string(channel))
+func notify(ctx context.Context, q querier, c channel) error {
+	_, err := q.Exec(ctx, "NOTIFY "+string(c))
 	return err
 }

@@ -13,7 +13,7 @@ import (
 
 // Migrate brings the schema up to date and returns its version. Any number of
 // processes may call it at once. A schema from a later release is refused.
-func (s *Store) Migrate(ctx context.Context) (int64, error) {
+func (s *DB) Migrate(ctx context.Context) (int64, error) {
 	var encoding string
 	if err := s.pool.QueryRow(ctx, `SHOW server_encoding`).Scan(&encoding); err != nil {
 		return 0, wrap("migrate", err)

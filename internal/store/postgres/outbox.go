@@ -10,6 +10,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Outbox keeps the deliveries that are owed to the queue.
+type Outbox struct{ *conn }
+
 const (
 	outboxWanted  = `(e.status = 'queued' AND j.status = 'queued' AND j.generation = o.generation)`
 	outboxColumns = `o.id, e.id, j.id, o.generation, e.tenant, o.status, o.attempts, o.last_error,
@@ -23,9 +26,9 @@ func scanOutbox(row pgx.Row) (o audit.OutboxEvent, err error) {
 	return o, err
 }
 
-// ClaimOutbox takes up to limit due events for d. Those of a dispatcher that
+// Claim takes up to limit due events for d. Those of a dispatcher that
 // dies are due again after that.
-func (s *Store) ClaimOutbox(ctx context.Context, limit int, d time.Duration) ([]audit.OutboxEvent, error) {
+func (s *Outbox) Claim(ctx context.Context, limit int, d time.Duration) ([]audit.OutboxEvent, error) {
 	events, err := collect(ctx, s.pool, scanOutbox, `
 		WITH due AS MATERIALIZED (
 			SELECT id FROM outbox WHERE status IN ('pending', 'processing') AND due_at <= now()
@@ -41,7 +44,7 @@ func (s *Store) ClaimOutbox(ctx context.Context, limit int, d time.Duration) ([]
 const holdsClaim = `id = $1 AND attempts = $2 AND status = 'processing'`
 
 // Delivered ends a claimed event that the queue has taken, or that nothing waits for.
-func (s *Store) Delivered(ctx context.Context, o audit.OutboxEvent) error {
+func (s *Outbox) Delivered(ctx context.Context, o audit.OutboxEvent) error {
 	_, err := s.pool.Exec(ctx, `
 		UPDATE outbox SET status = 'delivered', delivered_at = clock_timestamp() WHERE `+holdsClaim, o.ID, o.Attempts)
 	return wrap("mark outbox event as delivered", err)
@@ -49,7 +52,7 @@ func (s *Store) Delivered(ctx context.Context, o audit.OutboxEvent) error {
 
 // Undelivered makes a claimed event due again after delay, or dead if it has
 // been failing for the whole window.
-func (s *Store) Undelivered(ctx context.Context, o audit.OutboxEvent, cause string, delay, window time.Duration) (dead bool, err error) {
+func (s *Outbox) Undelivered(ctx context.Context, o audit.OutboxEvent, cause string, delay, window time.Duration) (dead bool, err error) {
 	err = s.pool.QueryRow(ctx, `
 		UPDATE outbox SET last_error = $3, due_at = now() + $4::interval, failing_since = coalesce(failing_since, now()),
 			status = CASE WHEN failing_since <= now() - $5::interval THEN 'dead' ELSE 'pending' END,
@@ -61,29 +64,29 @@ func (s *Store) Undelivered(ctx context.Context, o audit.OutboxEvent, cause stri
 	return dead, wrap("postpone outbox event", err)
 }
 
-// Outbox lists events; an empty status lists all.
-func (s *Store) Outbox(ctx context.Context, status audit.OutboxStatus, p Page) ([]audit.OutboxEvent, error) {
+// List lists events; an empty status lists all.
+func (s *Outbox) List(ctx context.Context, status audit.OutboxStatus, p Page) ([]audit.OutboxEvent, error) {
 	events, err := collect(ctx, s.pool, scanOutbox, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`
 		WHERE $1 IN ('', o.status) AND ($2 = '' OR o.id < $2) ORDER BY o.id DESC LIMIT $3`, status, p.Before, p.Limit)
 	return events, wrap("list outbox events", err)
 }
 
-// OutboxEvent returns one event.
-func (s *Store) OutboxEvent(ctx context.Context, id string) (audit.OutboxEvent, error) {
+// Get returns one event.
+func (s *Outbox) Get(ctx context.Context, id string) (audit.OutboxEvent, error) {
 	return readOutbox(ctx, s.pool, id)
 }
 
 func readOutbox(ctx context.Context, q querier, id string) (audit.OutboxEvent, error) {
 	o, err := scanOutbox(q.QueryRow(ctx, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`WHERE o.id = $1`, id))
 	if errors.Is(err, pgx.ErrNoRows) {
-		return o, NotFound("outbox event", id)
+		return o, audit.NoSuch("outbox event", id)
 	}
 	return o, wrap("read outbox event", err)
 }
 
 // Requeue revives a dead event within audit.RequeueWindow. It writes no trail
 // entry, so that recovery does not depend on the trail.
-func (s *Store) Requeue(ctx context.Context, id string) (o audit.OutboxEvent, err error) {
+func (s *Outbox) Requeue(ctx context.Context, id string) (o audit.OutboxEvent, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT FROM outbox`+outboxJoins+`WHERE o.id = $1 FOR NO KEY UPDATE OF e`, id); err != nil {
 			return err
@@ -108,7 +111,7 @@ func (s *Store) Requeue(ctx context.Context, id string) (o audit.OutboxEvent, er
 			return err
 		}
 		o.Status, o.DeadAt = audit.OutboxPending, 0
-		return notify(ctx, tx, OutboxChannel)
+		return notify(ctx, tx, outboxChannel)
 	})
 	return o, wrap("requeue outbox event", err)
 }

@@ -11,7 +11,7 @@ import (
 
 // RecoverLeases queues again the exports whose lease has run out, and returns
 // their ids. From then on the old token changes nothing.
-func (s *Store) RecoverLeases(ctx context.Context) (ids []string, err error) {
+func (s *Outbox) RecoverLeases(ctx context.Context) (ids []string, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		ids, err = collect(ctx, tx, scanOne[string], `
 			SELECT id FROM exports WHERE status = 'processing' AND lease_until <= now() FOR NO KEY UPDATE SKIP LOCKED`)
@@ -25,14 +25,14 @@ func (s *Store) RecoverLeases(ctx context.Context) (ids []string, err error) {
 
 // Unclaimed returns the events that were delivered at least age ago and whose
 // export no worker has claimed.
-func (s *Store) Unclaimed(ctx context.Context, age time.Duration) ([]audit.OutboxEvent, error) {
+func (s *Outbox) Unclaimed(ctx context.Context, age time.Duration) ([]audit.OutboxEvent, error) {
 	events, err := collect(ctx, s.pool, scanOutbox, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`
 		WHERE `+outboxWanted+` AND o.status = 'delivered' AND o.delivered_at <= now() - $1::interval ORDER BY o.id`, age)
 	return events, wrap("list unclaimed exports", err)
 }
 
 // Redeliver promises a new delivery in place of o, if its export still waits for o.
-func (s *Store) Redeliver(ctx context.Context, o audit.OutboxEvent) (done bool, err error) {
+func (s *Outbox) Redeliver(ctx context.Context, o audit.OutboxEvent) (done bool, err error) {
 	return s.ifWanted(ctx, o, "deliver again", func(tx pgx.Tx, _ audit.OutboxEvent) (bool, error) {
 		return true, deliver(ctx, tx, o.ExportID, 0, "")
 	})
@@ -40,7 +40,7 @@ func (s *Store) Redeliver(ctx context.Context, o audit.OutboxEvent) (done bool, 
 
 // FailUndeliverable fails the exports whose outbox event nobody has requeued
 // in time, so that they stop pinning retention, and counts them.
-func (s *Store) FailUndeliverable(ctx context.Context) (failed int64, err error) {
+func (s *Outbox) FailUndeliverable(ctx context.Context) (failed int64, err error) {
 	events, err := collect(ctx, s.pool, scanOutbox, `SELECT `+outboxColumns+` FROM outbox`+outboxJoins+`WHERE `+undeliverable, audit.RequeueWindow)
 	if err != nil {
 		return 0, wrap("list undeliverable exports", err)
@@ -67,7 +67,7 @@ func (s *Store) FailUndeliverable(ctx context.Context) (failed int64, err error)
 const undeliverable = outboxWanted + ` AND o.status = 'dead' AND o.dead_at <= now() - $1::interval`
 
 // ifWanted locks o's export and calls fn if it still waits for o.
-func (s *Store) ifWanted(ctx context.Context, o audit.OutboxEvent, operation string,
+func (s *Outbox) ifWanted(ctx context.Context, o audit.OutboxEvent, operation string,
 	fn func(pgx.Tx, audit.OutboxEvent) (bool, error),
 ) (done bool, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {

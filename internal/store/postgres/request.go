@@ -23,9 +23,9 @@ type Request struct {
 	Hash []byte
 }
 
-// RequestExport commits an export, its job, its outbox event and its entry on
+// Request commits an export, its job, its outbox event and its entry on
 // the trail, or none of them.
-func (s *Store) RequestExport(ctx context.Context, by audit.Caller, r Request, limits Limits) (x audit.Export, err error) {
+func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limits Limits) (x audit.Export, err error) {
 	id, tenant := NewID(), r.Export.Tenant
 	committing := false
 	err = s.inRequestTx(ctx, func(tx pgx.Tx) error {
@@ -55,16 +55,16 @@ func (s *Store) RequestExport(ctx context.Context, by audit.Caller, r Request, l
 	})
 	if err != nil && committing {
 		// A commit can succeed and still report an error.
-		if found, readErr := s.Export(ctx, tenant, id); readErr == nil {
+		if found, readErr := s.Get(ctx, tenant, id); readErr == nil {
 			return found, nil
 		}
 	}
 	return x, wrap("request export", err)
 }
 
-// RetryExport queues a failed or cancelled export again, with fresh attempts,
+// Retry queues a failed or cancelled export again, with fresh attempts,
 // if it would be accepted as a new request.
-func (s *Store) RetryExport(ctx context.Context, by audit.Caller, tenant, id string, limits Limits) (x audit.Export, err error) {
+func (s *Exports) Retry(ctx context.Context, by audit.Caller, tenant, id string, limits Limits) (x audit.Export, err error) {
 	err = s.inRequestTx(ctx, func(tx pgx.Tx) error {
 		if x, err = lockExport(ctx, tx, tenant, id); err != nil {
 			return err
@@ -93,7 +93,7 @@ func (s *Store) RetryExport(ctx context.Context, by audit.Caller, tenant, id str
 
 // inRequestTx runs fn in a serializable transaction whose snapshot is taken
 // after it has the retention lock and the quota lock.
-func (s *Store) inRequestTx(ctx context.Context, fn func(pgx.Tx) error) error {
+func (s *Exports) inRequestTx(ctx context.Context, fn func(pgx.Tx) error) error {
 	select {
 	case s.requests <- struct{}{}:
 		defer func() { <-s.requests }()
@@ -140,11 +140,11 @@ func insertExport(ctx context.Context, tx pgx.Tx, x audit.Export, r Request) err
 
 // start promises an admitted export's delivery, wakes the sealer, writes the
 // trail, and returns the export as it now stands.
-func (s *Store) start(ctx context.Context, tx pgx.Tx, by audit.Caller, action string, x audit.Export) (audit.Export, error) {
+func (s *Exports) start(ctx context.Context, tx pgx.Tx, by audit.Caller, action string, x audit.Export) (audit.Export, error) {
 	if err := deliver(ctx, tx, x.ID, 0, ""); err != nil {
 		return x, err
 	}
-	if err := notify(ctx, tx, SealChannel); err != nil {
+	if err := notify(ctx, tx, sealChannel); err != nil {
 		return x, err
 	}
 	if err := s.record(ctx, tx, audit.Entry{

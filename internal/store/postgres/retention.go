@@ -11,6 +11,9 @@ import (
 	"exhibit/internal/ledger"
 )
 
+// Retention keeps legal holds, and decides which days are purged.
+type Retention struct{ *conn }
+
 // dayCounts has rows (tenant, day, events) whose sums count what intake has
 // acknowledged, sealed or not, in either store.
 var dayCounts = fmt.Sprintf(`
@@ -20,22 +23,28 @@ var dayCounts = fmt.Sprintf(`
 // eventsOfDay counts the events of the row d of tenant_days.
 var eventsOfDay = `(SELECT coalesce(sum(events), 0)::bigint FROM (` + dayCounts + `) c WHERE c.tenant = d.tenant AND c.day = d.day)`
 
-// CountDays returns how many events the tenant keeps in a range of whole days,
-// without reading them.
-func (s *Store) CountDays(ctx context.Context, tenant string, whole audit.Range) (int64, error) {
-	return countDays(ctx, s.pool, tenant, whole)
-}
+// ofKeptDays follows a table with a tenant and a day. It selects the rows of
+// tenant $1 whose day retention has not closed.
+const ofKeptDays = ` c WHERE tenant = $1
+	AND NOT EXISTS (SELECT FROM tenant_days d WHERE d.tenant = c.tenant AND d.day = c.day AND state <> 'open')`
 
+// DayIsHeld is the condition that a legal hold touches the day of the row d,
+// which has a tenant and a day.
+const DayIsHeld = `EXISTS (
+	SELECT FROM holds h WHERE h.tenant = d.tenant AND released_at IS NULL
+		AND range_from < (d.day + 1)::timestamp AT TIME ZONE 'UTC' AND range_to > d.day::timestamp AT TIME ZONE 'UTC')`
+
+// countDays returns how many events the tenant keeps in a range of whole days,
+// without reading them.
 func countDays(ctx context.Context, q querier, tenant string, whole audit.Range) (int64, error) {
 	n, err := scanOne[int64](q.QueryRow(ctx, `
-		SELECT coalesce(sum(events), 0)::bigint FROM (`+dayCounts+`) c WHERE tenant = $1 AND day >= $2 AND day < $3
-			AND NOT EXISTS (SELECT FROM tenant_days d WHERE d.tenant = c.tenant AND d.day = c.day AND state <> 'open')`,
+		SELECT coalesce(sum(events), 0)::bigint FROM (`+dayCounts+`)`+ofKeptDays+` AND day >= $2 AND day < $3`,
 		tenant, whole.From.Day(), whole.To.Day()))
 	return n, wrap("count days", err)
 }
 
-// Retention says what t.RetentionDays, stored or only contemplated, would purge now.
-func (s *Store) Retention(ctx context.Context, t audit.Tenant) (audit.Retention, error) {
+// Preview says what t.RetentionDays, stored or only contemplated, would purge now.
+func (s *Retention) Preview(ctx context.Context, t audit.Tenant) (audit.Retention, error) {
 	r, err := readRetention(ctx, s.pool, t, audit.AllTime())
 	return r, wrap("work out retention", err)
 }
@@ -56,9 +65,7 @@ func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.
 		return r, err
 	}
 	rows, err := q.Query(ctx, `
-		SELECT day, `+eventsOfDay+`, EXISTS (
-			SELECT FROM holds h WHERE h.tenant = d.tenant AND released_at IS NULL
-				AND range_from < (day + 1)::timestamp AT TIME ZONE 'UTC' AND range_to > day::timestamp AT TIME ZONE 'UTC')
+		SELECT day, `+eventsOfDay+`, `+DayIsHeld+`
 		FROM tenant_days d WHERE tenant = $1 AND state = 'open' AND day < $2 AND day BETWEEN $3 AND $4 ORDER BY day`,
 		t.Name, r.Watermark.Day(), within.FirstDay(), within.LastDay())
 	if err != nil {
@@ -81,7 +88,7 @@ func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.
 // event, export or hold. It waits for intake on that day, takes the retention
 // lock, and only then reads the clock, the watermark and the holds. It reports
 // whether the day was due.
-func (s *Store) CloseDay(ctx context.Context, by audit.Caller, tenant string, day audit.Day) (closed bool, err error) {
+func (s *Retention) CloseDay(ctx context.Context, by audit.Caller, tenant string, day audit.Day) (closed bool, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, $2)`, tenantLockKey(tenant), int32(day)); err != nil {
 			return err
@@ -100,7 +107,7 @@ func (s *Store) CloseDay(ctx context.Context, by audit.Caller, tenant string, da
 		if _, err := tx.Exec(ctx, `UPDATE tenant_days SET state = 'closed' WHERE tenant = $1 AND day = $2`, tenant, day); err != nil {
 			return err
 		}
-		if err := notify(ctx, tx, SealChannel); err != nil {
+		if err := notify(ctx, tx, sealChannel); err != nil {
 			return err
 		}
 		return s.record(ctx, tx, audit.Entry{
@@ -120,7 +127,7 @@ type Purging struct {
 }
 
 // Purging lists the days on their way out, oldest first.
-func (s *Store) Purging(ctx context.Context) ([]Purging, error) {
+func (s *Retention) Purging(ctx context.Context) ([]Purging, error) {
 	scan := func(row pgx.Row) (p Purging, err error) {
 		err = row.Scan(&p.Tenant, &p.Day, &p.Events, &p.Tombstoned)
 		return p, err
@@ -133,7 +140,7 @@ func (s *Store) Purging(ctx context.Context) ([]Purging, error) {
 
 // FinishPurge deletes the leaves of a tombstoned day whose events are gone. A
 // day that never had events is forgotten, and may take some later.
-func (s *Store) FinishPurge(ctx context.Context, tenant string, day audit.Day) error {
+func (s *Retention) FinishPurge(ctx context.Context, tenant string, day audit.Day) error {
 	_, err := s.pool.Exec(ctx, `
 		WITH gone AS (
 			SELECT tenant, day, EXISTS (SELECT FROM ledger_days l WHERE l.tenant = d.tenant AND l.day = d.day) AS sealed

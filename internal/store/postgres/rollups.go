@@ -8,6 +8,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Rollups records which segments each destination has counted.
+type Rollups struct{ *conn }
+
 // Uncounted names the segments of a day, From up to To, that a destination lacks.
 type Uncounted struct {
 	Tenant   string
@@ -17,7 +20,7 @@ type Uncounted struct {
 
 // UncountedDays returns the days that have segments to roll up, leaving out
 // purged ones. The order is random, so that several processes share a backlog.
-func (s *Store) UncountedDays(ctx context.Context, destination string) ([]Uncounted, error) {
+func (s *Rollups) UncountedDays(ctx context.Context, destination string) ([]Uncounted, error) {
 	scan := func(row pgx.Row) (u Uncounted, err error) {
 		err = row.Scan(&u.Tenant, &u.Day, &u.From, &u.To)
 		return u, err
@@ -31,7 +34,7 @@ func (s *Store) UncountedDays(ctx context.Context, destination string) ([]Uncoun
 
 // MarkCounted notes that the destination has the day's first segments, and
 // returns how many it has: more, if another process is further on.
-func (s *Store) MarkCounted(ctx context.Context, destination, tenant string, day audit.Day, segments int64) (int64, error) {
+func (s *Rollups) MarkCounted(ctx context.Context, destination, tenant string, day audit.Day, segments int64) (int64, error) {
 	segments, err := scanOne[int64](s.pool.QueryRow(ctx, `
 		INSERT INTO rollups AS r (destination, tenant, day, segments) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (destination, tenant, day) DO UPDATE SET segments = greatest(r.segments, $4) RETURNING segments`,

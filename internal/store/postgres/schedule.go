@@ -7,17 +7,17 @@ import (
 	"exhibit/internal/audit"
 )
 
-// BeginMaintenance takes the one lease on maintenance for d, if it is free and
+// BeginPass takes the one lease on maintenance for d, if it is free and
 // a pass is due or asked for now.
-func (s *Store) BeginMaintenance(ctx context.Context, token string, d time.Duration, onDemand bool) (begun bool, err error) {
+func (s *Housekeeping) BeginPass(ctx context.Context, token string, d time.Duration, onDemand bool) (begun bool, err error) {
 	tag, err := s.pool.Exec(ctx, `
 		UPDATE maintenance SET lease_token = $1, lease_until = clock_timestamp() + $2::interval
 		WHERE (lease_token IS NULL OR lease_until <= now()) AND ($3 OR due_at <= now())`, token, d, onDemand)
 	return tag.RowsAffected() > 0, wrap("begin maintenance", err)
 }
 
-// RenewMaintenance extends the lease, or returns audit.ErrLeaseLost.
-func (s *Store) RenewMaintenance(ctx context.Context, token string, d time.Duration) error {
+// RenewPass extends the lease, or returns audit.ErrLeaseLost.
+func (s *Housekeeping) RenewPass(ctx context.Context, token string, d time.Duration) error {
 	tag, err := s.pool.Exec(ctx, `
 		UPDATE maintenance SET lease_until = clock_timestamp() + $2::interval WHERE lease_token = $1`, token, d)
 	if err == nil && tag.RowsAffected() == 0 {
@@ -26,8 +26,8 @@ func (s *Store) RenewMaintenance(ctx context.Context, token string, d time.Durat
 	return wrap("renew the lease on maintenance", err)
 }
 
-// EndMaintenance frees the lease, keeps the report, and schedules the next pass.
-func (s *Store) EndMaintenance(ctx context.Context, token string, report audit.MaintenanceReport, next time.Duration) error {
+// EndPass frees the lease, keeps the report, and schedules the next pass.
+func (s *Housekeeping) EndPass(ctx context.Context, token string, report audit.MaintenanceReport, next time.Duration) error {
 	_, err := s.pool.Exec(ctx, `
 		UPDATE maintenance SET lease_token = NULL, report = $2, due_at = clock_timestamp() + $3::interval
 		WHERE lease_token = $1`, token, report, next)

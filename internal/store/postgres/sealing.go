@@ -13,9 +13,12 @@ import (
 	"exhibit/internal/ledger"
 )
 
+// Sealing is the sealer's access to the ledgers. Nothing else extends them.
+type Sealing struct{ *conn }
+
 // TenantsToSeal returns the tenants for whose head someone waits, and after
 // them, if routine is true, all others with work for the sealer.
-func (s *Store) TenantsToSeal(ctx context.Context, routine bool) ([]string, error) {
+func (s *Sealing) TenantsToSeal(ctx context.Context, routine bool) ([]string, error) {
 	tenants, err := collect(ctx, s.pool, scanOne[string], `
 		SELECT tenant FROM (
 			SELECT tenant, halted, sequence > 0 AND NOT anchored
@@ -28,9 +31,9 @@ func (s *Store) TenantsToSeal(ctx context.Context, routine bool) ([]string, erro
 }
 
 // ClosedDays returns the days that retention has closed and that await their
-// tombstones. Every batch that such a day will ever have is committed, so a day
-// with an open intent is not among them yet.
-func (s *Store) ClosedDays(ctx context.Context, tenant string) ([]audit.Day, error) {
+// tombstones. Every batch that such a day will ever have is committed: a day is
+// left out while an External store has announced a write to it, in intents.
+func (s *Sealing) ClosedDays(ctx context.Context, tenant string) ([]audit.Day, error) {
 	days, err := collect(ctx, s.pool, scanOne[audit.Day], `
 		SELECT day FROM tenant_days d WHERE tenant = $1 AND state = 'closed'
 			AND NOT EXISTS (SELECT FROM intents i WHERE i.tenant = $1 AND d.day = ANY (i.days) AND NOT i.refused)
@@ -66,7 +69,7 @@ var ErrOvertaken = errors.New("another sealer was first")
 
 // CommitSeal stores a round by compare-and-swap on the head, which is then not
 // anchored. It returns ErrOvertaken if the head has moved.
-func (s *Store) CommitSeal(ctx context.Context, seal Seal) error {
+func (s *Sealing) CommitSeal(ctx context.Context, seal Seal) error {
 	tenant := seal.Head.Tenant
 	var rest pgx.Batch
 	for _, g := range seal.Segments {
@@ -113,14 +116,14 @@ func (s *Store) CommitSeal(ctx context.Context, seal Seal) error {
 }
 
 // MarkAnchored lets exports use the head, if it is still the newest.
-func (s *Store) MarkAnchored(ctx context.Context, head ledger.Head) error {
+func (s *Sealing) MarkAnchored(ctx context.Context, head ledger.Head) error {
 	_, err := s.pool.Exec(ctx, `UPDATE heads SET anchored = true WHERE tenant = $1 AND sequence = $2`, head.Tenant, head.Sequence)
 	return wrap("mark a head as anchored", err)
 }
 
 // SetHalted records why the ledger at this sequence cannot be extended, or
 // with an empty reason that it can. A change goes on the trail.
-func (s *Store) SetHalted(ctx context.Context, tenant string, sequence int64, reason string) error {
+func (s *Sealing) SetHalted(ctx context.Context, tenant string, sequence int64, reason string) error {
 	entry := audit.Entry{By: audit.System("sealer"), Action: "ledger.resume", Target: tenant, Tenant: tenant}
 	if reason != "" {
 		entry.Action, entry.Failure = "ledger.halt", &audit.Error{Code: audit.CodeLedgerHalted, Message: reason}
@@ -137,7 +140,7 @@ func (s *Store) SetHalted(ctx context.Context, tenant string, sequence int64, re
 
 // HeadsToKeep returns the newest head of each tenant that has moved on since
 // its last kept one, if that was kept at least every ago.
-func (s *Store) HeadsToKeep(ctx context.Context, every time.Duration) ([]ledger.Head, error) {
+func (s *Sealing) HeadsToKeep(ctx context.Context, every time.Duration) ([]ledger.Head, error) {
 	scan := func(row pgx.Row) (h ledger.Head, err error) {
 		stored, err := scanOne[[]byte](row)
 		_ = json.Unmarshal(stored, &h) // damage fails the signature check
@@ -150,7 +153,7 @@ func (s *Store) HeadsToKeep(ctx context.Context, every time.Duration) ([]ledger.
 }
 
 // MarkKept notes that the head is in the archive for good.
-func (s *Store) MarkKept(ctx context.Context, head ledger.Head) error {
+func (s *Sealing) MarkKept(ctx context.Context, head ledger.Head) error {
 	_, err := s.pool.Exec(ctx, `
 		UPDATE heads SET kept_sequence = $2, kept_at = clock_timestamp() WHERE tenant = $1 AND kept_sequence < $2`,
 		head.Tenant, head.Sequence)

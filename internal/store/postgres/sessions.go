@@ -38,7 +38,7 @@ func insertSession(ctx context.Context, q querier, hash []byte, link bool, s aud
 
 // StartSession stores a session under the hash of its secret, together with
 // its entry on the trail.
-func (s *Store) StartSession(ctx context.Context, hash []byte, session audit.Session, life time.Duration, e audit.Entry) error {
+func (s *Access) StartSession(ctx context.Context, hash []byte, session audit.Session, life time.Duration, e audit.Entry) error {
 	return wrap("start session", s.inTx(ctx, func(tx pgx.Tx) error {
 		if err := insertSession(ctx, tx, hash, false, session, life); err != nil {
 			return err
@@ -48,25 +48,25 @@ func (s *Store) StartSession(ctx context.Context, hash []byte, session audit.Ses
 }
 
 // LiveSession returns the session with this hash, unless it or its token has ended.
-func (s *Store) LiveSession(ctx context.Context, hash []byte) (audit.Session, bool, error) {
+func (s *Access) LiveSession(ctx context.Context, hash []byte) (audit.Session, bool, error) {
 	session, found, err := scanSession(s.pool.QueryRow(ctx, `
 		SELECT `+sessionColumns+` FROM sessions WHERE hash = $1 AND NOT link AND `+sessionLive, hash))
 	return session, found, wrap("read session", err)
 }
 
 // EndSession deletes a session. Ending it again changes nothing.
-func (s *Store) EndSession(ctx context.Context, hash []byte) error {
+func (s *Access) EndSession(ctx context.Context, hash []byte) error {
 	_, err := s.pool.Exec(ctx, `DELETE FROM sessions WHERE hash = $1`, hash)
 	return wrap("end session", err)
 }
 
 // CreateLink stores a sign-in link under the hash of its secret.
-func (s *Store) CreateLink(ctx context.Context, hash []byte, session audit.Session, life time.Duration) error {
+func (s *Access) CreateLink(ctx context.Context, hash []byte, session audit.Session, life time.Duration) error {
 	return wrap("create sign-in link", insertSession(ctx, s.pool, hash, true, session, life))
 }
 
 // TakeLink returns the session that a live link stands for, to one caller only.
-func (s *Store) TakeLink(ctx context.Context, hash []byte) (audit.Session, bool, error) {
+func (s *Access) TakeLink(ctx context.Context, hash []byte) (audit.Session, bool, error) {
 	session, found, err := scanSession(s.pool.QueryRow(ctx, `
 		DELETE FROM sessions WHERE hash = $1 AND link AND `+sessionLive+` RETURNING `+sessionColumns, hash))
 	return session, found, wrap("take sign-in link", err)

@@ -8,8 +8,11 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Health says whether the database answers, and how the installation is doing.
+type Health struct{ *conn }
+
 // Status reads how the installation is doing.
-func (s *Store) Status(ctx context.Context) (st audit.Status, err error) {
+func (s *Health) Status(ctx context.Context) (st audit.Status, err error) {
 	err = s.pool.QueryRow(ctx, `
 		SELECT now(), active.queued, active.processing, o.pending, o.oldest, o.dead, m.due_at, m.report
 		FROM maintenance m,
@@ -36,3 +39,6 @@ func (s *Store) Status(ctx context.Context) (st audit.Status, err error) {
 		ORDER BY tenant`)
 	return st, wrap("read status", err)
 }
+
+// Ping reports whether the database answers.
+func (s *Health) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }

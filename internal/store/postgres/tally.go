@@ -7,13 +7,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/ledger"
 )
 
 // Tally returns how many events the tenant keeps between each two neighbours of
 // cuts, which rise. It asks the ledger and reads no event, in either store: a
 // day or a segment that no cut divides has its count on record.
-func (s *Store) Tally(ctx context.Context, tenant string, cuts []audit.Micros) ([]int64, error) {
+func (s *Ledgers) Tally(ctx context.Context, tenant string, cuts []audit.Micros) ([]int64, error) {
 	all := audit.Range{From: cuts[0], To: cuts[len(cuts)-1]}
 	divided := []audit.Day{}
 	for _, cut := range cuts {
@@ -22,8 +21,6 @@ func (s *Store) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (
 		}
 	}
 	divided = slices.Compact(divided)
-	const kept = ` c WHERE tenant = $1
-		AND NOT EXISTS (SELECT FROM tenant_days d WHERE d.tenant = c.tenant AND d.day = c.day AND state <> 'open')`
 
 	// Slot i counts what has i cuts at or before it, as width_bucket does.
 	slots := make([]int64, len(cuts)+1)
@@ -31,22 +28,22 @@ func (s *Store) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (
 		clear(slots)
 		if err := addSlots(ctx, tx, slots, `
 			SELECT width_bucket(day::timestamptz, $2::timestamptz[]), sum(events)::bigint
-			FROM (`+dayCounts+`)`+kept+` AND day <> ALL ($3) AND day BETWEEN $4 AND $5 GROUP BY 1
+			FROM (`+dayCounts+`)`+ofKeptDays+` AND day <> ALL ($3) AND day BETWEEN $4 AND $5 GROUP BY 1
 			UNION ALL
 			SELECT slot, sum(CASE slot WHEN high THEN count ELSE leaves_before(leaves, count, ($2)[slot + 1]) END
 			               - CASE slot WHEN low THEN 0 ELSE leaves_before(leaves, count, ($2)[slot]) END)::bigint
 			FROM (SELECT count, leaves, width_bucket(first, $2) AS low, width_bucket(last, $2) AS high
-			      FROM segments`+kept+` AND day = ANY ($3)) g, generate_series(low, high) slot
+			      FROM segments`+ofKeptDays+` AND day = ANY ($3)) g, generate_series(low, high) slot
 			GROUP BY 1`, tenant, cuts, divided, all.FirstDay(), all.LastDay()); err != nil {
 			return err
 		}
-		rows, err := tx.Query(ctx, `SELECT leaves FROM batches`+kept+` AND day = ANY ($2) AND refused IS NULL`, tenant, divided)
+		rows, err := tx.Query(ctx, `SELECT leaves FROM batches`+ofKeptDays+` AND day = ANY ($2) AND refused IS NULL`, tenant, divided)
 		if err != nil {
 			return err
 		}
 		var stored []byte
 		_, err = pgx.ForEachRow(rows, []any{&stored}, func() error {
-			leaves, err := ledger.DecodeLeaves(stored[:len(stored)-len(stored)%ledger.LeafSize])
+			leaves, err := wholeLeaves(stored)
 			for _, leaf := range leaves {
 				slot, _ := slices.BinarySearch(cuts, leaf.Time+1)
 				slots[slot]++

@@ -10,6 +10,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Tenants keeps the tenants and their settings.
+type Tenants struct{ *conn }
+
 const tenantColumns = `name, retention_days, allow_details, shards, rate_limit, created_at`
 
 func scanTenant(row pgx.Row) (t audit.Tenant, err error) {
@@ -17,8 +20,8 @@ func scanTenant(row pgx.Row) (t audit.Tenant, err error) {
 	return t, err
 }
 
-// Tenant returns a tenant, or audit.NoSuchTenant.
-func (s *Store) Tenant(ctx context.Context, name string) (audit.Tenant, error) {
+// Get returns a tenant, or audit.NoSuchTenant.
+func (s *Tenants) Get(ctx context.Context, name string) (audit.Tenant, error) {
 	return readTenant(ctx, s.pool, name)
 }
 
@@ -33,15 +36,15 @@ func readTenant(ctx context.Context, q querier, name string) (audit.Tenant, erro
 	return t, wrap("read tenant", err)
 }
 
-// Tenants returns every tenant, the trail included, by name.
-func (s *Store) Tenants(ctx context.Context) ([]audit.Tenant, error) {
+// List returns every tenant, the trail included, by name.
+func (s *Tenants) List(ctx context.Context) ([]audit.Tenant, error) {
 	tenants, err := collect(ctx, s.pool, scanTenant, `SELECT `+tenantColumns+` FROM tenants ORDER BY name`)
 	return tenants, wrap("list tenants", err)
 }
 
-// SetTenant creates the tenant if need be, and stores what change makes of it.
+// Set creates the tenant if need be, and stores what change makes of it.
 // No day is closed under a retention that this call has replaced.
-func (s *Store) SetTenant(ctx context.Context, by audit.Caller, name string, change func(t *audit.Tenant, created bool) error) (t audit.Tenant, err error) {
+func (s *Tenants) Set(ctx context.Context, by audit.Caller, name string, change func(t *audit.Tenant, created bool) error) (t audit.Tenant, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN EXCLUSIVE MODE`); err != nil {
 			return err

@@ -10,6 +10,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Access keeps tokens, console sessions and sign-in links.
+type Access struct{ *conn }
+
 const (
 	tokenColumns = `id, name, role, coalesce(tenant, ''), created_at, expires_at, revoked_at`
 	tokenLive    = `revoked_at IS NULL AND (expires_at IS NULL OR expires_at > clock_timestamp())`
@@ -21,7 +24,7 @@ func scanToken(row pgx.Row) (t audit.Token, err error) {
 }
 
 // CreateToken stores a token under the hash of its secret.
-func (s *Store) CreateToken(ctx context.Context, by audit.Caller, t audit.Token, hash []byte) (created audit.Token, err error) {
+func (s *Access) CreateToken(ctx context.Context, by audit.Caller, t audit.Token, hash []byte) (created audit.Token, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		created, err = scanToken(tx.QueryRow(ctx, `
 			INSERT INTO tokens (id, hash, name, role, tenant, expires_at) VALUES ($1, $2, $3, $4, nullif($5, ''), $6)
@@ -35,7 +38,7 @@ func (s *Store) CreateToken(ctx context.Context, by audit.Caller, t audit.Token,
 }
 
 // LiveToken returns the token with this hash, unless it is revoked or expired.
-func (s *Store) LiveToken(ctx context.Context, hash []byte) (t audit.Token, found bool, err error) {
+func (s *Access) LiveToken(ctx context.Context, hash []byte) (t audit.Token, found bool, err error) {
 	t, err = scanToken(s.pool.QueryRow(ctx, `SELECT `+tokenColumns+` FROM tokens WHERE hash = $1 AND `+tokenLive, hash))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return t, false, nil
@@ -44,18 +47,18 @@ func (s *Store) LiveToken(ctx context.Context, hash []byte) (t audit.Token, foun
 }
 
 // Tokens lists tokens, revoked and expired ones too.
-func (s *Store) Tokens(ctx context.Context, p Page) ([]audit.Token, error) {
+func (s *Access) Tokens(ctx context.Context, p Page) ([]audit.Token, error) {
 	tokens, err := collect(ctx, s.pool, scanToken, `
 		SELECT `+tokenColumns+` FROM tokens WHERE $1 = '' OR id < $1 ORDER BY id DESC LIMIT $2`, p.Before, p.Limit)
 	return tokens, wrap("list tokens", err)
 }
 
 // RevokeToken ends a token. Revoking it again changes nothing.
-func (s *Store) RevokeToken(ctx context.Context, by audit.Caller, id string) error {
+func (s *Access) RevokeToken(ctx context.Context, by audit.Caller, id string) error {
 	return wrap("revoke token", s.inTx(ctx, func(tx pgx.Tx) error {
 		t, err := scanToken(tx.QueryRow(ctx, `SELECT `+tokenColumns+` FROM tokens WHERE id = $1 FOR UPDATE`, id))
 		if errors.Is(err, pgx.ErrNoRows) {
-			return NotFound("token", id)
+			return audit.NoSuch("token", id)
 		}
 		if err != nil || t.RevokedAt != 0 {
 			return err
@@ -69,9 +72,4 @@ func (s *Store) RevokeToken(ctx context.Context, by audit.Caller, id string) err
 
 func tokenEntry(by audit.Caller, action string, t audit.Token) audit.Entry {
 	return audit.Entry{By: by, Action: action, Target: t.ID, Tenant: t.Tenant, Reason: fmt.Sprintf("%s named %s", t.Role, t.Name)}
-}
-
-// NotFound is the answer for an id that names nothing the caller may see.
-func NotFound(noun, id string) *audit.Error {
-	return audit.Errorf(audit.NotFound, "not_found", "there is no %s %.80q", noun, id)
 }

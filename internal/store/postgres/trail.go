@@ -11,23 +11,26 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Trail records actions that change nothing else in the database.
+type Trail struct{ *conn }
+
 // ErrTrail marks an action that was not done because the trail could not
 // record it.
 var ErrTrail = errors.New("write the trail")
 
 // Record puts an entry on the trail by itself.
-func (s *Store) Record(ctx context.Context, e audit.Entry) error {
+func (s *Trail) Record(ctx context.Context, e audit.Entry) error {
 	return s.inTx(ctx, func(tx pgx.Tx) error { return s.record(ctx, tx, e) })
 }
 
 // record puts an entry on the trail in the transaction of the action itself.
-func (s *Store) record(ctx context.Context, tx pgx.Tx, e audit.Entry) error {
+func (s *conn) record(ctx context.Context, tx pgx.Tx, e audit.Entry) error {
 	return s.recordAt(ctx, tx, e, 0)
 }
 
 // recordAt is record for something that happened at an earlier time, if that
 // is not zero.
-func (s *Store) recordAt(ctx context.Context, tx pgx.Tx, e audit.Entry, at audit.Micros) (err error) {
+func (s *conn) recordAt(ctx context.Context, tx pgx.Tx, e audit.Entry, at audit.Micros) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("%w: %w", ErrTrail, err)
@@ -57,7 +60,7 @@ func (s *Store) recordAt(ctx context.Context, tx pgx.Tx, e audit.Entry, at audit
 }
 
 // RecordOutcomes moves how exports ended onto the trail, each once.
-func (s *Store) RecordOutcomes(ctx context.Context) error {
+func (s *Sealing) RecordOutcomes(ctx context.Context) error {
 	type outcome struct {
 		entry audit.Entry
 		at    audit.Micros

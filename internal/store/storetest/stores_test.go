@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { env.Main(m) }
 func TestPostgres(t *testing.T) {
 	t.Parallel()
 	db := storetest.OpenDB(t)
-	storetest.Run(t, storetest.Subject{Events: db.Events(), DB: db})
+	storetest.Run(t, storetest.Subject{Events: db.Events, DB: db})
 }
 
 func TestDynamoDB(t *testing.T) {
@@ -45,7 +45,7 @@ func onDynamoDB(t *testing.T, faults *dynamotest.Faults) storetest.Subject {
 		t.Fatal(err)
 	}
 	store, err := dynamo.Open(t.Context(), dynamo.Config{
-		Location: dynamotest.NewTable(t, faults).Direct.Location, HTTPClient: faults, DB: db, Archive: archive,
+		Location: dynamotest.NewTable(t, faults).Direct.Location, HTTPClient: faults, DB: db.External, Tenants: db.Tenants, Archive: archive,
 	})
 	if err != nil {
 		t.Fatal(err)

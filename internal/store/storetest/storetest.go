@@ -1,4 +1,4 @@
-// Package storetest holds every audit.EventStore to the same behaviour.
+// Package storetest holds every store.EventStore to the same behaviour.
 package storetest
 
 import (
@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/install/keys"
 	"exhibit/internal/ledger"
+	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
@@ -21,8 +22,8 @@ import (
 
 // Subject is a store under test, and the database beside it.
 type Subject struct {
-	Events audit.EventStore
-	DB     *postgres.Store
+	Events store.EventStore
+	DB     *postgres.DB
 	// CatchUp, if set, ends the lag of a store that has one.
 	CatchUp func()
 }
@@ -51,7 +52,7 @@ func Run(t *testing.T, s Subject) {
 }
 
 // OpenDB returns a new, migrated database.
-func OpenDB(t testing.TB) *postgres.Store {
+func OpenDB(t testing.TB) *postgres.DB {
 	t.Helper()
 	secrets := keys.Open(keys.Paths{Dir: t.TempDir()})
 	test.Must(t, secrets.Create())
@@ -101,7 +102,7 @@ func newFixture(t *testing.T, s Subject) *fixture {
 
 func (f *fixture) set(change func(*audit.Tenant)) {
 	f.Helper()
-	_, err := f.DB.SetTenant(f.Context(), audit.System("test"), f.tenant, func(t *audit.Tenant, _ bool) error { change(t); return nil })
+	_, err := f.DB.Tenants.Set(f.Context(), audit.System("test"), f.tenant, func(t *audit.Tenant, _ bool) error { change(t); return nil })
 	test.Must(f, err)
 }
 
@@ -183,7 +184,7 @@ func (f *fixture) want(q audit.Query, n int) {
 	if q.Descending {
 		return
 	}
-	view, err := f.Events.Snapshot(f.Context())
+	view, err := f.Events.Snapshot(f.Context(), f.tenant)
 	test.Must(f, err)
 	defer view.Close()
 	var scanned []audit.Event
@@ -201,7 +202,7 @@ func (f *fixture) want(q audit.Query, n int) {
 // wantLeaves checks that the sealer has been given each held event's leaf, once, and no other.
 func (f *fixture) wantLeaves() {
 	f.Helper()
-	batches, _, err := f.DB.PendingBatches(f.Context(), f.tenant, 1<<20)
+	batches, _, err := f.DB.Sealing.PendingBatches(f.Context(), f.tenant, 1<<20)
 	test.Must(f, err)
 	var got, want []ledger.Leaf
 	for _, b := range batches {

@@ -99,7 +99,7 @@ func overlappingResends(f *fixture) {
 func refusedBatchStoresNothing(f *fixture) {
 	f.add(Event("old", dayAgo(20).Start()))
 	f.set(func(t *audit.Tenant) { t.RetentionDays = 10 })
-	closed, err := f.DB.CloseDay(f.Context(), audit.System("test"), f.tenant, dayAgo(20))
+	closed, err := f.DB.Retention.CloseDay(f.Context(), audit.System("test"), f.tenant, dayAgo(20))
 	if test.Must(f, err); !closed {
 		f.Fatal("the day was not closed")
 	}

@@ -19,6 +19,8 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/retry"
+	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/stream/influx"
 )
@@ -33,8 +35,9 @@ const (
 
 // Config is what a Rollup needs. Metrics may be nil.
 type Config struct {
-	Store    *postgres.Store
-	Events   audit.EventStore
+	Rollups  *postgres.Rollups
+	Ledger   ledger.Source
+	Events   store.EventStore
 	Influx   *influx.Client
 	Interval time.Duration
 	Log      *slog.Logger
@@ -72,17 +75,15 @@ func (r *Rollup) Run(ctx context.Context) error {
 			r.failures.Inc()
 			r.cfg.Log.Warn("activity rollups are behind, and will be tried again", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, r.cfg.Interval) != nil {
 			return nil
-		case <-time.After(r.cfg.Interval):
 		}
 	}
 }
 
 // Pass counts every segment that the bucket lacks.
 func (r *Rollup) Pass(ctx context.Context) error {
-	days, err := r.cfg.Store.UncountedDays(ctx, r.cfg.Influx.Destination())
+	days, err := r.cfg.Rollups.UncountedDays(ctx, r.cfg.Influx.Destination())
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (r *Rollup) Pass(ctx context.Context) error {
 }
 
 func (r *Rollup) countDay(ctx context.Context, u postgres.Uncounted) error {
-	segments, err := r.cfg.Store.Segments(ctx, u.Tenant, u.Day, u.To)
+	segments, err := r.cfg.Ledger.Segments(ctx, u.Tenant, u.Day, u.To)
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (r *Rollup) countDay(ctx context.Context, u postgres.Uncounted) error {
 			return err
 		}
 		// A crash here has the same points written again.
-		if next, err = r.cfg.Store.MarkCounted(ctx, r.cfg.Influx.Destination(), u.Tenant, u.Day, next); err != nil {
+		if next, err = r.cfg.Rollups.MarkCounted(ctx, r.cfg.Influx.Destination(), u.Tenant, u.Day, next); err != nil {
 			return err
 		}
 	}
@@ -130,11 +131,11 @@ func (r *Rollup) countDay(ctx context.Context, u postgres.Uncounted) error {
 func (r *Rollup) step(ctx context.Context, u postgres.Uncounted, spans []ledger.Span, sealedAt audit.Micros) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	leaves, err := r.cfg.Store.Leaves(ctx, u.Tenant, u.Day, spans)
+	leaves, err := r.cfg.Ledger.Leaves(ctx, u.Tenant, u.Day, spans)
 	if err != nil {
 		return err
 	}
-	view, err := r.cfg.Events.Snapshot(ctx)
+	view, err := r.cfg.Events.Snapshot(ctx, u.Tenant)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/store"
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/influx/influxtest"
 	"exhibit/internal/stream/rollup"
@@ -32,13 +33,13 @@ func submit(t *testing.T, s *servertest.Server, name string, count int, apart ti
 			Time: noon.Add(-time.Duration(i) * apart), Action: []string{"login", "a b,c=d", `dir\`}[i%3], Status: []string{"success", ""}[i%2],
 		}
 	}
-	tenant, err := s.Backend.Store.Tenant(t.Context(), name)
+	tenant, err := s.Backend.DB.Tenants.Get(t.Context(), name)
 	test.Must(t, err)
 	_, err = s.Service.Intake.Submit(t.Context(), tenant, events)
 	test.Must(t, err)
-	at, err := s.Backend.Store.AskForSeal(t.Context(), name)
+	at, err := s.Backend.DB.Ledgers.AskForSeal(t.Context(), name)
 	test.Must(t, err)
-	_, err = s.Backend.Store.AwaitSeal(t.Context(), name, at, time.Minute)
+	_, err = s.Backend.DB.Ledgers.AwaitSeal(t.Context(), name, at, time.Minute)
 	test.Must(t, err)
 }
 
@@ -74,7 +75,7 @@ func TestRollupsEqualTheStoreAfterOutagesReplaysAndLateEvents(t *testing.T) {
 		t.Helper()
 		want := stored(t, s)
 		env.Eventually(t, "the rollups equal the store "+when, func() bool {
-			behind, err := s.Backend.Store.UncountedDays(t.Context(), client(t, bucket).Destination())
+			behind, err := s.Backend.DB.Rollups.UncountedDays(t.Context(), client(t, bucket).Destination())
 			return err == nil && len(behind) == 0 && maps.Equal(rolledUp(bucket), want)
 		})
 	}
@@ -97,12 +98,12 @@ func TestRollupsEqualTheStoreAfterOutagesReplaysAndLateEvents(t *testing.T) {
 }
 
 // laggingStore hides the first event of each scan.
-type laggingStore struct{ audit.EventStore }
+type laggingStore struct{ store.EventStore }
 
 type laggingView struct{ audit.Snapshot }
 
-func (l laggingStore) Snapshot(ctx context.Context) (audit.Snapshot, error) {
-	view, err := l.EventStore.Snapshot(ctx)
+func (l laggingStore) Snapshot(ctx context.Context, tenant string) (audit.Snapshot, error) {
+	view, err := l.EventStore.Snapshot(ctx, tenant)
 	return laggingView{view}, err
 }
 
@@ -117,7 +118,7 @@ func TestRollupsWaitForALaggingIndex(t *testing.T) {
 	t.Parallel()
 	bucket, s := influxtest.Start(t), servertest.Start(t)
 	submit(t, s, "default", 10, time.Millisecond)
-	cfg := rollup.Config{Store: s.Backend.Store, Events: laggingStore{s.Backend.Events}, Influx: client(t, bucket), Log: slog.New(slog.DiscardHandler)}
+	cfg := rollup.Config{Rollups: s.Backend.DB.Rollups, Ledger: s.Backend.DB.Ledgers, Events: laggingStore{s.Backend.Events}, Influx: client(t, bucket), Log: slog.New(slog.DiscardHandler)}
 	if err := rollup.New(cfg).Pass(t.Context()); err == nil || len(rolledUp(bucket)) > 0 {
 		t.Fatalf("a pass that missed an event gave %v and wrote %v", err, slices.Collect(maps.Keys(rolledUp(bucket))))
 	}

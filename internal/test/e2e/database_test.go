@@ -120,7 +120,8 @@ func TestStuckTenantsDoNotKeepOthersFromBeingSealed(t *testing.T) {
 	}
 	r.send(1, noon(1))
 	s := sealer.New(sealer.Config{
-		Store: r.Backend.Store, Archive: newStuckArchive(r.Backend.Archive, "anchors/a-"), Keys: r.Backend.Keys,
+		Sealing: r.Backend.DB.Sealing, Ledgers: r.Backend.DB.Ledgers, Tenants: r.Backend.DB.Tenants,
+		Archive: newStuckArchive(r.Backend.Archive, "anchors/a-"), Keys: r.Backend.Keys,
 		RoundTime: time.Second, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	})
 	r.eventually("acme is sealed", func() bool {

@@ -201,7 +201,7 @@ func TestDayIsNotTombstonedWhileAnIntentIsOpen(t *testing.T) {
 	r, table := startOnTable(t, &f.Faults, "")
 	outcome := r.freeze(f, r.newEvents(tenant, 2, noon(100)))
 	r.SetRetention(tenant, 30)
-	closed, err := r.Backend.Store.CloseDay(t.Context(), r.Operator, tenant, today-100)
+	closed, err := r.Backend.DB.Retention.CloseDay(t.Context(), r.Operator, tenant, today-100)
 	test.Must(t, err)
 	r.seal()
 	if state := r.value(`SELECT state FROM tenant_days`); !closed || state != "closed" {

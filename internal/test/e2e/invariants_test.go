@@ -42,7 +42,7 @@ func (r *rig) checkNoLeak(where, text string) {
 
 // purgedDays returns the days that the tenant's signed head calls purged.
 func (r *rig) purgedDays(tenant string) map[audit.Day]bool {
-	l, err := r.Backend.Store.Ledger(r.t.Context(), tenant)
+	l, err := r.Backend.DB.Ledgers.Get(r.t.Context(), tenant)
 	test.Must(r.t, err)
 	purged := map[audit.Day]bool{}
 	for _, d := range l.Days {

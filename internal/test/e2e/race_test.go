@@ -75,7 +75,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 		if kind == "intake" {
 			lower()
 		}
-		closed, closeErr = r.Backend.Store.CloseDay(ctx, r.Operator, name, day)
+		closed, closeErr = r.Backend.DB.Retention.CloseDay(ctx, r.Operator, name, day)
 	}()
 	if order == 1 {
 		purge.Wait()
@@ -115,7 +115,7 @@ func (r *rig) checkTombstoneCounts(name string) {
 	for _, e := range r.events[name] {
 		acknowledged[e.time.Day()]++
 	}
-	l, err := r.Backend.Store.Ledger(r.t.Context(), name)
+	l, err := r.Backend.DB.Ledgers.Get(r.t.Context(), name)
 	test.Must(r.t, err)
 	for _, d := range l.Days {
 		if d.Count != acknowledged[d.Day] {

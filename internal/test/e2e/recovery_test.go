@@ -115,7 +115,7 @@ func TestMeetingALiveLeaseCostsNoAttempt(t *testing.T) {
 	r := startWithoutWorker(t)
 	g := newGate()
 	x, _ := r.stuckExport(g)
-	claim, err := r.Backend.Store.Claim(t.Context(), audit.Lease{ExportID: x.ID, Token: "second"}, time.Minute, 10)
+	claim, err := r.Backend.DB.Jobs.Claim(t.Context(), audit.Lease{ExportID: x.ID, Token: "second"}, time.Minute, 10)
 	if err != nil || claim.Export != nil || claim.Wait <= 0 {
 		t.Errorf("got %+v, %v; want to be told to wait", claim, err)
 	}

@@ -119,7 +119,7 @@ func (c *cluster) strike(random *rand.Rand) string {
 // awaitWork gives an export a second to get under way, so that the fault meets it.
 func (c *cluster) awaitWork() {
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if status, err := c.Backend.Store.Status(c.t.Context()); err == nil && status.ExportsProcessing > 0 {
+		if status, err := c.Backend.DB.Health.Status(c.t.Context()); err == nil && status.ExportsProcessing > 0 {
 			return
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
+	"exhibit/internal/store"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
@@ -50,7 +51,7 @@ func (q faultyQueue) Enqueue(ctx context.Context, task audit.Task) error {
 
 // slowEvents counts too slowly for any deadline.
 type slowEvents struct {
-	audit.EventStore
+	store.EventStore
 	slow *atomic.Bool
 }
 

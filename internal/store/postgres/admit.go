@@ -17,9 +17,9 @@ type Limits struct {
 	Active         int
 }
 
-// AdmitExport refuses x as a request for it would be, quotas aside, and cuts
+// Admit refuses x as a request for it would be, quotas aside, and cuts
 // its range to the present.
-func (s *Store) AdmitExport(ctx context.Context, x *audit.Export, limits Limits) error {
+func (s *Exports) Admit(ctx context.Context, x *audit.Export, limits Limits) error {
 	_, err := admit(ctx, s.pool, x, limits)
 	return wrap("check export", err)
 }

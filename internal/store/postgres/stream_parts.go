@@ -34,7 +34,7 @@ type Part struct {
 
 // BeginParts returns parts that hold exactly those points of d that InfluxDB is
 // not known to have accepted. Points that were in one part before are in one now.
-func (s *Store) BeginParts(ctx context.Context, d Delivery) (parts []Part, err error) {
+func (s *Streams) BeginParts(ctx context.Context, d Delivery) (parts []Part, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		parts = nil
 		// The counter's row lock also keeps two deliveries from claiming one point.
@@ -126,7 +126,7 @@ func scanPart(row pgx.Row) (p Part, err error) {
 // AcceptPart notes that InfluxDB has accepted p's Members. One that the caller
 // has zeroed is new to the next BeginParts. Some parts that were accepted more
 // than keep ago are forgotten.
-func (s *Store) AcceptPart(ctx context.Context, p Part, keep time.Duration) error {
+func (s *Streams) AcceptPart(ctx context.Context, p Part, keep time.Duration) error {
 	_, err := s.pool.Exec(ctx, `
 		WITH forgotten AS (
 			DELETE FROM stream_parts WHERE id IN (

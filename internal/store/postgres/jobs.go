@@ -11,6 +11,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Jobs is a worker's access to exports. Every write needs the lease's token.
+type Jobs struct{ *conn }
+
 // Claim is the answer to a worker that asks for an export. If neither field
 // tells otherwise, the export needs no worker.
 type Claim struct {
@@ -25,7 +28,7 @@ type Claim struct {
 // Claim takes the lease for d and counts an attempt, unless another lease is
 // live. With no attempts left it fails the export. Repeating it with one token
 // counts once.
-func (s *Store) Claim(ctx context.Context, l audit.Lease, d time.Duration, maxAttempts int) (c Claim, err error) {
+func (s *Jobs) Claim(ctx context.Context, l audit.Lease, d time.Duration, maxAttempts int) (c Claim, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		c = Claim{}
 		var tenant, holder string
@@ -69,7 +72,7 @@ const holdsLease = `id = $1 AND lease_token = $2 AND status = 'processing'`
 
 // Renew extends the lease and notes the progress. It returns
 // audit.ErrLeaseLost once the export is no longer this worker's.
-func (s *Store) Renew(ctx context.Context, l audit.Lease, d time.Duration, p audit.Progress) error {
+func (s *Jobs) Renew(ctx context.Context, l audit.Lease, d time.Duration, p audit.Progress) error {
 	tag, err := s.pool.Exec(ctx, `
 		WITH export AS (UPDATE exports SET lease_until = clock_timestamp() + $3::interval WHERE `+holdsLease+` RETURNING id)
 		UPDATE jobs SET done = $4, total = $5 FROM export WHERE export_id = export.id`, l.ExportID, l.Token, d, p.Done, p.Total)
@@ -82,7 +85,7 @@ func (s *Store) Renew(ctx context.Context, l audit.Lease, d time.Duration, p aud
 // Publish makes the export ready, by compare-and-swap on the token. After an
 // unclear commit, calling it again gives nil or audit.ErrLeaseLost, whichever
 // is true.
-func (s *Store) Publish(ctx context.Context, l audit.Lease, r audit.Result, ttl time.Duration) error {
+func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, ttl time.Duration) error {
 	tag, err := s.pool.Exec(ctx, `
 		WITH export AS (
 			UPDATE exports SET status = 'ready', result = $3, object_key = $4, object_version = $5, finished_at = clock_timestamp(),
@@ -103,17 +106,17 @@ func (s *Store) Publish(ctx context.Context, l audit.Lease, r audit.Result, ttl 
 }
 
 // Fail ends the export for a reason that another attempt would meet too.
-func (s *Store) Fail(ctx context.Context, l audit.Lease, code, message string) error {
+func (s *Jobs) Fail(ctx context.Context, l audit.Lease, code, message string) error {
 	return s.withLease(ctx, l, "fail export", func(tx pgx.Tx) error { return fail(ctx, tx, l.ExportID, code, message) })
 }
 
 // Postpone ends an attempt that failed, and has the next one start after delay.
-func (s *Store) Postpone(ctx context.Context, l audit.Lease, delay time.Duration, message string) error {
+func (s *Jobs) Postpone(ctx context.Context, l audit.Lease, delay time.Duration, message string) error {
 	return s.withLease(ctx, l, "postpone export", func(tx pgx.Tx) error { return deliver(ctx, tx, l.ExportID, delay, message) })
 }
 
 // HandBack gives the export to the next worker at once, and does not count the attempt.
-func (s *Store) HandBack(ctx context.Context, l audit.Lease) error {
+func (s *Jobs) HandBack(ctx context.Context, l audit.Lease) error {
 	return s.withLease(ctx, l, "hand export back", func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `UPDATE jobs SET attempts = attempts - 1 WHERE export_id = $1`, l.ExportID); err != nil {
 			return err
@@ -122,7 +125,7 @@ func (s *Store) HandBack(ctx context.Context, l audit.Lease) error {
 	})
 }
 
-func (s *Store) withLease(ctx context.Context, l audit.Lease, operation string, fn func(pgx.Tx) error) error {
+func (s *Jobs) withLease(ctx context.Context, l audit.Lease, operation string, fn func(pgx.Tx) error) error {
 	return wrap(operation, s.inTx(ctx, func(tx pgx.Tx) error {
 		held, err := tx.Exec(ctx, `SELECT FROM exports WHERE `+holdsLease+` FOR NO KEY UPDATE`, l.ExportID, l.Token)
 		if err != nil {

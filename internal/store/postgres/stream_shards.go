@@ -10,6 +10,9 @@ import (
 	"exhibit/internal/audit"
 )
 
+// Streams keeps the progress of a stream's consumers.
+type Streams struct{ *conn }
+
 // ShardLease is one consumer's hold on a shard.
 type ShardLease struct {
 	Stream, Shard, Token string
@@ -20,7 +23,7 @@ type ShardLease struct {
 
 // AddShards records, all at once, the shards that are new. parents has each
 // shard's parents.
-func (s *Store) AddShards(ctx context.Context, stream string, parents map[string][]string) error {
+func (s *Streams) AddShards(ctx context.Context, stream string, parents map[string][]string) error {
 	_, err := s.pool.Exec(ctx, `
 		INSERT INTO stream_shards (stream, shard, parents)
 		SELECT $1, key, ARRAY(SELECT jsonb_array_elements_text(nullif(value, 'null'))) FROM jsonb_each($2) ORDER BY key
@@ -34,7 +37,7 @@ const readable = `s.stream = $1 AND NOT s.finished AND NOT EXISTS (
 
 // JoinStream counts the consumer as alive for d, and returns how many shards
 // are its share. The shares of all consumers add up to the readable shards.
-func (s *Store) JoinStream(ctx context.Context, stream, consumer string, d time.Duration) (int, error) {
+func (s *Streams) JoinStream(ctx context.Context, stream, consumer string, d time.Duration) (int, error) {
 	share, err := scanOne[int](s.pool.QueryRow(ctx, `
 		WITH alive AS (
 			INSERT INTO stream_consumers VALUES ($1, $2, clock_timestamp() + $3::interval)
@@ -48,13 +51,13 @@ func (s *Store) JoinStream(ctx context.Context, stream, consumer string, d time.
 }
 
 // LeaveStream gives the consumer's share to the others at once.
-func (s *Store) LeaveStream(ctx context.Context, stream, consumer string) error {
+func (s *Streams) LeaveStream(ctx context.Context, stream, consumer string) error {
 	_, err := s.pool.Exec(ctx, `DELETE FROM stream_consumers WHERE stream = $1 AND id = $2`, stream, consumer)
 	return wrap("leave the stream's consumers", err)
 }
 
 // ClaimShard leases a readable shard for d. It returns nil if none is free.
-func (s *Store) ClaimShard(ctx context.Context, stream string, d time.Duration) (*ShardLease, error) {
+func (s *Streams) ClaimShard(ctx context.Context, stream string, d time.Duration) (*ShardLease, error) {
 	l := &ShardLease{Stream: stream, Token: NewID()}
 	err := s.pool.QueryRow(ctx, `
 		UPDATE stream_shards SET lease_token = $2, lease_until = clock_timestamp() + $3::interval
@@ -70,22 +73,22 @@ func (s *Store) ClaimShard(ctx context.Context, stream string, d time.Duration) 
 
 // RenewShard extends the lease. Like the other changes under a lease, it
 // returns audit.ErrLeaseLost once another consumer holds the shard.
-func (s *Store) RenewShard(ctx context.Context, l ShardLease, d time.Duration) error {
+func (s *Streams) RenewShard(ctx context.Context, l ShardLease, d time.Duration) error {
 	return s.updateShard(ctx, "renew the lease on a shard", l, `lease_until = clock_timestamp() + $4::interval`, d)
 }
 
 // CheckpointShard notes that every record up to sequence is dealt with.
-func (s *Store) CheckpointShard(ctx context.Context, l ShardLease, sequence string) error {
+func (s *Streams) CheckpointShard(ctx context.Context, l ShardLease, sequence string) error {
 	return s.updateShard(ctx, "move a shard's checkpoint", l, `checkpoint = $4`, sequence)
 }
 
 // ReleaseShard ends the lease. A finished shard is never read again, and makes
 // way for its children.
-func (s *Store) ReleaseShard(ctx context.Context, l ShardLease, finished bool) error {
+func (s *Streams) ReleaseShard(ctx context.Context, l ShardLease, finished bool) error {
 	return s.updateShard(ctx, "release a shard", l, `lease_token = NULL, finished = $4`, finished)
 }
 
-func (s *Store) updateShard(ctx context.Context, operation string, l ShardLease, set string, value any) error {
+func (s *Streams) updateShard(ctx context.Context, operation string, l ShardLease, set string, value any) error {
 	tag, err := s.pool.Exec(ctx, `UPDATE stream_shards SET `+set+` WHERE stream = $1 AND shard = $2 AND lease_token = $3`,
 		l.Stream, l.Shard, l.Token, value)
 	if err == nil && tag.RowsAffected() == 0 {

@@ -1,0 +1,133 @@
+// Package postgres keeps the ledger and the records of tenants, tokens and exports,
+// and is the default event store. A change is one transaction, with its entry on the trail.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/intake/redact"
+)
+
+// Secrets is what it takes to write events, the trail's included. A process
+// whose roles write none never has these called.
+type Secrets interface {
+	// IntakeSecrets returns the secrets that authenticate batches, the current one first.
+	IntakeSecrets() ([][]byte, error)
+	// Keyring masks and fingerprints entries of the trail.
+	Keyring() (*redact.Keyring, error)
+}
+
+// DB is one installation's database, by subject. Each role is given only the
+// subjects that it works on.
+type DB struct {
+	*conn
+	Events       *Events
+	External     *External
+	Trail        *Trail
+	Ledgers      *Ledgers
+	Sealing      *Sealing
+	Exports      *Exports
+	Jobs         *Jobs
+	Outbox       *Outbox
+	Tenants      *Tenants
+	Access       *Access
+	Retention    *Retention
+	Housekeeping *Housekeeping
+	Streams      *Streams
+	Rollups      *Rollups
+	Health       *Health
+}
+
+// conn is what the subjects share.
+type conn struct {
+	// Four pools, so that slow searches cannot hold up intake, and none of
+	// those nor a long export can keep a lease from being renewed.
+	pool      *pgxpool.Pool
+	events    *pgxpool.Pool
+	searches  *pgxpool.Pool
+	snapshots *pgxpool.Pool
+	secrets   Secrets
+}
+
+// Open connects to the database. The URL's pool_max_conns sizes the pools of
+// intake and of search.
+func Open(ctx context.Context, url string, secrets Secrets) (*DB, error) {
+	cfg, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the database URL is not valid; write postgres://user:password@host:5432/database")
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		cfg.MaxConns = 10
+	}
+	if cfg.ConnConfig.ConnectTimeout == 0 {
+		cfg.ConnConfig.ConnectTimeout = 10 * time.Second
+	}
+	s := &conn{secrets: secrets}
+	var errs [4]error
+	// A frozen process must not sit on the retention or quota lock.
+	s.pool, errs[0] = newPool(ctx, cfg, 6, "10s")
+	s.events, errs[1] = newPool(ctx, cfg, cfg.MaxConns, "10s")
+	s.searches, errs[2] = newPool(ctx, cfg, cfg.MaxConns, "10s")
+	// Effectively unlimited: an export needs a second connection while it holds its first, so a small pool could deadlock.
+	s.snapshots, errs[3] = newPool(ctx, cfg, 1024, "1h")
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, fmt.Errorf("configure database pool: %w", err)
+	}
+	db := &DB{
+		conn: s, Events: &Events{catalog{s}}, External: &External{catalog: catalog{s}, Writes: s.events, Reads: s.snapshots, Control: s.pool},
+		Trail: &Trail{s}, Ledgers: &Ledgers{s}, Sealing: &Sealing{s}, Exports: &Exports{s, make(chan struct{}, 2)}, Jobs: &Jobs{s},
+		Outbox: &Outbox{s}, Tenants: &Tenants{s}, Access: &Access{s}, Retention: &Retention{s}, Housekeeping: &Housekeeping{s},
+		Streams: &Streams{s}, Rollups: &Rollups{s}, Health: &Health{s},
+	}
+	if err := db.Health.Ping(ctx); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("connect to Postgres: %w", err)
+	}
+	return db, nil
+}
+
+func newPool(ctx context.Context, base *pgxpool.Config, size int32, idleInTransaction string) (*pgxpool.Pool, error) {
+	cfg := base.Copy()
+	cfg.MaxConns, cfg.MaxConnIdleTime = size, time.Minute
+	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		registerTypes(conn.TypeMap())
+		_, err := conn.Exec(ctx, `
+			SELECT set_config('timezone', 'UTC', false), set_config('jit', 'off', false),
+			       set_config('client_encoding', 'UTF8', false),
+			       set_config('default_transaction_isolation', 'read committed', false),
+			       set_config('idle_in_transaction_session_timeout', $1, false),
+			       CASE current_setting('synchronous_commit')
+			           WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END`, idleInTransaction)
+		return err
+	}
+	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), cfg)
+}
+
+// Close ends every connection.
+func (s *DB) Close() {
+	s.pool.Close()
+	s.events.Close()
+	s.searches.Close()
+	s.snapshots.Close()
+}
+
+// Now reads the database clock, which rules expiry, leases and retention.
+func (s *conn) Now(ctx context.Context) (audit.Micros, error) { return now(ctx, s.pool) }
+
+// NewID returns a random id. Ids sort by the time at which they were made.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Page asks for up to Limit rows, newest first, whose id is below Before.
+type Page struct {
+	Before string // empty for the first page
+	Limit  int
+}

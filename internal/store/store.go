@@ -1,0 +1,41 @@
+// Package store says what an event store does, and picks the one that holds a
+// tenant's events. The packages below it are the adapters, one for each outside system.
+package store
+
+import (
+	"context"
+
+	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+)
+
+// EventStore keeps events. Postgres and DynamoDB implement it, and one
+// conformance suite holds them to the same behaviour.
+type EventStore interface {
+	// Append stores events as one batch and sets their ReceivedAt and
+	// Position. stored[i] is false if events[i] was a duplicate. When Append
+	// returns nil every event is durable and will be sealed. Events that
+	// Tenant.Admit refuses give its error, and nothing is stored. After any
+	// other error, any of the events may have been stored.
+	Append(ctx context.Context, tenant string, events []audit.Event) (stored []bool, err error)
+
+	// Search returns the first limit events of q.
+	Search(ctx context.Context, q audit.Query, limit int) ([]audit.Event, error)
+
+	// Count returns how many events match f in each of the ranges.
+	Count(ctx context.Context, tenant string, f audit.Filter, ranges []audit.Range) ([]int64, error)
+
+	// Snapshot opens a view of the tenant's events for a long read. The caller closes it.
+	Snapshot(ctx context.Context, tenant string) (audit.Snapshot, error)
+
+	// Purge deletes a bounded part of a day that has been tombstoned, and
+	// reports whether nothing of it is left.
+	Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error)
+	// Unsealed returns the leaves of a day that intake has made and that the
+	// sealer has yet to take.
+	Unsealed(ctx context.Context, tenant string, day audit.Day) ([]ledger.Leaf, error)
+	// Refused returns up to limit of the refused batches in r.
+	Refused(ctx context.Context, tenant string, r audit.Range, limit int) ([]audit.RefusedBatch, error)
+	// Upkeep is the store's own step in a maintenance pass. It may stop anywhere.
+	Upkeep(ctx context.Context) error
+}
