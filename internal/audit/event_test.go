@@ -24,8 +24,7 @@ func TestKeysOrderByTimeThenArrivalThenPosition(t *testing.T) {
 // Stores select by Conditions and the verifier by Matches, so they must agree.
 func TestAFilterMatchesExactlyTheColumnsOfItsConditions(t *testing.T) {
 	f := audit.Filter{
-		Actor: "actor", Action: "action", Status: "status", TargetType: "target_type", TargetID: "target_id",
-		SessionID: "session_id", RequestID: "request_id", IPFingerprints: []string{"old", "ip_fingerprint"},
+		Exact: audit.ReadFilter(func(name string) string { return name }).Exact, IPFingerprints: []string{"old", "ip_fingerprint"},
 	}
 	columns := audit.TextColumns()
 	var named audit.Event // each of its fields holds its column's name

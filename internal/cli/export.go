@@ -42,7 +42,7 @@ the server or a broken connection is waited out. If you stop the command the exp
 
 func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
 	request := service.ExportRequest{
-		From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason, Filter: service.Filter(cmd.filterFlags),
+		From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason, Filter: cmd.FilterInput,
 		Format: cmd.Format, IncludeDetails: cmd.IncludeDetails, AllowDamaged: cmd.AllowDamaged,
 		Recipients: cmd.Recipient, PreserveUntil: cmd.PreserveUntil,
 	}

@@ -57,7 +57,7 @@ func (s *importServer) stored(t *testing.T) int {
 }
 
 func (s *importServer) trail(t *testing.T) []service.Event {
-	return s.search(t, audit.TrailTenant, service.Search{Filter: service.Filter{Action: "file.import"}})
+	return s.search(t, audit.TrailTenant, service.Search{Filter: audit.FilterInput{Exact: audit.Exact{Action: "file.import"}}})
 }
 
 type importResult struct {

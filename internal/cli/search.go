@@ -4,19 +4,33 @@ import (
 	"context"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
+	"exhibit/internal/audit"
 	"exhibit/internal/service"
 )
 
-// filterFlags converts to a service.Filter.
+const filterGroup = "Filters (exact values)"
+
+// filterFlags has a flag for each field of a filter.
 type filterFlags struct {
-	Actor      string `env:"-" group:"Filters (exact values)" placeholder:"NAME" help:"Who acted."`
-	Action     string `env:"-" group:"Filters (exact values)" placeholder:"NAME" help:"What they did, such as role.grant."`
-	Status     string `env:"-" group:"Filters (exact values)" placeholder:"STATUS" help:"success, failure or unknown."`
-	TargetType string `env:"-" group:"Filters (exact values)" placeholder:"TYPE" help:"The kind of thing acted on."`
-	TargetID   string `env:"-" group:"Filters (exact values)" placeholder:"ID" help:"The thing acted on."`
-	SessionID  string `env:"-" group:"Filters (exact values)" placeholder:"ID" help:"The session."`
-	RequestID  string `env:"-" group:"Filters (exact values)" placeholder:"ID" help:"The request."`
-	SourceIP   string `env:"-" group:"Filters (exact values)" placeholder:"ADDRESS" help:"Where it came from; matched by fingerprint."`
+	audit.FilterInput `embed:"" group:"Filters (exact values)"`
+}
+
+// describeFilterFlags gives them their help, and takes their variables away:
+// one that was left in the environment would narrow an export unnoticed.
+func describeFilterFlags(k *kong.Kong) error {
+	return kong.Visit(k.Model, func(node kong.Visitable, next kong.Next) error {
+		if flag, ok := node.(*kong.Flag); ok && flag.Group != nil && flag.Group.Key == filterGroup {
+			for _, f := range audit.FilterFields() {
+				if f.Name == strings.ReplaceAll(flag.Name, "-", "_") {
+					flag.Help, flag.PlaceHolder = f.Help, strings.ToUpper(f.Label[strings.LastIndex(f.Label, " ")+1:])
+				}
+			}
+			flag.Envs, flag.Tag.Envs = nil, nil
+		}
+		return next(nil)
+	})
 }
 
 // zoneFlag is embedded by every command that takes a range.
@@ -66,7 +80,7 @@ func (cmd *searchCmd) Run(ctx context.Context, con *console) error {
 			}
 			return c.Search(ctx, cmd.Tenant, service.Search{
 				From: cmd.From, To: cmd.To, TZ: cmd.TZ, Order: cmd.Order, IncludeDetails: cmd.IncludeDetails,
-				Filter: service.Filter(cmd.filterFlags), Paging: p,
+				Filter: cmd.FilterInput, Paging: p,
 			})
 		},
 	}.print(con, cmd.listFlags, cmd.JSON)

@@ -30,7 +30,7 @@ func TestHonestPackageReportsWhatItProves(t *testing.T) {
 func TestForgeriesFailThoughSignedWithTheRealPackageKey(t *testing.T) {
 	applied := map[string]bool{}
 	for _, format := range []string{audit.FormatCSV, audit.FormatJSONL} {
-		for _, filter := range []audit.Filter{{}, {Actor: "auditor"}} {
+		for _, filter := range []audit.Filter{{}, {Exact: audit.Exact{Actor: "auditor"}}} {
 			spec := midweek(ledgertest.Week("acme"))
 			spec.Export.Format, spec.Export.IncludeDetails, spec.Export.Filter = format, true, filter
 			honest := evidencetest.Write(t, spec)

@@ -134,7 +134,7 @@ func TestPostgres(t *testing.T) {
 				t.Errorf("got %+v\nwant %+v", got, want)
 			}
 		}
-		if n := len(in.search(t, tenant.Name, audit.Filter{Actor: long.String()})); n != 1 {
+		if n := len(in.search(t, tenant.Name, audit.Filter{Exact: audit.Exact{Actor: long.String()}})); n != 1 {
 			t.Errorf("a long actor finds %d events", n)
 		}
 		in.expectOneLeafEach(t, tenant.Name, 3)
@@ -158,7 +158,7 @@ func TestPostgres(t *testing.T) {
 		in.expect(t, tenant, before+after, 1, 1)
 		keyring, err := in.keys.Keyring()
 		test.Must(t, err)
-		f, err := keyring.Filter(tenant.Name, audit.Filter{}, "192.0.2.7:80")
+		f, err := keyring.Filter(tenant.Name, audit.FilterInput{SourceIP: "192.0.2.7:80"})
 		test.Must(t, err)
 		if found := in.search(t, tenant.Name, f); len(found) != 2 || found[0].IPFingerprint == found[1].IPFingerprint {
 			t.Errorf("want one event under each key, got %+v", found)

@@ -84,8 +84,9 @@ func TestIdentityFollowsContentAndNotSpelling(t *testing.T) {
 
 func TestAFilterFindsTheValueAsSentAndAsShown(t *testing.T) {
 	e := prepare(t, event(`"actor":"a\nb","target_id":"https://a:b@example.com","source_ip":"2001:DB8::1"`))
-	for _, sent := range []audit.Filter{{Actor: "a\nb", TargetID: "https://a:b@example.com"}, {Actor: e.Actor, TargetID: e.TargetID}} {
-		f, err := testKeyring.Filter(acme.Name, sent, "[2001:db8::1]:443")
+	for _, sent := range []audit.FilterInput{{Exact: audit.Exact{Actor: "a\nb", TargetID: "https://a:b@example.com"}}, {Exact: audit.Exact{Actor: e.Actor, TargetID: e.TargetID}}} {
+		sent.SourceIP = "[2001:db8::1]:443"
+		f, err := testKeyring.Filter(acme.Name, sent)
 		if err != nil || !f.Matches(&e) || !slices.Equal(f.IPFingerprints, []string{e.IPFingerprint}) {
 			t.Errorf("%+v became %+v, %v", sent, f, err)
 		}
@@ -93,9 +94,9 @@ func TestAFilterFindsTheValueAsSentAndAsShown(t *testing.T) {
 }
 
 func TestAFilterThatCouldNeverMatchIsRefused(t *testing.T) {
-	for f, sourceIP := range map[*audit.Filter]string{{Status: "ok"}: "", {Actor: strings.Repeat("a", 20_000)}: "", {}: " "} {
-		if _, err := testKeyring.Filter(acme.Name, *f, sourceIP); audit.CodeOf(err) != "invalid_filter" {
-			t.Errorf("%.80v with address %q gave %v", *f, sourceIP, err)
+	for _, f := range []audit.FilterInput{{Exact: audit.Exact{Status: "ok"}}, {Exact: audit.Exact{Actor: strings.Repeat("a", 20_000)}}, {SourceIP: " "}} {
+		if _, err := testKeyring.Filter(acme.Name, f); audit.CodeOf(err) != "invalid_filter" {
+			t.Errorf("%.80v gave %v", f, err)
 		}
 	}
 }

@@ -18,11 +18,11 @@ const maxPreserveYears = 30
 
 // ExportRequest asks for a package.
 type ExportRequest struct {
-	From   string `json:"from"`
-	To     string `json:"to"`
-	TZ     string `json:"tz,omitempty"`
-	Reason string `json:"reason"`
-	Filter Filter `json:"filter,omitzero"`
+	From   string            `json:"from"`
+	To     string            `json:"to"`
+	TZ     string            `json:"tz,omitempty"`
+	Reason string            `json:"reason"`
+	Filter audit.FilterInput `json:"filter,omitzero"`
 
 	Format         string   `json:"format,omitempty"`
 	IncludeDetails bool     `json:"include_details,omitempty"`

@@ -8,34 +8,18 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Filter selects events by exact values, as a caller gives them.
-type Filter struct {
-	Actor      string `json:"actor,omitempty"`
-	Action     string `json:"action,omitempty"`
-	Status     string `json:"status,omitempty"`
-	TargetType string `json:"target_type,omitempty"`
-	TargetID   string `json:"target_id,omitempty"`
-	SessionID  string `json:"session_id,omitempty"`
-	RequestID  string `json:"request_id,omitempty"`
-	// SourceIP is turned into its fingerprints, and is not kept.
-	SourceIP string `json:"source_ip,omitempty"`
-}
-
-func (s *Service) resolveFilter(tenant string, f Filter) (audit.Filter, error) {
+func (s *Service) resolveFilter(tenant string, f audit.FilterInput) (audit.Filter, error) {
 	keyring, err := s.Keys.Keyring()
 	if err != nil {
 		return audit.Filter{}, err
 	}
-	return keyring.Filter(tenant, audit.Filter{
-		Actor: f.Actor, Action: f.Action, Status: f.Status, TargetType: f.TargetType,
-		TargetID: f.TargetID, SessionID: f.SessionID, RequestID: f.RequestID,
-	}, f.SourceIP)
+	return keyring.Filter(tenant, f)
 }
 
 // Search asks for a page of events. A missing bound is open.
 type Search struct {
 	From, To, TZ string
-	Filter       Filter
+	Filter       audit.FilterInput
 	// Order is "asc", the default, or "desc".
 	Order string
 	// IncludeDetails needs an admin and the tenant's allow_details.
@@ -163,7 +147,7 @@ func (s *Service) discloseDetails(ctx context.Context, by audit.Caller, t audit.
 
 // Count returns how many events match the filter between each two neighbours of
 // cuts, which are at least two and rise.
-func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, filter Filter, cuts []audit.Micros) ([]int64, error) {
+func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, filter audit.FilterInput, cuts []audit.Micros) ([]int64, error) {
 	if _, err := s.open(ctx, by, tenant, audit.Reader); err != nil {
 		return nil, err
 	}

@@ -41,12 +41,11 @@ func list[T any](ctx context.Context, c *Client, path string, params map[string]
 
 // Search returns a page of events.
 func (c *Client) Search(ctx context.Context, tenant string, s service.Search) (service.Page[service.Event], error) {
-	f := s.Filter
-	return list[service.Event](ctx, c, tenantPath(tenant, "/events"), map[string]string{
-		"from": s.From, "to": s.To, "tz": s.TZ, "order": s.Order, "include_details": strconv.FormatBool(s.IncludeDetails),
-		"actor": f.Actor, "action": f.Action, "status": f.Status, "target_type": f.TargetType, "target_id": f.TargetID,
-		"session_id": f.SessionID, "request_id": f.RequestID, "source_ip": f.SourceIP,
-	}, s.Paging)
+	params := map[string]string{"from": s.From, "to": s.To, "tz": s.TZ, "order": s.Order, "include_details": strconv.FormatBool(s.IncludeDetails)}
+	for _, f := range s.Filter.Fields() {
+		params[f.Name] = *f.Value
+	}
+	return list[service.Event](ctx, c, tenantPath(tenant, "/events"), params, s.Paging)
 }
 
 // Status says how the installation is doing.

@@ -39,7 +39,7 @@ func TestTheRecordTellsServedFromConfirmed(t *testing.T) {
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "<script>\u202e\x1b"
 	page := render(t, audit.Export{
-		Reason: hostile, RequestedBy: hostile, RequesterID: hostile, Filter: audit.Filter{Actor: hostile},
+		Reason: hostile, RequestedBy: hostile, RequesterID: hostile, Filter: audit.Filter{Exact: audit.Exact{Actor: hostile}},
 		Downloads: []audit.Download{{By: hostile, ByID: hostile}},
 	})
 	if strings.Contains(page, "<script") || strings.ContainsAny(page, "\u202e\x1b") || strings.Count(page, "&lt;script&gt;[U&#43;202E]") != 6 {

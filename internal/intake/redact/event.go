@@ -65,27 +65,25 @@ func (k *Keyring) eventIdentity(tenant string, s *audit.Submission, e *audit.Eve
 		CanonicalAddress(s.SourceIP), s.UserAgent, string(details))
 }
 
-// Filter returns f with its values as they would be stored, and with the
-// fingerprints of sourceIP if that is given. The keyring is used only then.
-func (k *Keyring) Filter(tenant string, f audit.Filter, sourceIP string) (audit.Filter, error) {
+// Filter returns a caller's filter with its values as they would be stored.
+func (k *Keyring) Filter(tenant string, given audit.FilterInput) (audit.Filter, error) {
 	refuse := func(format string, args ...any) (audit.Filter, error) {
 		return audit.Filter{}, audit.Errorf(audit.Invalid, "invalid_filter", format, args...).
 			WithHint("filters match a field's whole value exactly")
 	}
+	f := audit.Filter{Exact: given.Exact}
 	if !audit.ValidStatus(f.Status) {
 		return refuse("the filter status must be success, failure or unknown")
 	}
-	for _, c := range f.Conditions() {
-		// A stored value may be longer than it was sent: a symbol has three bytes.
-		if len(c.Values[0]) > 3*audit.MaxFieldBytes {
-			return refuse("the filter %s is longer than any stored value", c.Column)
+	for _, field := range f.Fields() {
+		// Masking can make a value longer: it turns a control character into a three-byte symbol.
+		if len(*field.Value) > 3*audit.MaxFieldBytes {
+			return refuse("the filter %s is longer than any stored value", field.Name)
 		}
+		*field.Value = Text(*field.Value)
 	}
-	for _, value := range []*string{&f.Actor, &f.Action, &f.TargetType, &f.TargetID, &f.SessionID, &f.RequestID} {
-		*value = Text(*value)
-	}
-	if sourceIP != "" {
-		if f.IPFingerprints = k.Addresses(tenant, sourceIP); f.IPFingerprints == nil {
+	if given.SourceIP != "" {
+		if f.IPFingerprints = k.Addresses(tenant, given.SourceIP); f.IPFingerprints == nil {
 			return refuse("the filter source_ip is blank")
 		}
 	}

@@ -160,7 +160,7 @@ func TestFilteredWalkOfALaggingIndexMissesNoRow(t *testing.T) {
 	rows := 0
 	err := check.Walk{
 		State: l.State, Ledger: l, Events: ledgertest.Lagging{Log: l, Late: map[audit.Key]int{l.Rows[1].Key: 2}, Wait: time.Minute},
-		Query: audit.Query{Tenant: "acme", Range: audit.AllTime(), Filter: audit.Filter{Actor: "auditor"}},
+		Query: audit.Query{Tenant: "acme", Range: audit.AllTime(), Filter: audit.Filter{Exact: audit.Exact{Actor: "auditor"}}},
 		Row:   func(*audit.Event, int64, ledger.Hash) error { rows++; return nil },
 		Found: func(f check.Finding) error { return errors.New(f.Message) },
 	}.Run(t.Context())

@@ -189,7 +189,7 @@ func TestSessionIsSearchedInTheTableWithoutLag(t *testing.T) {
 	planted["EventKey"] = &types.AttributeValueMemberS{Value: e.Time.String() + "#planted"}
 	table.Put(planted)
 
-	found, err := store.Search(t.Context(), audit.Query{Tenant: audit.DefaultTenant, Range: audit.AllTime(), Filter: audit.Filter{SessionID: "s"}}, 10)
+	found, err := store.Search(t.Context(), audit.Query{Tenant: audit.DefaultTenant, Range: audit.AllTime(), Filter: audit.Filter{Exact: audit.Exact{SessionID: "s"}}}, 10)
 	if err != nil || len(found) != 1 || indexQueries.Load() != 0 {
 		t.Errorf("got %d events and %v, after %d queries of the index", len(found), err, indexQueries.Load())
 	}
@@ -198,7 +198,8 @@ func TestSessionIsSearchedInTheTableWithoutLag(t *testing.T) {
 func TestLastingThrottlingAsksTheSenderToComeBack(t *testing.T) {
 	t.Parallel()
 	faults := &dynamotest.Faults{}
-	store, err := dynamo.Open(t.Context(), dynamo.Config{Location: dynamotest.NewTable(t, faults).Direct.Location, HTTPClient: faults, DB: storetest.OpenDB(t)})
+	db := storetest.OpenDB(t)
+	store, err := dynamo.Open(t.Context(), dynamo.Config{Location: dynamotest.NewTable(t, faults).Direct.Location, HTTPClient: faults, DB: db.External, Tenants: db.Tenants})
 	test.Must(t, err)
 	faults.Throttle = 1
 	_, err = store.Append(t.Context(), audit.DefaultTenant, []audit.Event{storetest.Event("a", audit.MicrosOf(time.Now()))})

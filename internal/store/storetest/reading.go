@@ -35,7 +35,7 @@ func pagesFollowKeyOrder(f *fixture) {
 	}
 	f.add(burst...)
 	q := f.all()
-	for _, q.Filter = range []audit.Filter{{}, {SessionID: "s"}} {
+	for _, q.Filter = range []audit.Filter{{}, {Exact: audit.Exact{SessionID: "s"}}} {
 		for _, q.Descending = range []bool{false, true} {
 			f.wantPages(q, 4) // pages end where days do
 			f.wantPages(q, 7)
@@ -49,7 +49,7 @@ func rangeBounds(f *fixture) {
 	ranges := []audit.Range{{From: start, To: end}, {From: start + 1, To: end - 1}, {From: end - 1, To: end + 1}, dayAgo(3).Range()}
 	want := []int64{4, 0, 4, 0}
 	q := f.all()
-	for _, q.Filter = range []audit.Filter{{}, {SessionID: "s"}} {
+	for _, q.Filter = range []audit.Filter{{}, {Exact: audit.Exact{SessionID: "s"}}} {
 		for i := range ranges {
 			q.Range = ranges[i]
 			f.want(q, int(want[i]))
@@ -65,7 +65,7 @@ func cursorOutsideTheRange(f *fixture) {
 	f.addDays()
 	q := audit.Query{Tenant: f.tenant, Range: dayAgo(2).Range()}
 	before, inside, beyond := f.held[0].Key, f.held[4].Key, f.held[11].Key
-	for _, q.Filter = range []audit.Filter{{}, {SessionID: "s"}} {
+	for _, q.Filter = range []audit.Filter{{}, {Exact: audit.Exact{SessionID: "s"}}} {
 		for _, c := range []struct {
 			after      audit.Key
 			descending bool
@@ -89,14 +89,14 @@ func filtersMatchExactly(f *fixture) {
 	f.add(append(events, Event("bare", at))...)
 	q := f.all()
 	for _, q.Filter = range []audit.Filter{
-		{Actor: "x"}, {Action: "%"}, {Status: audit.StatusFailure}, {TargetType: "X"}, {TargetID: "x "}, {SessionID: "x"}, {RequestID: "xx"},
-		{SessionID: "y", Status: audit.StatusFailure},
+		{Exact: audit.Exact{Actor: "x"}}, {Exact: audit.Exact{Action: "%"}}, {Exact: audit.Exact{Status: audit.StatusFailure}}, {Exact: audit.Exact{TargetType: "X"}}, {Exact: audit.Exact{TargetID: "x "}}, {Exact: audit.Exact{SessionID: "x"}}, {Exact: audit.Exact{RequestID: "xx"}},
+		{Exact: audit.Exact{SessionID: "y", Status: audit.StatusFailure}},
 	} {
 		f.want(q, 1)
 	}
 	q.Filter = audit.Filter{IPFingerprints: []string{"x", "y", "z"}}
 	f.want(q, 2)
 	f.wantPages(q, 1)
-	q.Filter = audit.Filter{Actor: "x", Action: "y"}
+	q.Filter = audit.Filter{Exact: audit.Exact{Actor: "x", Action: "y"}}
 	f.want(q, 0)
 }

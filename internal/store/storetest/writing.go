@@ -44,7 +44,7 @@ func largeEventsComeBack(f *fixture) {
 	q := f.all()
 	q.Details = true
 	f.want(q, 3)
-	for _, q.Filter = range []audit.Filter{{Actor: wordy.Actor}, {SessionID: wordy.SessionID}, {Action: "file.read", Actor: alike.Actor}} {
+	for _, q.Filter = range []audit.Filter{{Exact: audit.Exact{Actor: wordy.Actor}}, {Exact: audit.Exact{SessionID: wordy.SessionID}}, {Exact: audit.Exact{Action: "file.read", Actor: alike.Actor}}} {
 		f.want(q, 1)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/install/keys"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
@@ -122,7 +121,7 @@ func TestPackagesVerifyAcrossARotationOfEverySecret(t *testing.T) {
 	if report.Since.LateArrivals != 6 || report.Head.PublicKey.Equal(oldReport.Head.PublicKey) {
 		t.Errorf("got %d late arrivals, want 6 under a new ledger key", report.Since.LateArrivals)
 	}
-	if found := r.search(tenant, service.Filter{SourceIP: canaryAddress}); len(found) != len(idsOf(before, unsealed, after)) {
+	if found := r.search(tenant, audit.FilterInput{SourceIP: canaryAddress}); len(found) != len(idsOf(before, unsealed, after)) {
 		t.Errorf("the address finds %d events across the rotation, want 9", len(found))
 	}
 	r.checkInvariants()

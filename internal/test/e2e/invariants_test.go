@@ -71,7 +71,7 @@ func (r *rig) checkEvents() {
 			continue
 		}
 		purged, stored := r.purgedDays(t.Name), map[string]int{}
-		for _, e := range r.search(t.Name, service.Filter{}) {
+		for _, e := range r.search(t.Name, audit.FilterInput{}) {
 			if stored[e.ID]++; stored[e.ID] > 1 || purged[e.Time.Day()] || !strings.HasPrefix(e.ID, t.Name+"/") {
 				r.t.Errorf("event %s of %s is repeated, purged or not %s's", e.ID, e.Time, t.Name)
 			}

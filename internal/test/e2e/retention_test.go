@@ -15,7 +15,7 @@ import (
 )
 
 func (r *rig) storedIDs(tenant string) (ids []string) {
-	for _, e := range r.search(tenant, service.Filter{}) {
+	for _, e := range r.search(tenant, audit.FilterInput{}) {
 		ids = append(ids, e.ID)
 	}
 	return ids

@@ -260,7 +260,7 @@ func (r *rig) maintain() audit.MaintenanceReport {
 }
 
 // search returns every event of the tenant that matches.
-func (r *rig) search(tenant string, f service.Filter) (events []service.Event) {
+func (r *rig) search(tenant string, f audit.FilterInput) (events []service.Event) {
 	r.t.Helper()
 	catchUp(r.t)
 	for q := (service.Search{Filter: f, Paging: service.Paging{Limit: service.MaxLimit}}); ; {
@@ -275,7 +275,7 @@ func (r *rig) search(tenant string, f service.Filter) (events []service.Event) {
 // trail returns the trail's entries with this action and status.
 func (r *rig) trail(action, status string) []service.Event {
 	r.t.Helper()
-	return r.search(audit.TrailTenant, service.Filter{Action: action, Status: status})
+	return r.search(audit.TrailTenant, audit.FilterInput{Exact: audit.Exact{Action: action, Status: status}})
 }
 
 // value returns the one value that a query selects.

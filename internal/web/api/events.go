@@ -29,18 +29,18 @@ func (a *api) routeEvents() {
 	}, a.jsonContent(reflect.TypeFor[audit.Receipt]()))
 	a.serve(send, a.sendEvents)
 
-	const exact = "Matches exactly."
+	search := []param{
+		text("from", "A date or a time, inclusive."),
+		text("to", "A time, exclusive, or a date, which is included."),
+		text("tz", "The zone of dates and of times without an offset; by default UTC."),
+	}
+	for _, f := range audit.FilterFields() {
+		search = append(search, text(f.Name, f.Help+" Only the whole value matches."))
+	}
+	search = append(search, text("order", "asc, the default, or desc."), flag("include_details", "Needs an admin and the tenant's allow_details."))
 	handle(a, route{
 		pattern: "GET /v1/tenants/{tenant}/events", id: "searchEvents", summary: "Search events, by time and then by arrival", role: audit.Reader,
-		query: paged(
-			text("from", "A date or a time, inclusive."),
-			text("to", "A time, exclusive, or a date, which is included."),
-			text("tz", "The zone of dates and of times without an offset; by default UTC."),
-			text("actor", exact), text("action", exact), text("status", exact), text("target_type", exact), text("target_id", exact),
-			text("session_id", exact), text("request_id", exact), text("source_ip", "Matches by the address's fingerprint."),
-			text("order", "asc, the default, or desc."),
-			flag("include_details", "Needs an admin and the tenant's allow_details."),
-		),
+		query: paged(search...),
 	}, a.searchEvents)
 
 	handle(a, route{
@@ -72,10 +72,7 @@ func (a *api) searchEvents(c *call, _ none) (eventPage, error) {
 	q := c.query
 	page, err := a.svc.Search(c.ctx, c.by, c.tenant, service.Search{
 		From: q.time("from"), To: q.time("to"), TZ: q["tz"], Order: q["order"], IncludeDetails: q.flag("include_details"), Paging: q.paging(),
-		Filter: service.Filter{
-			Actor: q["actor"], Action: q["action"], Status: q["status"], TargetType: q["target_type"], TargetID: q["target_id"],
-			SessionID: q["session_id"], RequestID: q["request_id"], SourceIP: q["source_ip"],
-		},
+		Filter: audit.ReadFilter(func(name string) string { return q[name] }),
 	})
 	return eventPage{page.Items, page.NextCursor}, err
 }

@@ -32,9 +32,13 @@ func newDocument() *huma.OpenAPI {
 	}
 }
 
+// schemaName keeps the released names of the two filters.
 func schemaName(t reflect.Type, hint string) string {
-	if t == reflect.TypeFor[audit.Filter]() {
-		return "ResolvedFilter" // service.Filter is what a caller gives
+	switch t {
+	case reflect.TypeFor[audit.FilterInput]():
+		return "Filter"
+	case reflect.TypeFor[audit.Filter]():
+		return "ResolvedFilter"
 	}
 	return huma.DefaultSchemaNamer(t, hint)
 }

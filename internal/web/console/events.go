@@ -31,7 +31,7 @@ type eventsPage struct {
 	// Preset is the range's key, unless bounds were given.
 	Preset  string
 	Presets []link
-	Fields  []field
+	Fields  []audit.FilterField
 	// Filters lists those in force; each link removes one.
 	Filters    []link
 	Unfiltered string
@@ -95,7 +95,7 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 	counting, stop := context.WithTimeout(v.ctx, chartWait)
 	defer stop()
 	found, err := c.service.Search(v.ctx, v.by, v.tenant, service.Search{
-		From: w.From.String(), To: w.To.String(), Filter: filterOf(scope), Order: cmp.Or(scope.Get("order"), "desc"), Paging: v.paging(),
+		From: w.From.String(), To: w.To.String(), Filter: audit.ReadFilter(scope.Get), Order: cmp.Or(scope.Get("order"), "desc"), Paging: v.paging(),
 	})
 	if err != nil {
 		return p, err
@@ -117,7 +117,7 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 
 func newEventsPage(path string, scope url.Values, preset string) *eventsPage {
 	p := &eventsPage{
-		From: scope.Get("from"), To: scope.Get("to"), Zone: cmp.Or(scope.Get("tz"), "UTC"), Preset: preset, Fields: filterFields,
+		From: scope.Get("from"), To: scope.Get("to"), Zone: cmp.Or(scope.Get("tz"), "UTC"), Preset: preset, Fields: audit.FilterFields(),
 		Unfiltered: address(path, only(scope, "range", "from", "to", "tz", "order")),
 		Ascending:  scope.Get("order") == "asc", Reverse: address(path, with(scope, "order", "asc")), scope: scope,
 	}
@@ -129,7 +129,7 @@ func newEventsPage(path string, scope url.Values, preset string) *eventsPage {
 			Label: choice.Label, URL: address(path, with(scope, "range", choice.Key, "from", "", "to", "")), Current: choice.Key == preset,
 		})
 	}
-	for _, f := range filterFields {
+	for _, f := range audit.FilterFields() {
 		if value := scope.Get(f.Name); value != "" {
 			p.Filters = append(p.Filters, link{Label: f.Label + ": " + value, URL: address(path, with(scope, f.Name, ""))})
 		}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 )
 
@@ -50,7 +49,7 @@ func TestCountsAreExactForAnyCutsSealedOrNot(t *testing.T) {
 					}
 				}
 			}
-			got, err := s.Service.Count(t.Context(), s.Operator, audit.DefaultTenant, service.Filter{Action: action}, cuts)
+			got, err := s.Service.Count(t.Context(), s.Operator, audit.DefaultTenant, audit.FilterInput{Exact: audit.Exact{Action: action}}, cuts)
 			if test.Must(t, err); !slices.Equal(got, want) {
 				t.Fatalf("action %q between %v: got %v, want %v", action, cuts, got, want)
 			}

@@ -16,7 +16,7 @@ import (
 type exportFormPage struct {
 	frame
 	From, To string
-	Fields   []field
+	Fields   []audit.FilterField
 	Filtered bool
 	// Once tells a second click on this form from another form.
 	Once           string
@@ -28,7 +28,7 @@ type exportFormPage struct {
 
 func exportRequestOf(form url.Values) service.ExportRequest {
 	return service.ExportRequest{
-		From: form.Get("from"), To: form.Get("to"), TZ: form.Get("tz"), Reason: form.Get("reason"), Filter: filterOf(form),
+		From: form.Get("from"), To: form.Get("to"), TZ: form.Get("tz"), Reason: form.Get("reason"), Filter: audit.ReadFilter(form.Get),
 		Format: form.Get("format"), IncludeDetails: form.Has("include_details"), AllowDamaged: form.Has("allow_damaged"),
 		Recipients:    strings.Fields(strings.ReplaceAll(form.Get("recipients"), ",", " ")),
 		PreserveUntil: form.Get("preserve_until"),
@@ -51,7 +51,7 @@ func (c *Console) exportForm(v *visit) error {
 	}
 	request := exportRequestOf(v.form)
 	p := &exportFormPage{
-		From: request.From, To: request.To, Fields: filterFields, Filtered: request.Filter != service.Filter{},
+		From: request.From, To: request.To, Fields: audit.FilterFields(), Filtered: request.Filter != audit.FilterInput{},
 		Once: cmp.Or(v.form.Get("once"), rand.Text()), DetailsAllowed: tenant.AllowDetails,
 	}
 	if p.Preview, err = c.service.PreviewExport(v.ctx, v.by, v.tenant, request); err != nil {

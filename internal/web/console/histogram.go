@@ -85,7 +85,7 @@ type tick struct{ X, Label string }
 
 func (c *Console) countChart(ctx context.Context, v *visit, scope url.Values, w window) (*chart, error) {
 	s, cuts := w.cut()
-	counts, err := c.service.Count(ctx, v.by, v.tenant, filterOf(scope), cuts)
+	counts, err := c.service.Count(ctx, v.by, v.tenant, audit.ReadFilter(scope.Get), cuts)
 	if err != nil {
 		return nil, err
 	}

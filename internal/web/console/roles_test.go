@@ -66,7 +66,7 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		"POST /operations/tenants/default",
 	}
 	successes := func() []service.Event {
-		page, err := s.Service.Search(t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: service.Filter{Status: audit.StatusSuccess}})
+		page, err := s.Service.Search(t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: audit.FilterInput{Exact: audit.Exact{Status: audit.StatusSuccess}}})
 		test.Must(t, err)
 		return slices.DeleteFunc(page.Items, func(e service.Event) bool { return strings.HasPrefix(e.Actor, "exhibit:") })
 	}

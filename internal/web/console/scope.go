@@ -10,29 +10,13 @@ import (
 	"exhibit/internal/service"
 )
 
-// field is a filter's input.
-type field struct{ Name, Label string }
-
-var filterFields = []field{
-	{"actor", "Actor"}, {"action", "Action"}, {"status", "Status"}, {"target_type", "Target type"}, {"target_id", "Target id"},
-	{"session_id", "Session id"}, {"request_id", "Request id"}, {"source_ip", "Source address"},
-}
-
 // scopeOf returns the part of a form that selects events: a range, a zone and filters.
 func scopeOf(form url.Values) url.Values {
 	names := []string{"range", "from", "to", "tz"}
-	for _, f := range filterFields {
+	for _, f := range audit.FilterFields() {
 		names = append(names, f.Name)
 	}
 	return only(form, names...)
-}
-
-func filterOf(form url.Values) service.Filter {
-	return service.Filter{
-		Actor: form.Get("actor"), Action: form.Get("action"), Status: form.Get("status"),
-		TargetType: form.Get("target_type"), TargetID: form.Get("target_id"),
-		SessionID: form.Get("session_id"), RequestID: form.Get("request_id"), SourceIP: form.Get("source_ip"),
-	}
 }
 
 // preset is a range that ends now. The one without a length is all time.

@@ -119,7 +119,7 @@ func (s site) holds() []audit.Hold {
 // trail returns the trail's entries of one action, oldest first.
 func (s site) trail(action string) []service.Event {
 	s.t.Helper()
-	page, err := s.Service.Search(s.t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: service.Filter{Action: action}})
+	page, err := s.Service.Search(s.t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: audit.FilterInput{Exact: audit.Exact{Action: action}}})
 	test.Must(s.t, err)
 	return page.Items
 }
