@@ -30,6 +30,8 @@ type attempt struct {
 
 	done, total atomic.Int64
 	watchdog    *time.Timer
+	// object is the package, once it is in the archive.
+	object audit.Object
 }
 
 // build puts the package into the archive, under the attempt's own key. It
@@ -192,6 +194,6 @@ func (a *attempt) upload(ctx context.Context, spec writer.Spec) (audit.Result, e
 			return result, during("the archive did not lock the package", err)
 		}
 	}
-	result.ObjectKey, result.ObjectVersion = object.Key, object.Version
+	a.object = object
 	return result, nil
 }

@@ -141,13 +141,13 @@ func (w *Worker) persist(ctx context.Context, write func(context.Context) error)
 }
 
 func (a *attempt) publish(ctx context.Context, r audit.Result) error {
-	err := a.persist(ctx, func(ctx context.Context) error { return a.Store.Publish(ctx, a.lease, r, a.DownloadTTL) })
+	err := a.persist(ctx, func(ctx context.Context) error { return a.Store.Publish(ctx, a.lease, r, a.object, a.DownloadTTL) })
 	if errors.Is(err, audit.ErrLeaseLost) {
 		// After any other error the package may be published, so it stays.
 		// The sweep removes what this leaves.
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
-		_ = a.Archive.Delete(ctx, r.ObjectKey)
+		_ = a.Archive.Delete(ctx, a.object.Key)
 	}
 	return during("publishing the package failed", err)
 }

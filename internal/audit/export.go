@@ -46,36 +46,33 @@ type Options struct {
 	PreserveUntil  Micros   `json:"preserve_until,omitempty"`
 }
 
-// Export is a request for a package, and what came of it. Times that have not
-// come yet are zero.
-type Export struct {
-	ID     string       `json:"id"`
-	Tenant string       `json:"tenant"`
-	Status ExportStatus `json:"status"`
+// ExportSpec is what is to be exported: a request that has been checked and resolved.
+type ExportSpec struct {
+	Tenant string
 	Range
-	TZ     string `json:"tz"`
-	Filter Filter `json:"filter"`
-	Reason string `json:"reason"`
+	TZ     string
+	Filter Filter
+	Reason string
 	Options
+}
 
-	// RequestedBy is the requester's name; RequesterID is its token or subject.
-	RequestedBy string `json:"requested_by"`
-	RequesterID string `json:"requester_id"`
-	RequestedAt Micros `json:"requested_at"`
-	StartedAt   Micros `json:"started_at,omitempty"`
-	FinishedAt  Micros `json:"finished_at,omitempty"`
-	ExpiresAt   Micros `json:"expires_at,omitempty"`
+// Export is the stored record of a request, and of what came of it. Callers
+// are shown a wire.Export instead.
+type Export struct {
+	ID string
+	ExportSpec
+	Status ExportStatus
 
-	Attempts int      `json:"attempts"`
-	Progress Progress `json:"progress"`
+	RequestedBy, RequesterID                      string
+	RequestedAt, StartedAt, FinishedAt, ExpiresAt Micros
+
+	Attempts int
+	Progress Progress
 	Result
-
-	// ErrorCode is set once the export has failed. ErrorMessage also tells of
-	// the last attempt while the export is retrying.
-	ErrorCode    string `json:"error_code,omitempty"`
-	ErrorMessage string `json:"error_message,omitempty"`
-
-	Downloads []Download `json:"downloads"`
+	// Object is the package in the archive, once there is one.
+	Object                  Object
+	ErrorCode, ErrorMessage string
+	Downloads               []Download
 }
 
 // Progress counts the records of the current attempt.
@@ -97,9 +94,6 @@ type Result struct {
 	CutOff      Micros `json:"cut_off,omitempty"`
 	Damaged     bool   `json:"damaged,omitempty"`
 	Timestamped bool   `json:"timestamped,omitempty"`
-
-	ObjectKey     string `json:"-"`
-	ObjectVersion string `json:"-"`
 }
 
 // Download records that a package was served, and whether the client then
@@ -166,6 +160,6 @@ func DetailsNotAllowed(tenant string) *Error {
 }
 
 // PackageExpired refuses the download of a package past its life.
-func PackageExpired(x Export) *Error {
-	return Errorf(Gone, "expired", "the package expired at %s", x.ExpiresAt).WithHint("request the export again")
+func PackageExpired(at Micros) *Error {
+	return Errorf(Gone, "expired", "the package expired at %s", at).WithHint("request the export again")
 }

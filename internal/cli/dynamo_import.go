@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/cli/client"
 	"exhibit/internal/importer"
 	"exhibit/internal/importer/teleport"
 	"exhibit/internal/store/dynamo"
+	"exhibit/internal/wire"
 )
 
 // tableFlags are those flags of `exhibit import` that apply to a dynamodb:// URL.
@@ -147,7 +147,7 @@ func (t *tableImport) sendTable(ctx context.Context, start *teleport.Position) e
 		return err
 	}
 	counts := t.sender.Counts
-	statement := client.Import{
+	statement := wire.Import{
 		Name: fmt.Sprintf("%s from %s to %s", t.name, t.span.From, t.span.To), Format: "teleport",
 		Accepted: counts.Accepted, Duplicates: counts.Duplicates, Rejected: counts.Rejected,
 	}

@@ -17,8 +17,8 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/store/dynamo/dynamotest"
+	"exhibit/internal/wire"
 )
 
 type tableItem = map[string]types.AttributeValue
@@ -89,7 +89,7 @@ func (r *tableRig) importMarch(status int, want string, args ...string) {
 
 func (r *tableRig) wantEvents(n int) {
 	r.Helper()
-	page, err := r.server.Service.Search(r.Context(), r.server.Operator, audit.DefaultTenant, service.Search{Paging: service.Paging{Limit: service.MaxLimit}})
+	page, err := r.server.Service.Search(r.Context(), r.server.Operator, audit.DefaultTenant, wire.Search{Paging: wire.Paging{Limit: wire.MaxLimit}})
 	if err != nil || len(page.Items) != n {
 		r.Fatalf("the server has %d events, want %d (%v)", len(page.Items), n, err)
 	}

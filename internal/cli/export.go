@@ -5,9 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 
-	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type exportCmd struct {
@@ -41,7 +40,7 @@ the server or a broken connection is waited out. If you stop the command the exp
 }
 
 func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
-	request := service.ExportRequest{
+	request := wire.ExportRequest{
 		From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason, Filter: cmd.FilterInput,
 		Format: cmd.Format, IncludeDetails: cmd.IncludeDetails, AllowDamaged: cmd.AllowDamaged,
 		Recipients: cmd.Recipient, PreserveUntil: cmd.PreserveUntil,
@@ -49,8 +48,8 @@ func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
 	switch {
 	case cmd.DryRun:
 		return answer(con, &cmd.clientFlags,
-			func(c *client.Client) (service.Preview, error) { return c.PreviewExport(ctx, cmd.Tenant, request) },
-			func(p service.Preview) { con.sayf("Would export %s, %s.", counted(p.Records, "record"), span(p.Range)) })
+			func(c *client.Client) (wire.Preview, error) { return c.PreviewExport(ctx, cmd.Tenant, request) },
+			func(p wire.Preview) { con.sayf("Would export %s, %s.", counted(p.Records, "record"), span(p.Range)) })
 	case cmd.Reason == "":
 		return usagef("--reason is required").WithHint("say why the records are needed; it goes on the trail and into the package")
 	case cmd.NoWait && cmd.Output != "":
@@ -70,7 +69,7 @@ func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
 	if _, err := f.client.Tenant(ctx, cmd.Tenant); neverAnswered(err) {
 		return err
 	}
-	var x audit.Export
+	var x wire.Export
 	key := cmp.Or(cmd.IdempotencyKey, rand.Text())
 	if err := f.persist(ctx, func(ctx context.Context) (err error) {
 		x, err = f.client.RequestExport(ctx, cmd.Tenant, request, key)

@@ -14,7 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
 	"exhibit/internal/evidence/custody"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type exportsCmd struct {
@@ -42,18 +42,18 @@ func (cmd *exportsListCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	return listing[audit.Export]{
+	return listing[wire.Export]{
 		name: "exports", header: []string{"ID", "STATUS", "FROM", "TO", "RECORDS", "BY", "REASON"},
-		row: func(x audit.Export) []string {
+		row: func(x wire.Export) []string {
 			return []string{x.ID, describeStatus(x), when(x.From), when(x.To), ifBuilt(x, humanize.Comma(x.RecordCount)), x.RequestedBy, x.Reason}
 		},
-		fetch: func(p service.Paging) (service.Page[audit.Export], error) {
+		fetch: func(p wire.Paging) (wire.Page[wire.Export], error) {
 			return c.Exports(ctx, cmd.Tenant, cmd.Status, p)
 		},
 	}.print(con, cmd.listFlags, cmd.JSON)
 }
 
-func describeStatus(x audit.Export) string {
+func describeStatus(x wire.Export) string {
 	switch {
 	case x.Status == audit.ExportProcessing && x.Progress.Total > 0:
 		return fmt.Sprintf("%s (%d%%)", x.Status, 100*x.Progress.Done/x.Progress.Total)
@@ -65,7 +65,7 @@ func describeStatus(x audit.Export) string {
 	return string(x.Status)
 }
 
-func ifBuilt(x audit.Export, text string) string {
+func ifBuilt(x wire.Export, text string) string {
 	if x.SHA256 == "" {
 		return ""
 	}
@@ -75,10 +75,10 @@ func ifBuilt(x audit.Export, text string) string {
 type exportsShowCmd struct{ exportArg }
 
 func (cmd *exportsShowCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags, func(c *client.Client) (audit.Export, error) { return c.Export(ctx, cmd.Tenant, cmd.ID) }, con.showExport)
+	return answer(con, &cmd.clientFlags, func(c *client.Client) (wire.Export, error) { return c.Export(ctx, cmd.Tenant, cmd.ID) }, con.showExport)
 }
 
-func (c *console) showExport(x audit.Export) {
+func (c *console) showExport(x wire.Export) {
 	var filter []string
 	for _, condition := range x.Filter.Conditions() {
 		filter = append(filter, fmt.Sprintf("%s is %q", condition.Column, strings.Join(condition.Values, " or ")))
@@ -127,16 +127,16 @@ type exportsCancelCmd struct{ exportArg }
 
 func (cmd *exportsCancelCmd) Run(ctx context.Context, con *console) error {
 	return answer(con, &cmd.clientFlags,
-		func(c *client.Client) (audit.Export, error) { return c.CancelExport(ctx, cmd.Tenant, cmd.ID) },
-		func(x audit.Export) { con.sayf("Export %s is %s.", x.ID, x.Status) })
+		func(c *client.Client) (wire.Export, error) { return c.CancelExport(ctx, cmd.Tenant, cmd.ID) },
+		func(x wire.Export) { con.sayf("Export %s is %s.", x.ID, x.Status) })
 }
 
 type exportsRetryCmd struct{ exportArg }
 
 func (cmd *exportsRetryCmd) Run(ctx context.Context, con *console) error {
 	return answer(con, &cmd.clientFlags,
-		func(c *client.Client) (audit.Export, error) { return c.RetryExport(ctx, cmd.Tenant, cmd.ID) },
-		func(x audit.Export) {
+		func(c *client.Client) (wire.Export, error) { return c.RetryExport(ctx, cmd.Tenant, cmd.ID) },
+		func(x wire.Export) {
 			con.sayf("Export %s is %s. `%s` waits for it.", x.ID, x.Status, exportCommand("download", x))
 		})
 }

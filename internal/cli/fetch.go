@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/cli/client"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/evidence/verifycmd"
+	"exhibit/internal/wire"
 )
 
 // fetchFlags is embedded by the commands that download a package.
@@ -38,7 +39,7 @@ type fetch struct {
 
 // fetched is what --json prints.
 type fetched struct {
-	audit.Export
+	wire.Export
 	File string `json:"file"`
 	// Verified is false for a damaged package, and for one that could not be decrypted.
 	Verified  bool `json:"verified"`
@@ -59,7 +60,7 @@ func (f *fetchFlags) newFetch(con *console, server *clientFlags) (*fetch, error)
 	return &fetch{fetchFlags: f, con: con, client: c, json: server.JSON, trust: trust}, nil
 }
 
-func (f *fetch) run(ctx context.Context, x audit.Export) error {
+func (f *fetch) run(ctx context.Context, x wire.Export) error {
 	result, err := f.get(ctx, x)
 	if err != nil {
 		if ctx.Err() != nil || transient(err) {
@@ -100,7 +101,7 @@ func (f *fetchFlags) checkable(recipients []string) error {
 	return nil
 }
 
-func (f *fetch) get(ctx context.Context, x audit.Export) (result fetched, err error) {
+func (f *fetch) get(ctx context.Context, x wire.Export) (result fetched, err error) {
 	if err := f.checkable(x.Recipients); err != nil {
 		return result, err
 	}

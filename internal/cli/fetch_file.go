@@ -14,14 +14,14 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // target returns the name under which x's package is to be saved.
-func (f *fetchFlags) target(x audit.Export) (string, error) {
+func (f *fetchFlags) target(x wire.Export) (string, error) {
 	path := cmp.Or(f.Output, ".")
 	if isFolder(path) {
-		path = filepath.Join(path, filepath.Base(service.FileName(x)))
+		path = filepath.Join(path, filepath.Base(x.FileName()))
 	}
 	return path, f.checkTarget(path, x.SHA256)
 }
@@ -89,7 +89,7 @@ func hashFile(path string) (string, error) {
 
 // partName holds the package's hash, so that a later run finds it and no other
 // package is appended to it.
-func partName(target string, x audit.Export) string {
+func partName(target string, x wire.Export) string {
 	sum, _ := hex.DecodeString(x.SHA256) // what is no hash fails the comparison later
 	return fmt.Sprintf("%s.%.6x.part", target, sum)
 }
@@ -97,7 +97,7 @@ func partName(target string, x audit.Export) string {
 func rejectedName(part string) string { return strings.TrimSuffix(part, ".part") + ".rejected" }
 
 // download returns a file beside target that has the package's size and hash.
-func (f *fetch) download(ctx context.Context, x audit.Export, target string) (part, downloadID string, err error) {
+func (f *fetch) download(ctx context.Context, x wire.Export, target string) (part, downloadID string, err error) {
 	part = partName(target, x)
 	for {
 		var resumed bool
@@ -123,7 +123,7 @@ func (f *fetch) download(ctx context.Context, x audit.Export, target string) (pa
 }
 
 // fill completes the file part. resumed says that it was not empty before.
-func (f *fetch) fill(ctx context.Context, x audit.Export, part string) (downloadID string, resumed bool, err error) {
+func (f *fetch) fill(ctx context.Context, x wire.Export, part string) (downloadID string, resumed bool, err error) {
 	file, have, err := openPart(part)
 	if err != nil {
 		return "", false, err

@@ -21,11 +21,10 @@ import (
 	"testing/iotest"
 	"time"
 
-	"exhibit/internal/audit"
 	"exhibit/internal/evidence/tsa/tsatest"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // exportRig is a server with events, and a folder to save its packages in.
@@ -98,9 +97,9 @@ func (r *exportRig) wantFiles(patterns ...string) {
 	}
 }
 
-func (r *exportRig) onlyExport() audit.Export {
+func (r *exportRig) onlyExport() wire.Export {
 	r.t.Helper()
-	page, err := r.Service.Exports(r.t.Context(), r.Operator, "default", "", service.Paging{})
+	page, err := r.Service.Exports(r.t.Context(), r.Operator, "default", "", wire.Paging{})
 	if err != nil || len(page.Items) != 1 {
 		r.t.Fatalf("there are %d exports (%v), want 1", len(page.Items), err)
 	}

@@ -10,10 +10,11 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
 	"exhibit/internal/retry"
+	"exhibit/internal/wire"
 )
 
 // wait returns the export once it has a package.
-func (f *fetch) wait(ctx context.Context, x audit.Export) (audit.Export, error) {
+func (f *fetch) wait(ctx context.Context, x wire.Export) (wire.Export, error) {
 	const longQueue = 30 * time.Second
 	started, total, trouble, warned := time.Now(), int64(-1), "", false
 	defer func() { f.bar.finish() }()
@@ -50,7 +51,7 @@ func (f *fetch) wait(ctx context.Context, x audit.Export) (audit.Export, error) 
 }
 
 // withoutPackage explains why an export that has ended has nothing to download.
-func withoutPackage(x audit.Export) error {
+func withoutPackage(x wire.Export) error {
 	again := "`" + exportCommand("retry", x) + "` queues it again"
 	switch x.Status {
 	case audit.ExportCancelled:
@@ -126,7 +127,7 @@ func (f *fetch) notef(format string, args ...any) {
 }
 
 // exportCommand returns a command that a hint can offer.
-func exportCommand(verb string, x audit.Export) string {
+func exportCommand(verb string, x wire.Export) string {
 	command := "exhibit exports " + verb + " " + shellWord(x.ID)
 	if x.Tenant != audit.DefaultTenant {
 		command += " --tenant " + shellWord(x.Tenant)

@@ -5,7 +5,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type holdCmd struct {
@@ -23,7 +23,7 @@ type holdPlaceCmd struct {
 }
 
 func (cmd *holdPlaceCmd) Run(ctx context.Context, con *console) error {
-	request := service.HoldRequest{From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason}
+	request := wire.HoldRequest{From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason}
 	return answer(con, &cmd.clientFlags,
 		func(c *client.Client) (audit.Hold, error) { return c.PlaceHold(ctx, cmd.Tenant, request) },
 		func(h audit.Hold) { con.sayf("Placed hold %s: %s.", h.ID, span(h.Range)) })
@@ -45,7 +45,7 @@ func (cmd *holdListCmd) Run(ctx context.Context, con *console) error {
 		row: func(h audit.Hold) []string {
 			return []string{h.ID, span(h.Range), when(h.PlacedAt), h.PlacedBy, when(h.ReleasedAt), h.Reason}
 		},
-		fetch: func(p service.Paging) (service.Page[audit.Hold], error) {
+		fetch: func(p wire.Paging) (wire.Page[audit.Hold], error) {
 			return c.Holds(ctx, cmd.Tenant, cmd.Released, p)
 		},
 	}.print(con, cmd.listFlags, cmd.JSON)

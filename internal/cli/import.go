@@ -8,6 +8,7 @@ import (
 
 	"exhibit/internal/cli/client"
 	"exhibit/internal/importer"
+	"exhibit/internal/wire"
 )
 
 type importCmd struct {
@@ -140,7 +141,7 @@ func (r *importRun) send(ctx context.Context, name string, source importer.Sourc
 	counts := importer.Counts{
 		Accepted: after.Accepted - before.Accepted, Duplicates: after.Duplicates - before.Duplicates, Rejected: after.Rejected - before.Rejected,
 	}
-	statement := client.Import{
+	statement := wire.Import{
 		Name: name, SHA256: report.SHA256, Format: report.Format, Size: report.Size,
 		Accepted: counts.Accepted, Duplicates: counts.Duplicates, Rejected: counts.Rejected,
 	}
@@ -165,7 +166,7 @@ func (r *importRun) send(ctx context.Context, name string, source importer.Sourc
 }
 
 // recordUnfinished tries once to say on the trail where the events of a stopped import came from.
-func (r *importRun) recordUnfinished(ctx context.Context, statement client.Import) {
+func (r *importRun) recordUnfinished(ctx context.Context, statement wire.Import) {
 	if statement.Accepted == 0 {
 		return
 	}

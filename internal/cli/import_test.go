@@ -17,7 +17,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // importServer is a server whose default tenant keeps fifty years, behind a
@@ -43,7 +43,7 @@ func startImportServer(t *testing.T, onAnswer func(*http.Response) error) *impor
 	return &importServer{s, proxy.URL}
 }
 
-func (s *importServer) search(t *testing.T, tenant string, search service.Search) []service.Event {
+func (s *importServer) search(t *testing.T, tenant string, search wire.Search) []wire.Event {
 	t.Helper()
 	page, err := s.Service.Search(t.Context(), s.Operator, tenant, search)
 	if err != nil {
@@ -53,11 +53,11 @@ func (s *importServer) search(t *testing.T, tenant string, search service.Search
 }
 
 func (s *importServer) stored(t *testing.T) int {
-	return len(s.search(t, audit.DefaultTenant, service.Search{}))
+	return len(s.search(t, audit.DefaultTenant, wire.Search{}))
 }
 
-func (s *importServer) trail(t *testing.T) []service.Event {
-	return s.search(t, audit.TrailTenant, service.Search{Filter: audit.FilterInput{Exact: audit.Exact{Action: "file.import"}}})
+func (s *importServer) trail(t *testing.T) []wire.Event {
+	return s.search(t, audit.TrailTenant, wire.Search{Filter: audit.FilterInput{Exact: audit.Exact{Action: "file.import"}}})
 }
 
 type importResult struct {

@@ -6,7 +6,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type outboxCmd struct {
@@ -31,7 +31,7 @@ func (cmd *outboxListCmd) Run(ctx context.Context, con *console) error {
 		row: func(o audit.OutboxEvent) []string {
 			return []string{o.ID, string(o.Status), o.Tenant, o.ExportID, strconv.Itoa(o.Attempts), when(o.CreatedAt), o.LastError}
 		},
-		fetch: func(p service.Paging) (service.Page[audit.OutboxEvent], error) { return c.Outbox(ctx, cmd.Status, p) },
+		fetch: func(p wire.Paging) (wire.Page[audit.OutboxEvent], error) { return c.Outbox(ctx, cmd.Status, p) },
 	}.print(con, cmd.listFlags, cmd.JSON)
 }
 

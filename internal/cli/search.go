@@ -7,7 +7,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 const filterGroup = "Filters (exact values)"
@@ -68,17 +68,17 @@ func (cmd *searchCmd) Run(ctx context.Context, con *console) error {
 	if !cmd.IncludeDetails {
 		columns--
 	}
-	return listing[service.Event]{
+	return listing[wire.Event]{
 		name: "events", header: header[:columns],
-		row: func(e service.Event) []string {
+		row: func(e wire.Event) []string {
 			status, target := strings.TrimSpace(e.Status+" "+e.ErrorCode), strings.TrimSpace(e.TargetType+" "+e.TargetID)
 			return []string{e.Time.String(), e.Actor, e.Action, status, target, e.Reason, string(e.Details)}[:columns]
 		},
-		fetch: func(p service.Paging) (service.Page[service.Event], error) {
+		fetch: func(p wire.Paging) (wire.Page[wire.Event], error) {
 			if cmd.IncludeDetails {
-				p.Limit = min(p.Limit, service.DefaultLimit) // an event may then have a megabyte
+				p.Limit = min(p.Limit, wire.DefaultLimit) // an event may then have a megabyte
 			}
-			return c.Search(ctx, cmd.Tenant, service.Search{
+			return c.Search(ctx, cmd.Tenant, wire.Search{
 				From: cmd.From, To: cmd.To, TZ: cmd.TZ, Order: cmd.Order, IncludeDetails: cmd.IncludeDetails,
 				Filter: cmd.FilterInput, Paging: p,
 			})

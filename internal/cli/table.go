@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // layOut aligns rows in columns, and shows an empty cell as a dash.
@@ -89,7 +89,7 @@ type listing[T any] struct {
 	name   string
 	header []string
 	row    func(T) []string
-	fetch  func(service.Paging) (service.Page[T], error)
+	fetch  func(wire.Paging) (wire.Page[T], error)
 }
 
 // print prints the list a page at a time, so that it may be of any length.
@@ -107,10 +107,10 @@ func (l listing[T]) print(con *console, f listFlags, asJSON bool) error {
 	if asJSON {
 		render = l.asJSON
 	}
-	paging, printed := service.Paging{Limit: service.MaxLimit, Cursor: f.Cursor}, 0
+	paging, printed := wire.Paging{Limit: wire.MaxLimit, Cursor: f.Cursor}, 0
 	for last := false; !last; {
 		if limit > 0 {
-			paging.Limit = min(limit-printed, service.MaxLimit)
+			paging.Limit = min(limit-printed, wire.MaxLimit)
 		}
 		page, err := l.fetch(paging)
 		if err != nil {
@@ -136,7 +136,7 @@ func (l listing[T]) print(con *console, f listFlags, asJSON bool) error {
 	return nil
 }
 
-func (l listing[T]) asTable(page service.Page[T], first, _ bool) (string, error) {
+func (l listing[T]) asTable(page wire.Page[T], first, _ bool) (string, error) {
 	var rows [][]string
 	if first && len(page.Items) > 0 {
 		rows = append(rows, l.header)
@@ -148,7 +148,7 @@ func (l listing[T]) asTable(page service.Page[T], first, _ bool) (string, error)
 }
 
 // asJSON renders the pages as one document, which a failure leaves unclosed.
-func (l listing[T]) asJSON(page service.Page[T], first, last bool) (string, error) {
+func (l listing[T]) asJSON(page wire.Page[T], first, last bool) (string, error) {
 	var out strings.Builder
 	if first {
 		fmt.Fprintf(&out, `{%q:[`, l.name)

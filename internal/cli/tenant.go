@@ -8,7 +8,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type tenantCmd struct {
@@ -39,7 +39,7 @@ func (cmd *tenantSetCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	t, err := c.SetTenant(ctx, cmd.Name, service.TenantSettings{
+	t, err := c.SetTenant(ctx, cmd.Name, wire.TenantSettings{
 		RetentionDays: cmd.RetentionDays, AllowDetails: cmd.AllowDetails, Shards: cmd.Shards, RateLimit: cmd.RateLimit,
 	})
 	if err != nil {

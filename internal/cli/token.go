@@ -7,7 +7,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type tokenCmd struct {
@@ -33,14 +33,14 @@ secret goes to standard output.
 }
 
 func (cmd *tokenCreateCmd) Run(ctx context.Context, con *console) error {
-	request := service.TokenRequest{Name: cmd.Name, Role: cmd.Role, Tenant: cmd.Tenant, ExpiresAt: cmd.ExpiresAt}
+	request := wire.TokenRequest{Name: cmd.Name, Role: cmd.Role, Tenant: cmd.Tenant, ExpiresAt: cmd.ExpiresAt}
 	// Any other tenant was named on purpose, and the server says that an operator has none.
 	if cmd.Role == audit.Operator && cmd.Tenant == audit.DefaultTenant {
 		request.Tenant = ""
 	}
 	return answer(con, &cmd.clientFlags,
-		func(c *client.Client) (service.NewToken, error) { return c.CreateToken(ctx, request) },
-		func(t service.NewToken) {
+		func(c *client.Client) (wire.NewToken, error) { return c.CreateToken(ctx, request) },
+		func(t wire.NewToken) {
 			con.notef("Made token %s: %s of %s. Its secret is shown only now.", t.ID, t.Role, cmp.Or(t.Tenant, "all tenants"))
 			con.sayf("%s", t.Secret)
 		})
@@ -61,7 +61,7 @@ func (cmd *tokenListCmd) Run(ctx context.Context, con *console) error {
 		row: func(t audit.Token) []string {
 			return []string{t.ID, t.Name, string(t.Role), t.Tenant, when(t.CreatedAt), when(t.ExpiresAt), when(t.RevokedAt)}
 		},
-		fetch: func(p service.Paging) (service.Page[audit.Token], error) { return c.Tokens(ctx, p) },
+		fetch: func(p wire.Paging) (wire.Page[audit.Token], error) { return c.Tokens(ctx, p) },
 	}.print(con, cmd.listFlags, cmd.JSON)
 }
 

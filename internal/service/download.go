@@ -3,31 +3,21 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
 	"golang.org/x/time/rate"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 // Download is a package on its way out. The trail has it already.
 type Download struct {
 	audit.Download
-	Export audit.Export
+	Export wire.Export
 	// Body runs from Offset to the end of the package. The caller closes it.
 	Body io.ReadCloser
-}
-
-// FileName returns the name under which a package is offered. It holds none of
-// the requester's text.
-func FileName(x audit.Export) string {
-	name := fmt.Sprintf("exhibit-%s-%s.zip", x.Tenant, x.ID)
-	if len(x.Recipients) > 0 {
-		name += ".age"
-	}
-	return name
 }
 
 // Download opens a package at offset, or at that many bytes before its end if
@@ -59,18 +49,18 @@ func (s *Service) Download(ctx context.Context, by audit.Caller, tenant, id stri
 		burst := int(min(max(s.DownloadRate/10, 1), 64<<10))
 		body = throttled{ReadCloser: body, ctx: ctx, limiter: rate.NewLimiter(rate.Limit(s.DownloadRate), burst)}
 	}
-	return Download{Download: record, Export: x, Body: body}, nil
+	return Download{Download: record, Export: showExport(x), Body: body}, nil
 }
 
 func (s *Service) readyExport(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
-	x, err := s.Export(ctx, by, tenant, id)
+	x, err := s.exportRecord(ctx, by, tenant, id)
 	switch {
 	case err != nil:
 		return x, err
 	case s.Off.Exports:
 		return x, switchedOff("exports", "disable-exports")
 	case x.Status == audit.ExportExpired:
-		return x, audit.PackageExpired(x)
+		return x, audit.PackageExpired(x.ExpiresAt)
 	case x.Status.Active():
 		return x, audit.Errorf(audit.Conflict, "not_ready", "the export is %s", x.Status).WithHint("wait until it is ready")
 	case x.Status != audit.ExportReady:
@@ -80,18 +70,18 @@ func (s *Service) readyExport(ctx context.Context, by audit.Caller, tenant, id s
 }
 
 func (s *Service) openPackage(ctx context.Context, x audit.Export, offset int64) (io.ReadCloser, error) {
-	const mend = "request the export again, and have an operator find out who changed the archive"
-	body, size, err := s.Archive.Open(ctx, x.ObjectKey, x.ObjectVersion, offset)
+	const hint = "request the export again, and have an operator find out who changed the archive"
+	body, size, err := s.Archive.Open(ctx, x.Object.Key, x.Object.Version, offset)
 	switch {
 	case errors.Is(err, audit.ErrNoObject):
-		return nil, audit.Errorf(audit.BadArchive, "package_missing", "the package is missing from the archive").WithHint(mend)
+		return nil, audit.Errorf(audit.BadArchive, "package_missing", "the package is missing from the archive").WithHint(hint)
 	case err != nil:
 		s.Log.Error("opening a package failed", "export", x.ID, "error", err)
 		return nil, audit.Errorf(audit.BadArchive, "archive_unavailable", "the archive did not hand out the package").WithHint("try again shortly")
 	case size != x.Size:
 		body.Close()
 		return nil, audit.Errorf(audit.BadArchive, "package_damaged", "the package in the archive has %d bytes, and had %d when it was made", size, x.Size).
-			WithHint(mend)
+			WithHint(hint)
 	}
 	return body, nil
 }
@@ -113,7 +103,7 @@ func (t throttled) Read(p []byte) (int, error) {
 // ConfirmDownload records the caller's word that one of their downloads
 // arrived whole, with this SHA-256.
 func (s *Service) ConfirmDownload(ctx context.Context, by audit.Caller, tenant, exportID, downloadID, sha256 string) error {
-	x, err := s.Export(ctx, by, tenant, exportID)
+	x, err := s.exportRecord(ctx, by, tenant, exportID)
 	if err != nil {
 		return err
 	}

@@ -6,14 +6,29 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
 // Export returns one of the tenant's exports.
-func (s *Service) Export(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
+func (s *Service) Export(ctx context.Context, by audit.Caller, tenant, id string) (wire.Export, error) {
+	x, err := s.exportRecord(ctx, by, tenant, id)
+	return showExport(x), err
+}
+
+func (s *Service) exportRecord(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
 	if err := authorizeExport(by, tenant, id); err != nil {
 		return audit.Export{}, err
 	}
 	return s.DB.Exports.Get(ctx, tenant, id)
+}
+
+func showExport(x audit.Export) wire.Export {
+	return wire.Export{
+		ID: x.ID, Tenant: x.Tenant, Status: x.Status, Range: x.Range, TZ: x.TZ, Filter: x.Filter, Reason: x.Reason, Options: x.Options,
+		RequestedBy: x.RequestedBy, RequesterID: x.RequesterID,
+		RequestedAt: x.RequestedAt, StartedAt: x.StartedAt, FinishedAt: x.FinishedAt, ExpiresAt: x.ExpiresAt,
+		Attempts: x.Attempts, Progress: x.Progress, Result: x.Result, ErrorCode: x.ErrorCode, ErrorMessage: x.ErrorMessage, Downloads: x.Downloads,
+	}
 }
 
 func authorizeExport(by audit.Caller, tenant, id string) error {
@@ -27,36 +42,43 @@ func authorizeExport(by audit.Caller, tenant, id string) error {
 }
 
 // Exports lists the tenant's exports, newest first; an empty status lists all.
-func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, status audit.ExportStatus, p Paging) (Page[audit.Export], error) {
+func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, status audit.ExportStatus, p wire.Paging) (wire.Page[wire.Export], error) {
 	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
-		return Page[audit.Export]{}, err
+		return wire.Page[wire.Export]{}, err
 	}
 	if !slices.Contains([]audit.ExportStatus{"", audit.ExportQueued, audit.ExportProcessing, audit.ExportReady,
 		audit.ExportExpired, audit.ExportFailed, audit.ExportCancelled}, status) {
-		return Page[audit.Export]{}, invalid("status is %.20q, and must be queued, processing, ready, expired, failed or cancelled", status)
+		return wire.Page[wire.Export]{}, invalid("status is %.20q, and must be queued, processing, ready, expired, failed or cancelled", status)
 	}
-	return listByID(p, func(x audit.Export) string { return x.ID },
-		func(p postgres.Page) ([]audit.Export, error) { return s.DB.Exports.List(ctx, tenant, status, p) })
+	return listByID(p, func(x wire.Export) string { return x.ID }, func(p postgres.Page) (shown []wire.Export, _ error) {
+		exports, err := s.DB.Exports.List(ctx, tenant, status, p)
+		for _, x := range exports {
+			shown = append(shown, showExport(x))
+		}
+		return shown, err
+	})
 }
 
 // CancelExport ends a queued or processing export.
-func (s *Service) CancelExport(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
+func (s *Service) CancelExport(ctx context.Context, by audit.Caller, tenant, id string) (wire.Export, error) {
 	if err := authorizeExport(by, tenant, id); err != nil {
-		return audit.Export{}, err
+		return wire.Export{}, err
 	}
-	return s.DB.Exports.Cancel(ctx, by, tenant, id)
+	x, err := s.DB.Exports.Cancel(ctx, by, tenant, id)
+	return showExport(x), err
 }
 
 // RetryExport queues a failed or cancelled export again. A refusal goes on the trail.
-func (s *Service) RetryExport(ctx context.Context, by audit.Caller, tenant, id string) (_ audit.Export, err error) {
+func (s *Service) RetryExport(ctx context.Context, by audit.Caller, tenant, id string) (_ wire.Export, err error) {
 	defer func() {
 		s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.retry", Target: id, Tenant: tenant}, err)
 	}()
 	if err := s.openExports(ctx, by, tenant); err != nil {
-		return audit.Export{}, err
+		return wire.Export{}, err
 	}
 	if err := checkID("export", id); err != nil {
-		return audit.Export{}, err
+		return wire.Export{}, err
 	}
-	return s.DB.Exports.Retry(ctx, by, tenant, id, s.Limits)
+	x, err := s.DB.Exports.Retry(ctx, by, tenant, id, s.Limits)
+	return showExport(x), err
 }

@@ -9,6 +9,7 @@ import (
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/anchor"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
 // headWait is how long a caller waits for a sealer.
@@ -52,22 +53,14 @@ func (s *Service) standing(ctx context.Context, tenant string) (st standing, err
 	return st, err
 }
 
-// PendingRollback is a rollback that awaits an operator's consent.
-type PendingRollback struct {
-	// Finding says how the database differs from the anchors.
-	Finding string `json:"finding"`
-	// Consent is what the operator signs with the ledger key.
-	Consent ledger.Rollback `json:"consent"`
-}
-
 // Rollback returns what there is to acknowledge for a tenant whose database
 // does not descend from its anchors.
-func (s *Service) Rollback(ctx context.Context, by audit.Caller, tenant string) (PendingRollback, error) {
+func (s *Service) Rollback(ctx context.Context, by audit.Caller, tenant string) (wire.PendingRollback, error) {
 	st, finding, err := s.rolledBack(ctx, by, tenant)
 	if err != nil {
-		return PendingRollback{}, err
+		return wire.PendingRollback{}, err
 	}
-	return PendingRollback{Finding: finding, Consent: anchor.Consent(tenant, st.Head, *st.anchor)}, nil
+	return wire.PendingRollback{Finding: finding, Consent: anchor.Consent(tenant, st.Head, *st.anchor)}, nil
 }
 
 // AcknowledgeRollback lets sealing carry on from a restored database. Every

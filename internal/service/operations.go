@@ -7,6 +7,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
 // KeyFile returns the public keys. It needs no caller.
@@ -42,12 +43,12 @@ func (s *Service) openOutbox(by audit.Caller) error {
 }
 
 // Outbox lists outbox events, newest first; an empty status lists all.
-func (s *Service) Outbox(ctx context.Context, by audit.Caller, status audit.OutboxStatus, p Paging) (Page[audit.OutboxEvent], error) {
+func (s *Service) Outbox(ctx context.Context, by audit.Caller, status audit.OutboxStatus, p wire.Paging) (wire.Page[audit.OutboxEvent], error) {
 	if err := s.openOutbox(by); err != nil {
-		return Page[audit.OutboxEvent]{}, err
+		return wire.Page[audit.OutboxEvent]{}, err
 	}
 	if !slices.Contains([]audit.OutboxStatus{"", audit.OutboxPending, audit.OutboxProcessing, audit.OutboxDelivered, audit.OutboxDead}, status) {
-		return Page[audit.OutboxEvent]{}, invalid("status is %.20q, and must be pending, processing, delivered or dead", status)
+		return wire.Page[audit.OutboxEvent]{}, invalid("status is %.20q, and must be pending, processing, delivered or dead", status)
 	}
 	return listByID(p, func(o audit.OutboxEvent) string { return o.ID },
 		func(p postgres.Page) ([]audit.OutboxEvent, error) { return s.DB.Outbox.List(ctx, status, p) })

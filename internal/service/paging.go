@@ -11,32 +11,15 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
-// The size of a page.
-const (
-	DefaultLimit = 100
-	MaxLimit     = 1000
-)
-
-// Paging asks for one page of a list. Its zero value is the first.
-type Paging struct {
-	Limit  int
-	Cursor string
-}
-
-// Page is part of a list. NextCursor is empty on the last page.
-type Page[T any] struct {
-	Items      []T
-	NextCursor string
-}
-
-func (p Paging) limit() (int, error) {
-	if p.Limit < 0 || p.Limit > MaxLimit {
-		return 0, invalid("limit is %d, and must be from 1 to %d", p.Limit, MaxLimit).WithHint("follow next_cursor for more")
+func pageSize(p wire.Paging) (int, error) {
+	if p.Limit < 0 || p.Limit > wire.MaxLimit {
+		return 0, invalid("limit is %d, and must be from 1 to %d", p.Limit, wire.MaxLimit).WithHint("follow next_cursor for more")
 	}
 	if p.Limit == 0 {
-		return DefaultLimit, nil
+		return wire.DefaultLimit, nil
 	}
 	return p.Limit, nil
 }
@@ -47,19 +30,19 @@ func badCursor(why string) error {
 }
 
 // listByID returns a page of things that are listed by id, newest first.
-func listByID[T any](p Paging, idOf func(T) string, read func(postgres.Page) ([]T, error)) (Page[T], error) {
-	limit, err := p.limit()
+func listByID[T any](p wire.Paging, idOf func(T) string, read func(postgres.Page) ([]T, error)) (wire.Page[T], error) {
+	limit, err := pageSize(p)
 	if err != nil {
-		return Page[T]{}, err
+		return wire.Page[T]{}, err
 	}
 	if p.Cursor != "" && uuid.Validate(p.Cursor) != nil {
-		return Page[T]{}, badCursor("is not one that this server gave")
+		return wire.Page[T]{}, badCursor("is not one that this server gave")
 	}
 	items, err := read(postgres.Page{Before: p.Cursor, Limit: limit + 1})
 	if len(items) > limit {
-		return Page[T]{Items: items[:limit], NextCursor: idOf(items[limit-1])}, err
+		return wire.Page[T]{Items: items[:limit], NextCursor: idOf(items[limit-1])}, err
 	}
-	return Page[T]{Items: items}, err
+	return wire.Page[T]{Items: items}, err
 }
 
 // A search cursor is a version, a hash of its query, and the last key shown.

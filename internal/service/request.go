@@ -11,79 +11,58 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/writer"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
 // maxPreserveYears guards against a slip of the pen: a lock cannot be lifted.
 const maxPreserveYears = 30
 
-// ExportRequest asks for a package.
-type ExportRequest struct {
-	From   string            `json:"from"`
-	To     string            `json:"to"`
-	TZ     string            `json:"tz,omitempty"`
-	Reason string            `json:"reason"`
-	Filter audit.FilterInput `json:"filter,omitzero"`
-
-	Format         string   `json:"format,omitempty"`
-	IncludeDetails bool     `json:"include_details,omitempty"`
-	AllowDamaged   bool     `json:"allow_damaged,omitempty"`
-	Recipients     []string `json:"recipients,omitempty"`
-	// PreserveUntil is a time, or a date through which the package is kept.
-	PreserveUntil string `json:"preserve_until,omitempty"`
-}
-
-// Preview is what a request would export if it were made now.
-type Preview struct {
-	audit.Range
-	Records int64 `json:"records"`
-}
-
 // PreviewExport resolves and checks a request, which needs no reason yet, and
 // counts its records.
-func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant string, r ExportRequest) (Preview, error) {
+func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant string, r wire.ExportRequest) (wire.Preview, error) {
 	x, err := s.resolve(ctx, by, tenant, r)
 	if err != nil {
-		return Preview{}, err
+		return wire.Preview{}, err
 	}
 	if err := s.DB.Exports.Admit(ctx, &x, s.Limits); err != nil {
-		return Preview{}, err
+		return wire.Preview{}, err
 	}
 	counts, err := s.count(ctx, tenant, x.Filter, []audit.Micros{x.From, x.To})
 	if err != nil {
-		return Preview{}, err
+		return wire.Preview{}, err
 	}
 	if counts[0] > s.Limits.MaxRecords {
-		return Preview{}, audit.TooManyRecords(counts[0], s.Limits.MaxRecords)
+		return wire.Preview{}, audit.TooManyRecords(counts[0], s.Limits.MaxRecords)
 	}
-	return Preview{Range: x.Range, Records: counts[0]}, nil
+	return wire.Preview{Range: x.Range, Records: counts[0]}, nil
 }
 
 // RequestExport accepts a request, or returns the export that it has already
 // made under the same idempotency key. A refusal goes on the trail.
-func (s *Service) RequestExport(ctx context.Context, by audit.Caller, tenant string, r ExportRequest, idempotencyKey string) (_ audit.Export, err error) {
+func (s *Service) RequestExport(ctx context.Context, by audit.Caller, tenant string, r wire.ExportRequest, idempotencyKey string) (_ wire.Export, err error) {
 	defer func() {
 		s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.request", Tenant: tenant, Reason: r.Reason}, err)
 	}()
-	x, err := s.resolve(ctx, by, tenant, r)
-	if err != nil {
-		return x, err
+	request := postgres.Request{}
+	if request.ExportSpec, err = s.resolve(ctx, by, tenant, r); err != nil {
+		return wire.Export{}, err
 	}
-	if x.Reason, err = required("reason", r.Reason, audit.MaxFieldBytes); err != nil {
-		return x, err
+	if request.Reason, err = required("reason", r.Reason, audit.MaxFieldBytes); err != nil {
+		return wire.Export{}, err
 	}
-	request := postgres.Request{Export: x}
 	if request.Hash, err = s.hashRequest(tenant, r); err != nil {
-		return x, err
+		return wire.Export{}, err
 	}
 	if idempotencyKey != "" {
 		sum := sha256.Sum256([]byte(idempotencyKey))
 		request.IdempotencyKey = sum[:]
 	}
-	return s.DB.Exports.Request(ctx, by, request, s.Limits)
+	x, err := s.DB.Exports.Request(ctx, by, request, s.Limits)
+	return showExport(x), err
 }
 
 // hashRequest is keyed, since a plain hash would give away a filter's address.
-func (s *Service) hashRequest(tenant string, r ExportRequest) ([]byte, error) {
+func (s *Service) hashRequest(tenant string, r wire.ExportRequest) ([]byte, error) {
 	keyring, err := s.Keys.Keyring()
 	if err != nil {
 		return nil, err
@@ -92,8 +71,8 @@ func (s *Service) hashRequest(tenant string, r ExportRequest) ([]byte, error) {
 	return keyring.Identity(tenant, "export request", string(encoded)), err
 }
 
-// resolve authorises the caller, and turns all of r but its reason into an export.
-func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r ExportRequest) (x audit.Export, err error) {
+// resolve authorises the caller, and turns all of r but its reason into what is to be exported.
+func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r wire.ExportRequest) (x audit.ExportSpec, err error) {
 	if err := s.openExports(ctx, by, tenant); err != nil {
 		return x, err
 	}
@@ -123,7 +102,7 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 	return x, err
 }
 
-func (s *Service) preserveUntil(ctx context.Context, r ExportRequest) (audit.Micros, error) {
+func (s *Service) preserveUntil(ctx context.Context, r wire.ExportRequest) (audit.Micros, error) {
 	until, err := audit.ParseEnd("preserve_until", r.PreserveUntil, r.TZ)
 	if err != nil {
 		return 0, err

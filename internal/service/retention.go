@@ -5,6 +5,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
 // Retention says what the tenant's retention does now or, if days is not nil,
@@ -23,16 +24,8 @@ func (s *Service) Retention(ctx context.Context, by audit.Caller, tenant string,
 	return s.DB.Retention.Preview(ctx, t)
 }
 
-// HoldRequest asks for a legal hold. Without To it also covers all later events.
-type HoldRequest struct {
-	From   string `json:"from"`
-	To     string `json:"to,omitempty"`
-	TZ     string `json:"tz,omitempty"`
-	Reason string `json:"reason"`
-}
-
 // PlaceHold keeps a range from retention until the hold is released.
-func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string, h HoldRequest) (audit.Hold, error) {
+func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string, h wire.HoldRequest) (audit.Hold, error) {
 	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
 		return audit.Hold{}, err
 	}
@@ -51,9 +44,9 @@ func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string,
 }
 
 // Holds lists the tenant's holds, newest first, and the released ones if asked.
-func (s *Service) Holds(ctx context.Context, by audit.Caller, tenant string, released bool, p Paging) (Page[audit.Hold], error) {
+func (s *Service) Holds(ctx context.Context, by audit.Caller, tenant string, released bool, p wire.Paging) (wire.Page[audit.Hold], error) {
 	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
-		return Page[audit.Hold]{}, err
+		return wire.Page[audit.Hold]{}, err
 	}
 	return listByID(p, func(h audit.Hold) string { return h.ID },
 		func(p postgres.Page) ([]audit.Hold, error) { return s.DB.Retention.Holds(ctx, tenant, released, p) })

@@ -2,10 +2,10 @@ package service
 
 import (
 	"context"
-	"encoding/json"
 	"math"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 func (s *Service) resolveFilter(tenant string, f audit.FilterInput) (audit.Filter, error) {
@@ -16,41 +16,9 @@ func (s *Service) resolveFilter(tenant string, f audit.FilterInput) (audit.Filte
 	return keyring.Filter(tenant, f)
 }
 
-// Search asks for a page of events. A missing bound is open.
-type Search struct {
-	From, To, TZ string
-	Filter       audit.FilterInput
-	// Order is "asc", the default, or "desc".
-	Order string
-	// IncludeDetails needs an admin and the tenant's allow_details.
-	IncludeDetails bool
-	Paging
-}
-
-// Event is an event as a search shows it.
-type Event struct {
-	Time                 audit.Micros    `json:"time"`
-	ID                   string          `json:"id"`
-	Actor                string          `json:"actor"`
-	Action               string          `json:"action"`
-	Status               string          `json:"status"`
-	TargetType           string          `json:"target_type"`
-	TargetID             string          `json:"target_id"`
-	SessionID            string          `json:"session_id"`
-	RequestID            string          `json:"request_id"`
-	Reason               string          `json:"reason"`
-	ErrorCode            string          `json:"error_code"`
-	ErrorPreview         string          `json:"error_preview"`
-	IPFingerprint        string          `json:"ip_fingerprint"`
-	UserAgentFingerprint string          `json:"user_agent_fingerprint"`
-	ReceivedAt           audit.Micros    `json:"received_at"`
-	Position             uint32          `json:"position"`
-	Details              json.RawMessage `json:"details,omitempty"`
-}
-
 // Search returns a page of events in order of time and then of arrival.
-func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, search Search) (Page[Event], error) {
-	page := Page[Event]{Items: []Event{}}
+func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (wire.Page[wire.Event], error) {
+	page := wire.Page[wire.Event]{Items: []wire.Event{}}
 	t, err := s.open(ctx, by, tenant, audit.Reader)
 	if err != nil {
 		return page, err
@@ -59,12 +27,12 @@ func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, se
 	if err != nil {
 		return page, err
 	}
-	limit, err := search.limit()
+	limit, err := pageSize(search.Paging)
 	if err != nil {
 		return page, err
 	}
 	if q.Details {
-		limit = min(limit, DefaultLimit) // each event may have a megabyte of them
+		limit = min(limit, wire.DefaultLimit) // each event may have a megabyte of them
 		if err := s.discloseDetails(ctx, by, t, q.Range); err != nil {
 			return page, err
 		}
@@ -79,8 +47,8 @@ func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, se
 	return page, err
 }
 
-func showEvent(e audit.Event) Event {
-	return Event{
+func showEvent(e audit.Event) wire.Event {
+	return wire.Event{
 		Time: e.Time, ID: e.ID, Actor: e.Actor, Action: e.Action, Status: e.Status, TargetType: e.TargetType, TargetID: e.TargetID,
 		SessionID: e.SessionID, RequestID: e.RequestID, Reason: e.Reason, ErrorCode: e.ErrorCode, ErrorPreview: e.ErrorPreview,
 		IPFingerprint: e.IPFingerprint, UserAgentFingerprint: e.UserAgentFingerprint,
@@ -89,34 +57,34 @@ func showEvent(e audit.Event) Event {
 }
 
 // Event returns the event with this key. Its details need what they need in a search.
-func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key audit.Key, details bool) (Event, error) {
+func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key audit.Key, details bool) (wire.Event, error) {
 	t, err := s.open(ctx, by, tenant, audit.Reader)
 	if err != nil {
-		return Event{}, err
+		return wire.Event{}, err
 	}
 	missing := audit.Errorf(audit.NotFound, "not_found", "there is no such event").WithHint("retention may have purged its day")
 	if all := audit.AllTime(); !all.Contains(key.Time) || !all.Contains(key.ReceivedAt) || key.Position >= math.MaxInt32 {
-		return Event{}, missing
+		return wire.Event{}, missing
 	}
 	next := key
 	next.Position++
 	q := audit.Query{Tenant: tenant, Range: audit.Range{From: key.Time, To: key.Time + 1}, Descending: true, After: &next, Details: details}
 	if details {
 		if err := s.discloseDetails(ctx, by, t, q.Range); err != nil {
-			return Event{}, err
+			return wire.Event{}, err
 		}
 	}
 	events, err := s.Events.Search(ctx, q, 1)
 	if err != nil {
-		return Event{}, err
+		return wire.Event{}, err
 	}
 	if len(events) == 0 || events[0].Key != key {
-		return Event{}, missing
+		return wire.Event{}, missing
 	}
 	return showEvent(events[0]), nil
 }
 
-func (s *Service) query(tenant string, search Search) (q audit.Query, err error) {
+func (s *Service) query(tenant string, search wire.Search) (q audit.Query, err error) {
 	q = audit.Query{Tenant: tenant, Descending: search.Order == "desc", Details: search.IncludeDetails}
 	if search.Order != "" && search.Order != "asc" && !q.Descending {
 		return q, invalid("order is %.20q, and must be asc or desc", search.Order)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 // Submit stores the events in body, which is JSON in any form that intake takes.
@@ -29,20 +30,8 @@ func (s *Service) openForWriting(ctx context.Context, by audit.Caller, tenant st
 	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.DB.Tenants.Get(ctx, tenant) })
 }
 
-// Import is a sender's statement of a file that it has imported. The server
-// has not seen the file.
-type Import struct {
-	Name       string `json:"name"`
-	SHA256     string `json:"sha256,omitempty"`
-	Format     string `json:"format,omitempty"`
-	Size       int64  `json:"size,omitempty"`
-	Accepted   int64  `json:"accepted,omitempty"`
-	Duplicates int64  `json:"duplicates,omitempty"`
-	Rejected   int64  `json:"rejected,omitempty"`
-}
-
 // RecordImport puts the statement on the trail.
-func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant string, i Import) (err error) {
+func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant string, i wire.Import) (err error) {
 	if _, err := s.openForWriting(ctx, by, tenant); err != nil {
 		return err
 	}
@@ -55,7 +44,7 @@ func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant stri
 		return invalid("sha256 is not 64 hex digits")
 	case len(i.Format) > 100:
 		return invalid("format is longer than 100 bytes")
-	case min(i.Size, i.Accepted, i.Duplicates, i.Rejected) < 0:
+	case i.Size < 0 || min(i.Accepted, i.Duplicates, i.Rejected) < 0:
 		return invalid("size, accepted, duplicates and rejected cannot be negative")
 	}
 	summary := fmt.Sprintf("%d accepted, %d duplicates, %d rejected", i.Accepted, i.Duplicates, i.Rejected)

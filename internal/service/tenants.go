@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 // Bounds of a tenant's settings.
@@ -12,14 +13,6 @@ const (
 	maxShards        = 256
 	maxRateLimit     = 1_000_000_000
 )
-
-// TenantSettings changes a tenant. What is nil stays as it is.
-type TenantSettings struct {
-	RetentionDays *int  `json:"retention_days,omitempty"`
-	AllowDetails  *bool `json:"allow_details,omitempty"`
-	Shards        *int  `json:"shards,omitempty"`
-	RateLimit     *int  `json:"rate_limit,omitempty"`
-}
 
 // Tenants lists the tenants that the caller may see.
 func (s *Service) Tenants(ctx context.Context, by audit.Caller) ([]audit.Tenant, error) {
@@ -36,7 +29,7 @@ func (s *Service) Tenant(ctx context.Context, by audit.Caller, name string) (aud
 }
 
 // SetTenant creates or changes a tenant.
-func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, settings TenantSettings) (audit.Tenant, error) {
+func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, settings wire.TenantSettings) (audit.Tenant, error) {
 	if err := Authorize(by, name, audit.Operator); err != nil {
 		return audit.Tenant{}, err
 	}
@@ -47,10 +40,10 @@ func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, s
 		return audit.Tenant{}, invalid("the tenant name %.80q is not valid", name).WithHint("use 1 to 63 of a-z, 0-9 and -")
 	}
 	defer s.tenants.forget()
-	return s.DB.Tenants.Set(ctx, by, name, settings.apply)
+	return s.DB.Tenants.Set(ctx, by, name, func(t *audit.Tenant, created bool) error { return applySettings(settings, t, created) })
 }
 
-func (c TenantSettings) apply(t *audit.Tenant, created bool) error {
+func applySettings(c wire.TenantSettings, t *audit.Tenant, created bool) error {
 	if c.RetentionDays != nil {
 		if err := checkRetentionDays(*c.RetentionDays); err != nil {
 			return err

@@ -5,41 +5,26 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
-// TokenRequest asks for a token.
-type TokenRequest struct {
-	Name string     `json:"name"`
-	Role audit.Role `json:"role"`
-	// Tenant is empty for an operator, and required for every other role.
-	Tenant string `json:"tenant,omitempty"`
-	// ExpiresAt is a time, or a date through which the token works.
-	ExpiresAt string `json:"expires_at,omitempty"`
-}
-
-// NewToken is a token with its secret, which is shown this once.
-type NewToken struct {
-	audit.Token
-	Secret string `json:"token"`
-}
-
 // CreateToken makes a token.
-func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r TokenRequest) (NewToken, error) {
+func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r wire.TokenRequest) (wire.NewToken, error) {
 	if err := AuthorizeOperator(by); err != nil {
-		return NewToken{}, err
+		return wire.NewToken{}, err
 	}
 	t, err := s.describeToken(ctx, r)
 	if err != nil {
-		return NewToken{}, err
+		return wire.NewToken{}, err
 	}
 	secret := audit.NewTokenSecret()
 	if t, err = s.DB.Access.CreateToken(ctx, by, t, audit.HashToken(secret)); err != nil {
-		return NewToken{}, err
+		return wire.NewToken{}, err
 	}
-	return NewToken{Token: t, Secret: secret}, nil
+	return wire.NewToken{Token: t, Secret: secret}, nil
 }
 
-func (s *Service) describeToken(ctx context.Context, r TokenRequest) (t audit.Token, err error) {
+func (s *Service) describeToken(ctx context.Context, r wire.TokenRequest) (t audit.Token, err error) {
 	t = audit.Token{Role: r.Role, Tenant: r.Tenant}
 	if t.Name, err = required("name", r.Name, 200); err != nil {
 		return t, err
@@ -74,9 +59,9 @@ func (s *Service) describeToken(ctx context.Context, r TokenRequest) (t audit.To
 }
 
 // Tokens lists tokens, revoked and expired ones too.
-func (s *Service) Tokens(ctx context.Context, by audit.Caller, p Paging) (Page[audit.Token], error) {
+func (s *Service) Tokens(ctx context.Context, by audit.Caller, p wire.Paging) (wire.Page[audit.Token], error) {
 	if err := AuthorizeOperator(by); err != nil {
-		return Page[audit.Token]{}, err
+		return wire.Page[audit.Token]{}, err
 	}
 	return listByID(p, func(t audit.Token) string { return t.ID },
 		func(p postgres.Page) ([]audit.Token, error) { return s.DB.Access.Tokens(ctx, p) })

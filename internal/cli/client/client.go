@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 // Codes of the refusals that the client raises itself.
@@ -143,15 +144,12 @@ func (c *Client) unexpected(kind audit.Kind, resp *http.Response) *audit.Error {
 
 // refusal reads a problem document.
 func (c *Client) refusal(resp *http.Response, answer []byte) *audit.Error {
-	var problem struct {
-		Title, Code, Detail, Hint string
-		Errors                    []audit.EventError
-	}
+	var problem wire.Problem
 	var e *audit.Error
 	switch {
 	case json.Unmarshal(answer, &problem) == nil && problem.Code != "":
 		e = &audit.Error{
-			Kind: kindOf(resp.StatusCode), Code: problem.Code, Message: cmp.Or(problem.Detail, problem.Title, problem.Code),
+			Kind: wire.KindOf(resp.StatusCode), Code: problem.Code, Message: cmp.Or(problem.Detail, problem.Title, problem.Code),
 			Hint: problem.Hint, Events: problem.Errors,
 		}
 		if id := resp.Header.Get("X-Request-Id"); id != "" && resp.StatusCode == http.StatusInternalServerError {
@@ -160,7 +158,7 @@ func (c *Client) refusal(resp *http.Response, answer []byte) *audit.Error {
 	case resp.StatusCode >= http.StatusInternalServerError:
 		e = c.unexpected(audit.Unavailable, resp) // a proxy whose server is away
 	default:
-		e = c.unexpected(kindOf(resp.StatusCode), resp)
+		e = c.unexpected(wire.KindOf(resp.StatusCode), resp)
 	}
 	after := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil {
@@ -169,33 +167,4 @@ func (c *Client) refusal(resp *http.Response, answer []byte) *audit.Error {
 		e.RetryAfter = max(time.Until(at), 0)
 	}
 	return e
-}
-
-func kindOf(status int) audit.Kind {
-	switch status {
-	case http.StatusUnprocessableEntity:
-		return audit.Invalid
-	case http.StatusUnauthorized:
-		return audit.Unauthenticated
-	case http.StatusForbidden:
-		return audit.Forbidden
-	case http.StatusNotFound:
-		return audit.NotFound
-	case http.StatusConflict:
-		return audit.Conflict
-	case http.StatusGone:
-		return audit.Gone
-	case http.StatusRequestEntityTooLarge:
-		return audit.TooLarge
-	case http.StatusRequestedRangeNotSatisfiable:
-		return audit.Unsatisfiable
-	case http.StatusTooManyRequests:
-		return audit.Throttled
-	case http.StatusBadGateway:
-		return audit.BadArchive
-	}
-	if status >= http.StatusInternalServerError || status == http.StatusRequestTimeout {
-		return audit.Unavailable
-	}
-	return audit.Malformed
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 func exportPath(tenant, id, rest string) string {
@@ -17,7 +17,7 @@ func exportPath(tenant, id, rest string) string {
 }
 
 // RequestExport asks for a package. With the same key it may be repeated safely.
-func (c *Client) RequestExport(ctx context.Context, tenant string, r service.ExportRequest, idempotencyKey string) (x audit.Export, err error) {
+func (c *Client) RequestExport(ctx context.Context, tenant string, r wire.ExportRequest, idempotencyKey string) (x wire.Export, err error) {
 	body, err := json.Marshal(r)
 	if err != nil {
 		return x, fmt.Errorf("encode request: %w", err)
@@ -28,28 +28,28 @@ func (c *Client) RequestExport(ctx context.Context, tenant string, r service.Exp
 }
 
 // PreviewExport checks a request and counts its records.
-func (c *Client) PreviewExport(ctx context.Context, tenant string, r service.ExportRequest) (service.Preview, error) {
-	return ask[service.Preview](ctx, c, http.MethodPost, tenantPath(tenant, "/exports/preview"), r)
+func (c *Client) PreviewExport(ctx context.Context, tenant string, r wire.ExportRequest) (wire.Preview, error) {
+	return ask[wire.Preview](ctx, c, http.MethodPost, tenantPath(tenant, "/exports/preview"), r)
 }
 
 // Exports lists the tenant's exports; an empty status lists all.
-func (c *Client) Exports(ctx context.Context, tenant, status string, p service.Paging) (service.Page[audit.Export], error) {
-	return list[audit.Export](ctx, c, tenantPath(tenant, "/exports"), map[string]string{"status": status}, p)
+func (c *Client) Exports(ctx context.Context, tenant, status string, p wire.Paging) (wire.Page[wire.Export], error) {
+	return list[wire.Export](ctx, c, tenantPath(tenant, "/exports"), map[string]string{"status": status}, p)
 }
 
 // Export returns one export.
-func (c *Client) Export(ctx context.Context, tenant, id string) (audit.Export, error) {
-	return ask[audit.Export](ctx, c, http.MethodGet, exportPath(tenant, id, ""), nil)
+func (c *Client) Export(ctx context.Context, tenant, id string) (wire.Export, error) {
+	return ask[wire.Export](ctx, c, http.MethodGet, exportPath(tenant, id, ""), nil)
 }
 
 // CancelExport ends a queued or processing export.
-func (c *Client) CancelExport(ctx context.Context, tenant, id string) (audit.Export, error) {
-	return ask[audit.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/cancel"), nil)
+func (c *Client) CancelExport(ctx context.Context, tenant, id string) (wire.Export, error) {
+	return ask[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/cancel"), nil)
 }
 
 // RetryExport queues a failed or cancelled export again.
-func (c *Client) RetryExport(ctx context.Context, tenant, id string) (audit.Export, error) {
-	return ask[audit.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/retry"), nil)
+func (c *Client) RetryExport(ctx context.Context, tenant, id string) (wire.Export, error) {
+	return ask[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/retry"), nil)
 }
 
 // Download is what came of one call of Client.Download.
@@ -65,7 +65,7 @@ const downloadStall = time.Minute
 
 // Download writes x's package to file, from offset to its end, and tells
 // progress how far it has come. After an error, End says where to go on.
-func (c *Client) Download(ctx context.Context, x audit.Export, file io.WriterAt, offset int64, progress func(end int64)) (Download, error) {
+func (c *Client) Download(ctx context.Context, x wire.Export, file io.WriterAt, offset int64, progress func(end int64)) (Download, error) {
 	d := Download{End: offset}
 	watched, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -108,7 +108,7 @@ func (c *Client) Download(ctx context.Context, x audit.Export, file io.WriterAt,
 }
 
 // ConfirmDownload tells the server that a download arrived whole, with this SHA-256.
-func (c *Client) ConfirmDownload(ctx context.Context, x audit.Export, downloadID, sha256 string) error {
+func (c *Client) ConfirmDownload(ctx context.Context, x wire.Export, downloadID, sha256 string) error {
 	path := exportPath(x.Tenant, x.ID, "/downloads/"+segment(downloadID)+"/confirm")
-	return c.call(ctx, http.MethodPost, path, map[string]string{"sha256": sha256}, nil)
+	return c.call(ctx, http.MethodPost, path, wire.Confirmation{SHA256: sha256}, nil)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 // SendEvents stores a batch of JSON lines. If the server refuses some events it
@@ -16,18 +17,7 @@ func (c *Client) SendEvents(ctx context.Context, tenant string, lines []byte) (a
 	return receipt, err
 }
 
-// Import is a sender's statement of a file that it has imported.
-type Import struct {
-	Name       string `json:"name"`
-	SHA256     string `json:"sha256"`
-	Format     string `json:"format"`
-	Size       int64  `json:"size"`
-	Accepted   int    `json:"accepted"`
-	Duplicates int    `json:"duplicates"`
-	Rejected   int    `json:"rejected"`
-}
-
 // RecordImport puts the statement on the trail.
-func (c *Client) RecordImport(ctx context.Context, tenant string, statement Import) error {
+func (c *Client) RecordImport(ctx context.Context, tenant string, statement wire.Import) error {
 	return c.call(ctx, http.MethodPost, tenantPath(tenant, "/imports"), statement, nil)
 }

@@ -8,7 +8,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/check"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // KeyFile returns the server's public keys.
@@ -36,18 +36,15 @@ func (c *Client) LedgerHead(ctx context.Context, tenant string) (ledger.Checkpoi
 
 // CheckLedger compares the stored events with the ledger. A missing bound is open.
 func (c *Client) CheckLedger(ctx context.Context, tenant, from, to, tz string) (check.Report, error) {
-	return ask[check.Report](ctx, c, http.MethodPost, tenantPath(tenant, "/ledger/check"), map[string]string{"from": from, "to": to, "tz": tz})
+	return ask[check.Report](ctx, c, http.MethodPost, tenantPath(tenant, "/ledger/check"), wire.CheckRequest{From: from, To: to, TZ: tz})
 }
 
 // Rollback returns the rollback that awaits an operator's consent.
-func (c *Client) Rollback(ctx context.Context, tenant string) (service.PendingRollback, error) {
-	return ask[service.PendingRollback](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/rollback"), nil)
+func (c *Client) Rollback(ctx context.Context, tenant string) (wire.PendingRollback, error) {
+	return ask[wire.PendingRollback](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/rollback"), nil)
 }
 
 // AcknowledgeRollback hands in the signed consent.
 func (c *Client) AcknowledgeRollback(ctx context.Context, tenant string, consent ledger.Rollback, reason string) error {
-	return c.call(ctx, http.MethodPost, tenantPath(tenant, "/ledger/rollback"), struct {
-		Consent ledger.Rollback `json:"consent"`
-		Reason  string          `json:"reason"`
-	}{consent, reason}, nil)
+	return c.call(ctx, http.MethodPost, tenantPath(tenant, "/ledger/rollback"), wire.Acknowledgement{Consent: consent, Reason: reason}, nil)
 }

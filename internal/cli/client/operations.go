@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // ask is call for an answer of type T.
@@ -20,7 +20,7 @@ func ask[T any](ctx context.Context, c *Client, method, path string, in any) (an
 }
 
 // list fetches one page. params that are empty are left out.
-func list[T any](ctx context.Context, c *Client, path string, params map[string]string, p service.Paging) (service.Page[T], error) {
+func list[T any](ctx context.Context, c *Client, path string, params map[string]string, p wire.Paging) (wire.Page[T], error) {
 	query := url.Values{"limit": {strconv.Itoa(p.Limit)}}
 	for name, value := range params {
 		if value != "" {
@@ -34,18 +34,18 @@ func list[T any](ctx context.Context, c *Client, path string, params map[string]
 		Events, Exports, Holds, Tokens []T    // a list comes under one of these names
 		NextCursor                     string `json:"next_cursor"`
 	}](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
-	return service.Page[T]{
+	return wire.Page[T]{
 		Items: slices.Concat(answer.Events, answer.Exports, answer.Holds, answer.Tokens), NextCursor: answer.NextCursor,
 	}, err
 }
 
 // Search returns a page of events.
-func (c *Client) Search(ctx context.Context, tenant string, s service.Search) (service.Page[service.Event], error) {
+func (c *Client) Search(ctx context.Context, tenant string, s wire.Search) (wire.Page[wire.Event], error) {
 	params := map[string]string{"from": s.From, "to": s.To, "tz": s.TZ, "order": s.Order, "include_details": strconv.FormatBool(s.IncludeDetails)}
 	for _, f := range s.Filter.Fields() {
 		params[f.Name] = *f.Value
 	}
-	return list[service.Event](ctx, c, tenantPath(tenant, "/events"), params, s.Paging)
+	return list[wire.Event](ctx, c, tenantPath(tenant, "/events"), params, s.Paging)
 }
 
 // Status says how the installation is doing.
@@ -54,7 +54,7 @@ func (c *Client) Status(ctx context.Context) (audit.Status, error) {
 }
 
 // Outbox lists outbox events; an empty status lists all.
-func (c *Client) Outbox(ctx context.Context, status string, p service.Paging) (service.Page[audit.OutboxEvent], error) {
+func (c *Client) Outbox(ctx context.Context, status string, p wire.Paging) (wire.Page[audit.OutboxEvent], error) {
 	return list[audit.OutboxEvent](ctx, c, "/v1/outbox", map[string]string{"status": status}, p)
 }
 
@@ -65,12 +65,12 @@ func (c *Client) OutboxEvent(ctx context.Context, id string) (audit.OutboxEvent,
 
 // Requeue revives a dead outbox event.
 func (c *Client) Requeue(ctx context.Context, id, reason string) (audit.OutboxEvent, error) {
-	return ask[audit.OutboxEvent](ctx, c, http.MethodPost, "/v1/outbox/"+segment(id)+"/requeue", map[string]string{"reason": reason})
+	return ask[audit.OutboxEvent](ctx, c, http.MethodPost, "/v1/outbox/"+segment(id)+"/requeue", wire.RequeueRequest{Reason: reason})
 }
 
 // RunMaintenance makes one pass, or reports what one would do.
 func (c *Client) RunMaintenance(ctx context.Context, dryRun bool) (audit.MaintenanceReport, error) {
-	return ask[audit.MaintenanceReport](ctx, c, http.MethodPost, "/v1/maintenance/run", map[string]bool{"dry_run": dryRun})
+	return ask[audit.MaintenanceReport](ctx, c, http.MethodPost, "/v1/maintenance/run", wire.MaintenanceRequest{DryRun: dryRun})
 }
 
 // Readiness is a process's answer on /readyz.

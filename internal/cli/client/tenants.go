@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // Tenants lists the tenants that the token may see.
@@ -21,7 +21,7 @@ func (c *Client) Tenant(ctx context.Context, name string) (audit.Tenant, error) 
 }
 
 // SetTenant creates or changes a tenant.
-func (c *Client) SetTenant(ctx context.Context, name string, settings service.TenantSettings) (audit.Tenant, error) {
+func (c *Client) SetTenant(ctx context.Context, name string, settings wire.TenantSettings) (audit.Tenant, error) {
 	return ask[audit.Tenant](ctx, c, http.MethodPut, tenantPath(name, ""), settings)
 }
 
@@ -36,12 +36,12 @@ func (c *Client) Retention(ctx context.Context, tenant string, days *int) (audit
 }
 
 // PlaceHold keeps a range from retention.
-func (c *Client) PlaceHold(ctx context.Context, tenant string, h service.HoldRequest) (audit.Hold, error) {
+func (c *Client) PlaceHold(ctx context.Context, tenant string, h wire.HoldRequest) (audit.Hold, error) {
 	return ask[audit.Hold](ctx, c, http.MethodPost, tenantPath(tenant, "/holds"), h)
 }
 
 // Holds lists the tenant's holds, and the released ones if asked.
-func (c *Client) Holds(ctx context.Context, tenant string, released bool, p service.Paging) (service.Page[audit.Hold], error) {
+func (c *Client) Holds(ctx context.Context, tenant string, released bool, p wire.Paging) (wire.Page[audit.Hold], error) {
 	return list[audit.Hold](ctx, c, tenantPath(tenant, "/holds"), map[string]string{"released": strconv.FormatBool(released)}, p)
 }
 
@@ -51,12 +51,12 @@ func (c *Client) ReleaseHold(ctx context.Context, tenant, id string) error {
 }
 
 // CreateToken makes a token.
-func (c *Client) CreateToken(ctx context.Context, r service.TokenRequest) (service.NewToken, error) {
-	return ask[service.NewToken](ctx, c, http.MethodPost, "/v1/tokens", r)
+func (c *Client) CreateToken(ctx context.Context, r wire.TokenRequest) (wire.NewToken, error) {
+	return ask[wire.NewToken](ctx, c, http.MethodPost, "/v1/tokens", r)
 }
 
 // Tokens lists tokens.
-func (c *Client) Tokens(ctx context.Context, p service.Paging) (service.Page[audit.Token], error) {
+func (c *Client) Tokens(ctx context.Context, p wire.Paging) (wire.Page[audit.Token], error) {
 	return list[audit.Token](ctx, c, "/v1/tokens", nil, p)
 }
 

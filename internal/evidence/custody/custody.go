@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 var (
@@ -42,9 +43,9 @@ func Policy() string {
 }
 
 // Write renders the record of x as it stands at now.
-func Write(w io.Writer, x audit.Export, now time.Time) error {
+func Write(w io.Writer, x wire.Export, now time.Time) error {
 	err := page.Execute(w, struct {
-		audit.Export
+		wire.Export
 		Style     template.CSS
 		PrintedAt audit.Micros
 	}{x, template.CSS(style), audit.MicrosOf(now)})

@@ -10,9 +10,10 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/custody"
+	"exhibit/internal/wire"
 )
 
-func render(t *testing.T, x audit.Export) string {
+func render(t *testing.T, x wire.Export) string {
 	t.Helper()
 	var page strings.Builder
 	if err := custody.Write(&page, x, time.Unix(0, 0)); err != nil {
@@ -22,8 +23,8 @@ func render(t *testing.T, x audit.Export) string {
 }
 
 func TestTheRecordTellsServedFromConfirmed(t *testing.T) {
-	page := render(t, audit.Export{
-		Result:    audit.Result{SHA256: "f11e", ManifestSHA256: "ab1e", SignerKeyID: "c0de", Damaged: true, ObjectKey: "exports/private"},
+	page := render(t, wire.Export{
+		Result:    audit.Result{SHA256: "f11e", ManifestSHA256: "ab1e", SignerKeyID: "c0de", Damaged: true},
 		Downloads: []audit.Download{{By: "counsel"}, {By: "auditor", Offset: 77, ConfirmedAt: 1}},
 	})
 	for _, want := range []string{`counsel.*<td>Served</td>`, `auditor.*<td>77</td><td>Confirmed<`, "f11e", "ab1e", "c0de", "is damaged", "Signature"} {
@@ -31,14 +32,11 @@ func TestTheRecordTellsServedFromConfirmed(t *testing.T) {
 			t.Errorf("the page lacks %s", want)
 		}
 	}
-	if strings.Contains(page, "private") {
-		t.Error("the page shows the object key")
-	}
 }
 
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "<script>\u202e\x1b"
-	page := render(t, audit.Export{
+	page := render(t, wire.Export{
 		Reason: hostile, RequestedBy: hostile, RequesterID: hostile, Filter: audit.Filter{Exact: audit.Exact{Actor: hostile}},
 		Downloads: []audit.Download{{By: hostile, ByID: hostile}},
 	})
@@ -48,7 +46,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestThePolicyAdmitsThePagesStyle(t *testing.T) {
-	sum := sha256.Sum256([]byte(regexp.MustCompile(`(?s)<style>(.+)</style>`).FindStringSubmatch(render(t, audit.Export{}))[1]))
+	sum := sha256.Sum256([]byte(regexp.MustCompile(`(?s)<style>(.+)</style>`).FindStringSubmatch(render(t, wire.Export{}))[1]))
 	if want := "style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "';"; !strings.Contains(custody.Policy(), want) {
 		t.Errorf("the policy is %s, and lacks %s", custody.Policy(), want)
 	}

@@ -34,8 +34,8 @@ func Keys() ledger.KeyFile {
 func Spec(l *ledgertest.Log, from, to audit.Micros) writer.Spec {
 	return writer.Spec{
 		Export: audit.Export{
-			ID: "exp_1", Tenant: l.Tenant, Range: audit.Range{From: from, To: to},
-			Reason: "quarterly audit", RequestedBy: "auditor@example.com", RequestedAt: l.Now,
+			ID: "exp_1", ExportSpec: audit.ExportSpec{Tenant: l.Tenant, Range: audit.Range{From: from, To: to}, Reason: "quarterly audit"},
+			RequestedBy: "auditor@example.com", RequestedAt: l.Now,
 		},
 		State: l.State, Ledger: l, Events: l, Key: PackageKey(), SnapshotAt: l.Now,
 	}

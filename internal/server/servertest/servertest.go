@@ -16,9 +16,9 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // Options say how a server differs from the default: every role, a new
@@ -119,7 +119,7 @@ func (s *Server) Log() string {
 // NewToken returns the secret of a new token; tenant is empty for an operator.
 func (s *Server) NewToken(role audit.Role, tenant string) string {
 	s.t.Helper()
-	token, err := s.Service.CreateToken(s.t.Context(), s.Operator, service.TokenRequest{Name: "test " + string(role), Role: role, Tenant: tenant})
+	token, err := s.Service.CreateToken(s.t.Context(), s.Operator, wire.TokenRequest{Name: "test " + string(role), Role: role, Tenant: tenant})
 	test.Must(s.t, err)
 	return token.Secret
 }
@@ -127,12 +127,12 @@ func (s *Server) NewToken(role audit.Role, tenant string) string {
 // SetRetention creates a tenant or changes its retention; 0 keeps for ever.
 func (s *Server) SetRetention(tenant string, days int) {
 	s.t.Helper()
-	_, err := s.Service.SetTenant(s.t.Context(), s.Operator, tenant, service.TenantSettings{RetentionDays: &days})
+	_, err := s.Service.SetTenant(s.t.Context(), s.Operator, tenant, wire.TenantSettings{RetentionDays: &days})
 	test.Must(s.t, err)
 }
 
 // Await returns an export once it is neither queued nor processing.
-func (s *Server) Await(tenant, id string) (x audit.Export) {
+func (s *Server) Await(tenant, id string) (x wire.Export) {
 	s.t.Helper()
 	env.Eventually(s.t, "the export ends", func() bool {
 		var err error
@@ -157,4 +157,12 @@ func (b *logBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
+}
+
+// Object returns where an export's package is in the archive, which no caller is told.
+func (s *Server) Object(x wire.Export) audit.Object {
+	s.t.Helper()
+	record, err := s.Backend.DB.Exports.Get(s.t.Context(), x.Tenant, x.ID)
+	test.Must(s.t, err)
+	return record.Object
 }

@@ -19,14 +19,14 @@ type Limits struct {
 
 // Admit refuses x as a request for it would be, quotas aside, and cuts
 // its range to the present.
-func (s *Exports) Admit(ctx context.Context, x *audit.Export, limits Limits) error {
+func (s *Exports) Admit(ctx context.Context, x *audit.ExportSpec, limits Limits) error {
 	_, err := admit(ctx, s.pool, x, limits)
 	return wrap("check export", err)
 }
 
 // admit cuts x's range to the present, which it returns, and refuses an export
 // that cannot be built whole.
-func admit(ctx context.Context, q querier, x *audit.Export, limits Limits) (audit.Micros, error) {
+func admit(ctx context.Context, q querier, x *audit.ExportSpec, limits Limits) (audit.Micros, error) {
 	tenant, err := readTenant(ctx, q, x.Tenant)
 	if err != nil {
 		return 0, err

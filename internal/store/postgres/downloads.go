@@ -20,7 +20,7 @@ func (s *Exports) RecordDownload(ctx context.Context, by audit.Caller, x audit.E
 			SELECT $1, id, $3, $4, $5 FROM exports WHERE id = $2 AND status = 'ready' AND expires_at > clock_timestamp()
 			RETURNING served_at`, d.ID, x.ID, d.By, d.ByID, offset).Scan(&d.At)
 		if errors.Is(err, pgx.ErrNoRows) {
-			return audit.PackageExpired(x)
+			return audit.PackageExpired(x.ExpiresAt)
 		}
 		if err != nil {
 			return err

@@ -34,7 +34,7 @@ const (
 func scanExport(row pgx.Row) (x audit.Export, err error) {
 	err = row.Scan(&x.ID, &x.Tenant, &x.Status, &x.From, &x.To, &x.TZ, &x.Filter, &x.Reason, &x.Options,
 		&x.RequestedBy, &x.RequesterID, &x.RequestedAt, &x.StartedAt, &x.FinishedAt, &x.ExpiresAt,
-		&x.Attempts, &x.Progress.Done, &x.Progress.Total, &x.Result, &x.ObjectKey, &x.ObjectVersion,
+		&x.Attempts, &x.Progress.Done, &x.Progress.Total, &x.Result, &x.Object.Key, &x.Object.Version,
 		&x.ErrorCode, &x.ErrorMessage, &x.Downloads)
 	return x, err
 }

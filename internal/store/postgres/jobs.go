@@ -85,7 +85,7 @@ func (s *Jobs) Renew(ctx context.Context, l audit.Lease, d time.Duration, p audi
 // Publish makes the export ready, by compare-and-swap on the token. After an
 // unclear commit, calling it again gives nil or audit.ErrLeaseLost, whichever
 // is true.
-func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, ttl time.Duration) error {
+func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, o audit.Object, ttl time.Duration) error {
 	tag, err := s.pool.Exec(ctx, `
 		WITH export AS (
 			UPDATE exports SET status = 'ready', result = $3, object_key = $4, object_version = $5, finished_at = clock_timestamp(),
@@ -93,7 +93,7 @@ func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, ttl t
 			WHERE `+holdsLease+` RETURNING id, tenant),
 		job AS (UPDATE jobs SET status = 'succeeded', done = $7, total = $7, error_message = '' FROM export WHERE export_id = export.id)
 		INSERT INTO export_outcomes (export_id, tenant, result) SELECT id, tenant, $3 FROM export`,
-		l.ExportID, l.Token, r, r.ObjectKey, r.ObjectVersion, ttl, r.RecordCount)
+		l.ExportID, l.Token, r, o.Key, o.Version, ttl, r.RecordCount)
 	if err != nil || tag.RowsAffected() > 0 {
 		return wrap("publish export", err)
 	}

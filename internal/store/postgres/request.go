@@ -15,8 +15,7 @@ import (
 
 // Request asks for an export.
 type Request struct {
-	// Export has its tenant, range, zone, filter, reason and options set.
-	Export audit.Export
+	audit.ExportSpec
 	// IdempotencyKey is nil if the caller gave none.
 	IdempotencyKey []byte
 	// Hash tells a resend from another request with the same key.
@@ -26,7 +25,7 @@ type Request struct {
 // Request commits an export, its job, its outbox event and its entry on
 // the trail, or none of them.
 func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limits Limits) (x audit.Export, err error) {
-	id, tenant := NewID(), r.Export.Tenant
+	id, tenant := NewID(), r.Tenant
 	committing := false
 	err = s.inRequestTx(ctx, func(tx pgx.Tx) error {
 		committing = false
@@ -38,9 +37,8 @@ func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limit
 			x, err = readExport(ctx, tx, tenant, earlier)
 			return err
 		}
-		x = r.Export
-		x.ID, x.RequestedBy, x.RequesterID = id, by.Name, by.ID
-		if x.RequestedAt, err = admit(ctx, tx, &x, limits); err != nil {
+		x = audit.Export{ID: id, ExportSpec: r.ExportSpec, RequestedBy: by.Name, RequesterID: by.ID}
+		if x.RequestedAt, err = admit(ctx, tx, &x.ExportSpec, limits); err != nil {
 			return err
 		}
 		if err := checkQuotas(ctx, tx, x.RequesterID, limits); err != nil {
@@ -73,7 +71,7 @@ func (s *Exports) Retry(ctx context.Context, by audit.Caller, tenant, id string,
 			return audit.Errorf(audit.Conflict, "not_retryable", "the export is %s, and only a failed or cancelled one can be retried", x.Status).
 				WithHint("for another package of the same range, request a new export")
 		}
-		queuedAt, err := admit(ctx, tx, &x, limits)
+		queuedAt, err := admit(ctx, tx, &x.ExportSpec, limits)
 		if err != nil {
 			return err
 		}
@@ -115,7 +113,7 @@ func earlierExport(ctx context.Context, tx pgx.Tx, by audit.Caller, r Request) (
 	}
 	var hash []byte
 	err = tx.QueryRow(ctx, `SELECT id, request_hash FROM exports WHERE tenant = $1 AND requester_id = $2 AND idempotency_key = $3`,
-		r.Export.Tenant, by.ID, r.IdempotencyKey).Scan(&id, &hash)
+		r.Tenant, by.ID, r.IdempotencyKey).Scan(&id, &hash)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return "", nil
 	}

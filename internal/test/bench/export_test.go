@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 const (
@@ -61,7 +61,7 @@ func TestMillion(t *testing.T) {
 	s.load(tenant, batches(1, *million, tenDays), 2)
 	s.settle()
 
-	var x audit.Export
+	var x wire.Export
 	m := medians(
 		func() float64 { return timed(func() { x = s.export(tenDays, false, *million) }) },
 		func() float64 { return s.zipByHand(plainColumns, "plain.zip") },
@@ -103,7 +103,7 @@ func TestTenMillion(t *testing.T) {
 	s.settle()
 	s.measureSearch()
 
-	var x audit.Export
+	var x wire.Export
 	seconds := medians(func() float64 { return timed(func() { x = s.export(tenDays, false, events) }) })[0]
 	report("export: %.1f s, %.0f MB; worker's peak memory %.0f MB", seconds, float64(x.Size)/1e6, s.workerPeakMB())
 	if millionSeconds > 0 {
@@ -133,7 +133,7 @@ func (s *site) measureSearch() {
 		for n, row := range rows {
 			path := fmt.Sprintf("tenants/%s/events?order=%s&%s=%s", tenant, strings.Fields("asc desc")[n%2], field, url.QueryEscape(row[i]))
 			times = append(times, 1000*timed(func() {
-				if page := call[struct{ Events []service.Event }](s, http.MethodGet, path, ""); len(page.Events) == 0 {
+				if page := call[struct{ Events []wire.Event }](s, http.MethodGet, path, ""); len(page.Events) == 0 {
 					s.t.Fatalf("%s found nothing", path)
 				}
 			}))

@@ -21,9 +21,9 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/sample"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // site is a new installation: one process for the worker, and one for the rest.
@@ -139,14 +139,14 @@ func (s *site) settle() {
 }
 
 // export returns an export of the range once it is ready, with want records.
-func (s *site) export(r audit.Range, details bool, want int) audit.Export {
+func (s *site) export(r audit.Range, details bool, want int) wire.Export {
 	s.t.Helper()
-	request, err := json.Marshal(service.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: "Benchmark", IncludeDetails: details})
+	request, err := json.Marshal(wire.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: "Benchmark", IncludeDetails: details})
 	test.Must(s.t, err)
-	x := call[audit.Export](s, http.MethodPost, "tenants/"+tenant+"/exports", string(request))
+	x := call[wire.Export](s, http.MethodPost, "tenants/"+tenant+"/exports", string(request))
 	for started := time.Now(); x.Status.Active(); {
 		time.Sleep(min(2*time.Millisecond+time.Since(started)/100, 50*time.Millisecond))
-		x = call[audit.Export](s, http.MethodGet, "tenants/"+tenant+"/exports/"+x.ID, "")
+		x = call[wire.Export](s, http.MethodGet, "tenants/"+tenant+"/exports/"+x.ID, "")
 	}
 	if x.Status != audit.ExportReady || x.RecordCount != int64(want) {
 		s.t.Fatalf("the export is %s with %d records, want %d: %s", x.Status, x.RecordCount, want, x.ErrorMessage)
@@ -154,7 +154,7 @@ func (s *site) export(r audit.Range, details bool, want int) audit.Export {
 	return x
 }
 
-func (s *site) download(x audit.Export, name string) {
+func (s *site) download(x wire.Export, name string) {
 	f, err := os.Create(filepath.Join(s.dir, name))
 	test.Must(s.t, err)
 	test.Must(s.t, s.try(http.MethodPost, "tenants/"+tenant+"/exports/"+x.ID+"/download", nil, f))

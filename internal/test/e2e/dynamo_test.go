@@ -16,10 +16,10 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/store/dynamo/dynamotest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // inDynamoDB throttles, loses answers, leaves items unprocessed and lags.
@@ -180,7 +180,7 @@ func TestExpiryStaysThirtyDaysBehindRetentionAndHolds(t *testing.T) {
 	events := r.send(1, noon(2), noon(1))
 	want(map[event]int{forEver: never, events[0]: 40, events[1]: 40})
 
-	_, err := r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: noon(2).String(), To: (noon(2) + 1).String(), Reason: "Litigation"})
+	_, err := r.Service.PlaceHold(t.Context(), r.Operator, tenant, wire.HoldRequest{From: noon(2).String(), To: (noon(2) + 1).String(), Reason: "Litigation"})
 	test.Must(t, err)
 	held := r.send(1, noon(2))[0]
 	f.CatchUp()

@@ -15,9 +15,9 @@ import (
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/tsa/tsatest"
 	"exhibit/internal/evidence/verifier"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // bucketOwner is MinIO's own administrator, who goes around Exhibit.
@@ -47,12 +47,12 @@ func TestPreservedPackageOutlastsTheBucketsOwner(t *testing.T) {
 	remove := func(key, version string) error {
 		return owner.RemoveObject(ctx, bucket, path.Join(prefix, key), minio.RemoveObjectOptions{VersionID: version, GovernanceBypass: true})
 	}
-	if remove(x.ObjectKey, x.ObjectVersion) == nil {
+	if remove(r.Object(x).Key, r.Object(x).Version) == nil {
 		t.Error("the package's version could be deleted")
 	}
-	_, err := owner.PutObject(ctx, bucket, path.Join(prefix, x.ObjectKey), strings.NewReader("other"), 5, minio.PutObjectOptions{})
+	_, err := owner.PutObject(ctx, bucket, path.Join(prefix, r.Object(x).Key), strings.NewReader("other"), 5, minio.PutObjectOptions{})
 	test.Must(t, err)
-	test.Must(t, remove(x.ObjectKey, "")) // a delete marker
+	test.Must(t, remove(r.Object(x).Key, "")) // a delete marker
 	r.maintain()
 	_, err = r.verify(r.download(x), verifier.Options{RequireComplete: true})
 	test.Must(t, err)
@@ -113,7 +113,7 @@ func TestDetailsLeaveOnlyWhenAllowedAndEncryptedIfAsked(t *testing.T) {
 	request.Format, request.IncludeDetails = audit.FormatJSONL, true
 	_, err := r.tryRequest(tenant, request, "")
 	wantCode(t, err, "details_not_allowed")
-	_, err = r.Service.SetTenant(t.Context(), r.Operator, tenant, service.TenantSettings{AllowDetails: new(true)})
+	_, err = r.Service.SetTenant(t.Context(), r.Operator, tenant, wire.TenantSettings{AllowDetails: new(true)})
 	test.Must(t, err)
 	if records := string(entries(t, r.download(r.ready(r.request(request))))[evidence.JSONLName]); !strings.Contains(records, "12345678901234567890") {
 		t.Errorf("the records lack the details, digit for digit:\n%s", records)

@@ -9,9 +9,9 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // checkInvariants lets the installation come to rest, runs maintenance, and
@@ -129,7 +129,7 @@ func (r *rig) checkExports() {
 
 // checkPackage: a package verifies, and holds once each event of its range
 // that was acknowledged before it was requested, and none of another tenant.
-func (r *rig) checkPackage(x audit.Export, requestTick int) {
+func (r *rig) checkPackage(x wire.Export, requestTick int) {
 	path := r.download(x)
 	defer os.Remove(path)
 	report, err := r.verify(path, verifier.Options{RequireComplete: x.Filter.Empty()})
@@ -188,7 +188,7 @@ func (r *rig) checkRetention() {
 		onTrail[e.TargetID]++
 	}
 	for tenant := range r.events {
-		holds, err := r.Service.Holds(r.t.Context(), r.Operator, tenant, false, service.Paging{Limit: service.MaxLimit})
+		holds, err := r.Service.Holds(r.t.Context(), r.Operator, tenant, false, wire.Paging{Limit: wire.MaxLimit})
 		test.Must(r.t, err)
 		for day := range r.purgedDays(tenant) {
 			if onTrail[tenant+"/"+day.String()] == 0 {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // The soak's tenants. The second one's retention shrinks while it runs.
@@ -90,7 +90,7 @@ func (u user) exportAndDownload(ctx context.Context) {
 		name, last, tick := u.tenant(), 1+u.random.IntN(soakDays), u.clock()
 		span := audit.Range{From: noon(last+1+u.random.IntN(5)) - 1800e6, To: noon(last) - 1800e6}
 		status, answer := u.postJSON(name+"/exports", requestFor(span), fmt.Sprint(u.random.Uint64()))
-		var x audit.Export
+		var x wire.Export
 		if !u.expect(http.StatusAccepted, status, answer) || json.Unmarshal(answer, &x) != nil {
 			continue
 		}
@@ -115,7 +115,7 @@ func (u user) shrinkRetention(ctx context.Context) {
 		status, answer := u.call(http.MethodPut, name, fmt.Appendf(nil, `{"retention_days":%d}`, days), "", nil)
 		u.expect(http.StatusOK, status, answer)
 		if day := (today - audit.Day(days+1)).String(); days%5 == 0 {
-			status, answer = u.postJSON(name+"/holds", service.HoldRequest{From: day, To: day, Reason: "Soak"}, "")
+			status, answer = u.postJSON(name+"/holds", wire.HoldRequest{From: day, To: day, Reason: "Soak"}, "")
 			u.expect(http.StatusCreated, status, answer)
 		}
 		select {

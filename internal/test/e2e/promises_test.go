@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/wire"
 )
 
 type event struct {
@@ -31,7 +32,7 @@ type acknowledgedEvent struct {
 }
 
 type acceptedExport struct {
-	audit.Export
+	wire.Export
 	// tick is from before the request was first sent.
 	tick int
 }
@@ -68,7 +69,7 @@ func (p *promises) acknowledged(tenant string, events []event) {
 	}
 }
 
-func (p *promises) accepted(x audit.Export, tick int) {
+func (p *promises) accepted(x wire.Export, tick int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.exports[x.ID] = acceptedExport{x, tick}

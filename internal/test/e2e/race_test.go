@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
+	"exhibit/internal/wire"
 )
 
 // Each round has a day of its own tenant's that is due, and starts its purge
@@ -60,7 +60,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 	}
 	// One side in eight waits for the other, so that both orders occur on any machine.
 	order, lead := random.IntN(16), time.Duration(random.IntN(4000)-2000)*time.Microsecond
-	var x audit.Export
+	var x wire.Export
 	var err, closeErr error
 	var closed bool
 	var rival, purge sync.WaitGroup
@@ -85,7 +85,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 	case "request":
 		x, err = r.tryRequest(name, requestFor(day.Range()), "")
 	case "hold":
-		_, err = r.Service.PlaceHold(ctx, r.Operator, name, service.HoldRequest{From: day.String(), To: day.String(), Reason: "Race"})
+		_, err = r.Service.PlaceHold(ctx, r.Operator, name, wire.HoldRequest{From: day.String(), To: day.String(), Reason: "Race"})
 	default:
 		err = r.trySend(name, r.newEvents(name, 1, at))
 	}

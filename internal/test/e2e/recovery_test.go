@@ -12,9 +12,9 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // gate holds a worker between uploading a package and publishing it.
@@ -59,7 +59,7 @@ func (r *rig) await(what string, signal <-chan struct{}) {
 }
 
 // stuckExport returns an export that a new worker has built and not published.
-func (r *rig) stuckExport(g *gate) (audit.Export, *servertest.Server) {
+func (r *rig) stuckExport(g *gate) (wire.Export, *servertest.Server) {
 	r.t.Helper()
 	r.send(3, noon(1))
 	worker := r.join(g.wrap, "--roles=worker", "--worker-concurrency=1")
@@ -162,7 +162,7 @@ func TestWorkerWithoutProgressIsCutOffAndAttemptsAreBounded(t *testing.T) {
 
 func (r *rig) outbox(status audit.OutboxStatus) []audit.OutboxEvent {
 	r.t.Helper()
-	page, err := r.Service.Outbox(r.t.Context(), r.Operator, status, service.Paging{})
+	page, err := r.Service.Outbox(r.t.Context(), r.Operator, status, wire.Paging{})
 	test.Must(r.t, err)
 	return page.Items
 }
@@ -182,7 +182,7 @@ func TestExportSurvivesAWipedRedis(t *testing.T) {
 }
 
 // deadExport returns an export whose outbox event has died with Redis down.
-func deadExport(t *testing.T) (*rig, *env.Server, audit.Export, audit.OutboxEvent) {
+func deadExport(t *testing.T) (*rig, *env.Server, wire.Export, audit.OutboxEvent) {
 	redis := env.StartRedis(t, env.Options{})
 	r := start(t, "--redis-url="+redis.URL, "--outbox-retry-window=100ms")
 	redis.Kill()

@@ -11,9 +11,9 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 var recordRelease = flag.String("record-release", "", "store an installation made by this code as testdata/releases/NAME")
@@ -58,7 +58,7 @@ func reopen(t *testing.T, dir string) {
 
 	old, err := r.verify(filepath.Join(dir, "package.zip"), verifier.Options{RequireComplete: true})
 	test.Must(t, err)
-	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", service.Paging{})
+	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", wire.Paging{})
 	if err != nil || len(exports.Items) != 2 {
 		t.Fatalf("got %d exports and %v, want one that was ready and one that was queued", len(exports.Items), err)
 	}
@@ -81,7 +81,7 @@ func reopen(t *testing.T, dir string) {
 	}
 	_, err = r.tryRequest(tenant, requestFor(firstRecordedDay.Range()), "")
 	wantCode(t, err, "range_purged")
-	if holds, err := r.Service.Holds(ctx, r.Operator, tenant, false, service.Paging{}); err != nil || len(holds.Items) != 1 {
+	if holds, err := r.Service.Holds(ctx, r.Operator, tenant, false, wire.Paging{}); err != nil || len(holds.Items) != 1 {
 		t.Errorf("got the holds %v and %v, want one", holds.Items, err)
 	}
 	r.checkInvariants()
@@ -95,7 +95,7 @@ func record(t *testing.T, dir string) {
 	content, err := os.ReadFile(r.download(x))
 	test.Must(t, err)
 	test.Must(t, os.WriteFile(filepath.Join(dir, "package.zip"), content, 0o644))
-	_, err = r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: keptDays.From.String(), Reason: "Litigation"})
+	_, err = r.Service.PlaceHold(t.Context(), r.Operator, tenant, wire.HoldRequest{From: keptDays.From.String(), Reason: "Litigation"})
 	test.Must(t, err)
 	r.SetRetention(tenant, 1)
 	r.maintain()

@@ -12,6 +12,7 @@ import (
 	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 func (r *rig) storedIDs(tenant string) (ids []string) {
@@ -52,7 +53,7 @@ func TestHoldKeepsItsDaysUntilReleased(t *testing.T) {
 		r.send(2, noon(102), noon(100))
 		held := r.send(2, noon(101))
 		hold, err := r.Service.PlaceHold(ctx, r.Operator, tenant,
-			service.HoldRequest{From: noon(101).String(), To: (noon(101) + 1).String(), Reason: "Litigation"})
+			wire.HoldRequest{From: noon(101).String(), To: (noon(101) + 1).String(), Reason: "Litigation"})
 		test.Must(t, err)
 		r.SetRetention(tenant, 30)
 		r.maintain()
@@ -79,7 +80,7 @@ func TestPurgedDayTakesNoEventExportOrHold(t *testing.T) {
 		r.SetRetention(tenant, 0)
 
 		wantCode(t, r.trySend(tenant, r.newEvents(tenant, 1, noon(100))), audit.CodeDayPurged)
-		_, err := r.Service.PlaceHold(t.Context(), r.Operator, tenant, service.HoldRequest{From: noon(200).String(), Reason: "Too late"})
+		_, err := r.Service.PlaceHold(t.Context(), r.Operator, tenant, wire.HoldRequest{From: noon(200).String(), Reason: "Too late"})
 		wantCode(t, err, "range_purged")
 		_, err = r.tryRequest(tenant, requestFor(daysBack(110, 1)), "")
 		wantCode(t, err, "range_purged")
@@ -127,7 +128,7 @@ func TestDryRunShowsWhatWouldGoAndChangesNothing(t *testing.T) {
 	if !slices.Equal(report.Purged, want) || report.PackagesExpired != 1 || report.ObjectsDeleted != 1 || len(report.Errors) > 0 {
 		t.Errorf("got %+v, want one day, one package and its object", report)
 	}
-	body, _, err := r.Backend.Archive.Open(t.Context(), x.ObjectKey, "", 0)
+	body, _, err := r.Backend.Archive.Open(t.Context(), r.Object(x).Key, "", 0)
 	test.Must(t, err)
 	test.Must(t, body.Close())
 	if !slices.Equal(r.storedIDs(tenant), idsOf(events)) {

@@ -22,6 +22,7 @@ import (
 	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
@@ -144,11 +145,11 @@ func (r *rig) send(n int, instants ...audit.Micros) []event {
 	return events
 }
 
-func requestFor(span audit.Range) service.ExportRequest {
-	return service.ExportRequest{From: span.From.String(), To: span.To.String(), Reason: "Access review"}
+func requestFor(span audit.Range) wire.ExportRequest {
+	return wire.ExportRequest{From: span.From.String(), To: span.To.String(), Reason: "Access review"}
 }
 
-func (r *rig) tryRequest(tenant string, request service.ExportRequest, key string) (audit.Export, error) {
+func (r *rig) tryRequest(tenant string, request wire.ExportRequest, key string) (wire.Export, error) {
 	before := r.clock()
 	x, err := r.Service.RequestExport(r.t.Context(), r.Operator, tenant, request, key)
 	if err == nil {
@@ -157,14 +158,14 @@ func (r *rig) tryRequest(tenant string, request service.ExportRequest, key strin
 	return x, err
 }
 
-func (r *rig) request(request service.ExportRequest) audit.Export {
+func (r *rig) request(request wire.ExportRequest) wire.Export {
 	r.t.Helper()
 	x, err := r.tryRequest(tenant, request, "")
 	test.Must(r.t, err)
 	return x
 }
 
-func (r *rig) current(x audit.Export) audit.Export {
+func (r *rig) current(x wire.Export) wire.Export {
 	r.t.Helper()
 	x, err := r.Service.Export(r.t.Context(), r.Operator, x.Tenant, x.ID)
 	test.Must(r.t, err)
@@ -172,7 +173,7 @@ func (r *rig) current(x audit.Export) audit.Export {
 }
 
 // ready waits for the export, which must succeed.
-func (r *rig) ready(x audit.Export) audit.Export {
+func (r *rig) ready(x wire.Export) wire.Export {
 	r.t.Helper()
 	if x = r.Await(x.Tenant, x.ID); x.Status != audit.ExportReady {
 		r.t.Fatalf("the export is %s: %s: %s", x.Status, x.ErrorCode, x.ErrorMessage)
@@ -181,7 +182,7 @@ func (r *rig) ready(x audit.Export) audit.Export {
 }
 
 // failed waits for the export, which must fail with the code.
-func (r *rig) failed(x audit.Export, code string) audit.Export {
+func (r *rig) failed(x wire.Export, code string) wire.Export {
 	r.t.Helper()
 	if x = r.Await(x.Tenant, x.ID); x.Status != audit.ExportFailed || x.ErrorCode != code {
 		r.t.Fatalf("the export is %s with code %q (%s), want failed with %s", x.Status, x.ErrorCode, x.ErrorMessage, code)
@@ -189,12 +190,12 @@ func (r *rig) failed(x audit.Export, code string) audit.Export {
 	return x
 }
 
-func (r *rig) export(span audit.Range) audit.Export {
+func (r *rig) export(span audit.Range) wire.Export {
 	r.t.Helper()
 	return r.ready(r.request(requestFor(span)))
 }
 
-func (r *rig) tryDownload(x audit.Export) (path string, err error) {
+func (r *rig) tryDownload(x wire.Export) (path string, err error) {
 	d, err := r.Service.Download(r.t.Context(), r.Operator, x.Tenant, x.ID, 0)
 	if err != nil {
 		return "", err
@@ -209,7 +210,7 @@ func (r *rig) tryDownload(x audit.Export) (path string, err error) {
 	return path, os.WriteFile(path, content, 0o600)
 }
 
-func (r *rig) download(x audit.Export) string {
+func (r *rig) download(x wire.Export) string {
 	r.t.Helper()
 	path, err := r.tryDownload(x)
 	test.Must(r.t, err)
@@ -260,10 +261,10 @@ func (r *rig) maintain() audit.MaintenanceReport {
 }
 
 // search returns every event of the tenant that matches.
-func (r *rig) search(tenant string, f audit.FilterInput) (events []service.Event) {
+func (r *rig) search(tenant string, f audit.FilterInput) (events []wire.Event) {
 	r.t.Helper()
 	catchUp(r.t)
-	for q := (service.Search{Filter: f, Paging: service.Paging{Limit: service.MaxLimit}}); ; {
+	for q := (wire.Search{Filter: f, Paging: wire.Paging{Limit: wire.MaxLimit}}); ; {
 		page, err := r.Service.Search(r.t.Context(), r.Operator, tenant, q)
 		test.Must(r.t, err)
 		if events, q.Cursor = append(events, page.Items...), page.NextCursor; q.Cursor == "" {
@@ -273,7 +274,7 @@ func (r *rig) search(tenant string, f audit.FilterInput) (events []service.Event
 }
 
 // trail returns the trail's entries with this action and status.
-func (r *rig) trail(action, status string) []service.Event {
+func (r *rig) trail(action, status string) []wire.Event {
 	r.t.Helper()
 	return r.search(audit.TrailTenant, audit.FilterInput{Exact: audit.Exact{Action: action, Status: status}})
 }

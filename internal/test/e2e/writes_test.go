@@ -12,6 +12,7 @@ import (
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // requiredWrites holds part of the name of writes that the scenario must make.
@@ -74,7 +75,7 @@ func liveThrough(t *testing.T, store eventStore, f *faults) (fired int, writes [
 	events := r.newEvents(tenant, 2, noon(301), noon(300), noon(1))
 	persist("intake", func() error { return r.trySend(tenant, events) })
 
-	var exports [2]audit.Export
+	var exports [2]wire.Export
 	for i, span := range []audit.Range{daysBack(301, 1), daysBack(1, 1)} {
 		persist("request", func() (err error) {
 			exports[i], err = r.tryRequest(tenant, requestFor(span), fmt.Sprint("key ", i))

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type tenantList struct {
@@ -30,14 +30,14 @@ func (a *api) routeAccess() {
 
 	handle(a, route{
 		pattern: "PUT /v1/tenants/{tenant}", id: "setTenant", summary: "Create a tenant, or change the settings that are given", role: audit.Operator,
-	}, func(c *call, in service.TenantSettings) (audit.Tenant, error) {
+	}, func(c *call, in wire.TenantSettings) (audit.Tenant, error) {
 		return a.svc.SetTenant(c.ctx, c.by, c.tenant, in)
 	})
 
 	handle(a, route{
 		pattern: "POST /v1/tokens", id: "createToken", summary: "Make a token; its secret is shown this once",
 		role: audit.Operator, status: http.StatusCreated,
-	}, func(c *call, in service.TokenRequest) (service.NewToken, error) {
+	}, func(c *call, in wire.TokenRequest) (wire.NewToken, error) {
 		return a.svc.CreateToken(c.ctx, c.by, in)
 	})
 

@@ -8,8 +8,7 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
-	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 // allowed says, apart from the code under test, who may call each operation:
@@ -79,8 +78,8 @@ func TestEveryRouteRefusesNoTokenTheWrongTenantAndTheWrongRole(t *testing.T) {
 				continue
 			}
 			for _, token := range foreign {
-				exists := decode[web.Problem](c.as(token).do(request+query, body).refused(404, "tenant_not_found"))
-				absent := decode[web.Problem](c.as(token).do(fill(pattern, "absent", noID)+query, body).refused(404, "tenant_not_found"))
+				exists := decode[wire.Problem](c.as(token).do(request+query, body).refused(404, "tenant_not_found"))
+				absent := decode[wire.Problem](c.as(token).do(fill(pattern, "absent", noID)+query, body).refused(404, "tenant_not_found"))
 				equal(t, "the answer for another's tenant", exists.Detail+exists.Hint, strings.ReplaceAll(absent.Detail+absent.Hint, "absent", "default"))
 			}
 		}
@@ -129,14 +128,14 @@ func TestAnotherTenantsExportOrHoldIsNotFoundUnderOnesOwn(t *testing.T) {
 func TestARevokedOrExpiredTokenStopsWorking(t *testing.T) {
 	t.Parallel()
 	c := startIdle(t)
-	create := func() service.NewToken {
-		return decode[service.NewToken](c.do("POST /v1/tokens", `{"name":"app","role":"admin","tenant":"default"}`).want(201))
+	create := func() wire.NewToken {
+		return decode[wire.NewToken](c.do("POST /v1/tokens", `{"name":"app","role":"admin","tenant":"default"}`).want(201))
 	}
 	revoked, expired := create(), create()
 	c.as(revoked.Secret).do("POST "+events, eventLines(0, 1)).want(200)
 	c.do("DELETE /v1/tokens/"+revoked.ID, "").want(204)
 	c.SQL(`UPDATE tokens SET expires_at = now() WHERE id = '` + expired.ID + `'`)
-	for _, token := range []service.NewToken{revoked, expired} {
+	for _, token := range []wire.NewToken{revoked, expired} {
 		c.as(token.Secret).do("POST "+events, eventLines(0, 1)).refused(401, "unauthenticated")
 		c.as(token.Secret).do("GET "+events, "").refused(401, "unauthenticated")
 	}

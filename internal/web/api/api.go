@@ -16,6 +16,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
 	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 type api struct {
@@ -170,7 +171,7 @@ func (a *api) fail(c *call, err error) {
 	case refusal.Kind == audit.Unavailable && err.Error() != refusal.Message && c.ctx.Err() == nil:
 		a.log.Warn("a request met an outage", "request_id", web.RequestID(c.r), "error", err)
 	}
-	status := web.Status(refusal.Kind)
+	status := wire.Status(refusal.Kind)
 	switch refusal.Code {
 	case codeBodyTimeout:
 		status = http.StatusRequestTimeout

@@ -14,6 +14,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
 	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 const headerDownloadID = "Exhibit-Download-Id"
@@ -67,7 +68,7 @@ func (a *api) download(c *call) error {
 		h.Set("Content-Type", "application/octet-stream")
 	}
 	h.Set("Content-Length", strconv.FormatInt(length, 10))
-	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": service.FileName(x)}))
+	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": x.FileName()}))
 	h.Set("Accept-Ranges", "bytes")
 	h.Set("ETag", etag(x))
 	h.Set(headerDownloadID, d.ID)
@@ -84,7 +85,7 @@ func (a *api) download(c *call) error {
 	return nil
 }
 
-func etag(x audit.Export) string { return `"` + x.SHA256 + `"` }
+func etag(x wire.Export) string { return `"` + x.SHA256 + `"` }
 
 // watchedReader keeps its reader's error apart from a writer's, which would
 // put the client's address in the log.

@@ -40,7 +40,7 @@ func TestADownloadIsThePackageAndCanBeConfirmedByItsReceiver(t *testing.T) {
 	equal(t, "confirmations on the trail", c.trail("export.confirm"), []string{"success"})
 
 	shown := c.do("GET "+exports+"/"+x.ID, "").want(200).body
-	if !strings.Contains(shown, "confirmed_at") || strings.Contains(shown+c.Log(), x.ObjectKey) {
+	if !strings.Contains(shown, "confirmed_at") || strings.Contains(shown+c.Log(), c.Object(x).Key) {
 		t.Errorf("the export lacks its confirmation, or its object key is out: %s", shown)
 	}
 }
@@ -75,7 +75,7 @@ func TestAChangedMissingOrExpiredPackageIsRefused(t *testing.T) {
 	archive := t.TempDir()
 	c := start(t, "--archive-url=file://"+archive)
 	x, download := c.readyExport()
-	object := filepath.Join(archive, x.ObjectKey)
+	object := filepath.Join(archive, c.Object(x).Key)
 
 	equal(t, "cutting the object", os.Truncate(object, x.Size-1), nil)
 	c.do(download, "").refused(502, "package_damaged")

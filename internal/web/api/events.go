@@ -8,13 +8,13 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 type eventPage struct {
-	Events     []service.Event `json:"events"`
-	NextCursor string          `json:"next_cursor"`
+	Events     []wire.Event `json:"events"`
+	NextCursor string       `json:"next_cursor"`
 }
 
 func (a *api) routeEvents() {
@@ -46,7 +46,7 @@ func (a *api) routeEvents() {
 	handle(a, route{
 		pattern: "POST /v1/tenants/{tenant}/imports", id: "recordImport", summary: "Put a sender's statement of an imported file on the trail",
 		role: audit.Writer,
-	}, func(c *call, in service.Import) (none, error) {
+	}, func(c *call, in wire.Import) (none, error) {
 		return none{}, a.svc.RecordImport(c.ctx, c.by, c.tenant, in)
 	})
 }
@@ -70,7 +70,7 @@ func (a *api) sendEvents(c *call) error {
 
 func (a *api) searchEvents(c *call, _ none) (eventPage, error) {
 	q := c.query
-	page, err := a.svc.Search(c.ctx, c.by, c.tenant, service.Search{
+	page, err := a.svc.Search(c.ctx, c.by, c.tenant, wire.Search{
 		From: q.time("from"), To: q.time("to"), TZ: q["tz"], Order: q["order"], IncludeDetails: q.flag("include_details"), Paging: q.paging(),
 		Filter: audit.ReadFilter(func(name string) string { return q[name] }),
 	})

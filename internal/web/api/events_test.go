@@ -13,7 +13,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/test/env"
-	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 func gzipped(text string) string {
@@ -78,7 +78,7 @@ func TestBodiesBeyondTheLimitsStoreNothing(t *testing.T) {
 	c.do(post, event, "Content-Encoding", "gzip").refused(400, "unreadable_body")
 	c.do(post, event, "Content-Encoding", "br").refused(415, "unsupported_encoding", "gzip")
 
-	bad := decode[web.Problem](c.do(post, event+`{"action":"a"}`+"\n"+event+`{"who":1}`).refused(422, "invalid_event"))
+	bad := decode[wire.Problem](c.do(post, event+`{"action":"a"}`+"\n"+event+`{"who":1}`).refused(422, "invalid_event"))
 	if len(bad.Errors) != 2 || bad.Errors[0].Line != 2 || bad.Errors[1].Line != 4 {
 		t.Errorf("the refused events are %+v", bad.Errors)
 	}

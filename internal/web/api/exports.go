@@ -4,17 +4,13 @@ import (
 	"net/http"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 type exportPage struct {
-	Exports    []audit.Export `json:"exports"`
-	NextCursor string         `json:"next_cursor"`
-}
-
-type confirmation struct {
-	SHA256 string `json:"sha256" doc:"The hash of the file as it arrived."`
+	Exports    []wire.Export `json:"exports"`
+	NextCursor string        `json:"next_cursor"`
 }
 
 func (a *api) routeExports() {
@@ -23,7 +19,7 @@ func (a *api) routeExports() {
 		pattern: "POST " + exports, id: "requestExport", summary: "Request a package",
 		role: audit.Admin, status: http.StatusAccepted, trailed: true,
 		header: []param{text("Idempotency-Key", "The same request under the same key gives the same export; another gives 409.")},
-	}, func(c *call, in service.ExportRequest) (audit.Export, error) {
+	}, func(c *call, in wire.ExportRequest) (wire.Export, error) {
 		x, err := a.svc.RequestExport(c.ctx, c.by, c.tenant, in, c.r.Header.Get("Idempotency-Key"))
 		if err == nil {
 			c.w.Header().Set("Location", "/v1/tenants/"+x.Tenant+"/exports/"+x.ID)
@@ -34,7 +30,7 @@ func (a *api) routeExports() {
 	handle(a, route{
 		pattern: "POST " + exports + "/preview", id: "previewExport", summary: "Check a request and count its records; the reason may be empty",
 		role: audit.Admin,
-	}, func(c *call, in service.ExportRequest) (service.Preview, error) {
+	}, func(c *call, in wire.ExportRequest) (wire.Preview, error) {
 		return a.svc.PreviewExport(c.ctx, c.by, c.tenant, in)
 	})
 
@@ -48,26 +44,26 @@ func (a *api) routeExports() {
 
 	handle(a, route{
 		pattern: "GET " + exports + "/{id}", id: "getExport", summary: "Show an export, with its downloads", role: audit.Admin,
-	}, func(c *call, _ none) (audit.Export, error) {
+	}, func(c *call, _ none) (wire.Export, error) {
 		web.Quiet(c.r) // clients poll this
 		return a.svc.Export(c.ctx, c.by, c.tenant, c.id)
 	})
 
 	handle(a, route{
 		pattern: "POST " + exports + "/{id}/cancel", id: "cancelExport", summary: "Cancel a queued or processing export", role: audit.Admin,
-	}, func(c *call, _ none) (audit.Export, error) { return a.svc.CancelExport(c.ctx, c.by, c.tenant, c.id) })
+	}, func(c *call, _ none) (wire.Export, error) { return a.svc.CancelExport(c.ctx, c.by, c.tenant, c.id) })
 
 	handle(a, route{
 		pattern: "POST " + exports + "/{id}/retry", id: "retryExport", summary: "Queue a failed or cancelled export again",
 		role: audit.Admin, status: http.StatusAccepted,
-	}, func(c *call, _ none) (audit.Export, error) { return a.svc.RetryExport(c.ctx, c.by, c.tenant, c.id) })
+	}, func(c *call, _ none) (wire.Export, error) { return a.svc.RetryExport(c.ctx, c.by, c.tenant, c.id) })
 
 	a.routeDownload(exports + "/{id}/download")
 
 	handle(a, route{
 		pattern: "POST " + exports + "/{id}/downloads/{download}/confirm", id: "confirmDownload",
 		summary: "Confirm that a download of one's own arrived whole", role: audit.Admin,
-	}, func(c *call, in confirmation) (none, error) {
+	}, func(c *call, in wire.Confirmation) (none, error) {
 		return none{}, a.svc.ConfirmDownload(c.ctx, c.by, c.tenant, c.id, c.r.PathValue("download"), in.SHA256)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // together sends the same request fifty times at once.
@@ -49,7 +50,7 @@ func TestAnIdempotencyKeyGivesOneExport(t *testing.T) {
 	c := startIdle(t, "--active-exports-per-admin=1")
 	ids := map[string]bool{}
 	for _, a := range c.together("POST "+exports, exportRequest, "Idempotency-Key", "k1") {
-		id := decode[audit.Export](a.want(202)).ID
+		id := decode[wire.Export](a.want(202)).ID
 		ids[id] = true
 		equal(t, "Location", a.header.Get("Location"), exports+"/"+id)
 	}
@@ -58,7 +59,7 @@ func TestAnIdempotencyKeyGivesOneExport(t *testing.T) {
 
 	c.do("POST "+exports, strings.Replace(exportRequest, "review", "other", 1), "Idempotency-Key", "k1").refused(409, "idempotency_conflict")
 	colleague := c.as(c.NewToken(audit.Admin, "default"))
-	if ids[decode[audit.Export](colleague.do("POST "+exports, exportRequest, "Idempotency-Key", "k1").want(202)).ID] {
+	if ids[decode[wire.Export](colleague.do("POST "+exports, exportRequest, "Idempotency-Key", "k1").want(202)).ID] {
 		t.Error("another requester's key gave the first one's export")
 	}
 }
@@ -86,7 +87,7 @@ func TestRefusedRequestsAndDownloadsAreOnTheTrail(t *testing.T) {
 	c := startIdle(t)
 	c.SetRetention("other", 0)
 	reader, stranger := c.as(c.NewToken(audit.Reader, "default")), c.as(c.NewToken(audit.Admin, "other"))
-	download := "POST " + exports + "/" + decode[audit.Export](c.do("POST "+exports, exportRequest).want(202)).ID + "/download"
+	download := "POST " + exports + "/" + decode[wire.Export](c.do("POST "+exports, exportRequest).want(202)).ID + "/download"
 
 	reader.do("POST "+exports, "{nonsense").want(403)
 	stranger.do("POST "+exports, exportRequest).want(404)
@@ -101,12 +102,12 @@ func TestRefusedRequestsAndDownloadsAreOnTheTrail(t *testing.T) {
 func TestAnExportIsCancelledAndRetriedOnlyInTurn(t *testing.T) {
 	t.Parallel()
 	c := startIdle(t)
-	path := exports + "/" + decode[audit.Export](c.do("POST "+exports, exportRequest).want(202)).ID
+	path := exports + "/" + decode[wire.Export](c.do("POST "+exports, exportRequest).want(202)).ID
 	c.do("POST "+path+"/retry", "").refused(409, "not_retryable")
-	equal(t, "status", decode[audit.Export](c.do("POST "+path+"/cancel", "").want(200)).Status, audit.ExportCancelled)
+	equal(t, "status", decode[wire.Export](c.do("POST "+path+"/cancel", "").want(200)).Status, audit.ExportCancelled)
 	c.do("POST "+path+"/download", "").refused(409, "not_ready", "cancelled")
 	equal(t, "queued exports", c.do("GET "+exports+"?status=queued", "").want(200).body, `{"exports":[],"next_cursor":""}`+"\n")
-	equal(t, "status", decode[audit.Export](c.do("POST "+path+"/retry", "").want(202)).Status, audit.ExportQueued)
+	equal(t, "status", decode[wire.Export](c.do("POST "+path+"/retry", "").want(202)).Status, audit.ExportQueued)
 }
 
 func TestSwitchedOffOperationsSayWhichFlag(t *testing.T) {

@@ -13,9 +13,8 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/test/env"
-	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
@@ -109,7 +108,7 @@ func (a answer) want(status int) answer {
 // refused demands a problem document whose detail or hint holds each of the texts.
 func (a answer) refused(status int, code string, texts ...string) answer {
 	a.t.Helper()
-	p := decode[web.Problem](a.want(status))
+	p := decode[wire.Problem](a.want(status))
 	if a.header.Get("Content-Type") != "application/problem+json" || p.Status != status || p.Code != code || p.Detail == "" ||
 		p.RequestID != a.header.Get("X-Request-Id") {
 		a.t.Fatalf("%s answered %s as %s, want a problem with the code %s", a.request, a.body, a.header.Get("Content-Type"), code)
@@ -131,7 +130,7 @@ func decode[T any](a answer) (v T) {
 }
 
 type eventPage struct {
-	Events     []service.Event
+	Events     []wire.Event
 	NextCursor string `json:"next_cursor"`
 }
 
@@ -145,10 +144,10 @@ func eventLines(first, count int) string {
 }
 
 // readyExport sends some events and returns their export, and the request that downloads it.
-func (c caller) readyExport() (audit.Export, string) {
+func (c caller) readyExport() (wire.Export, string) {
 	c.t.Helper()
 	c.do("POST "+events, eventLines(0, 200)).want(200)
-	x := c.Await("default", decode[audit.Export](c.do("POST "+exports, exportRequest).want(202)).ID)
+	x := c.Await("default", decode[wire.Export](c.do("POST "+exports, exportRequest).want(202)).ID)
 	if x.Status != audit.ExportReady {
 		c.t.Fatalf("the export is %s: %s", x.Status, x.ErrorMessage)
 	}

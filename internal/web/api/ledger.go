@@ -8,19 +8,8 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/check"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
-
-type checkRequest struct {
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
-	TZ   string `json:"tz,omitempty"`
-}
-
-type acknowledgement struct {
-	Consent ledger.Rollback `json:"consent" doc:"The pending rollback's consent, signed with the ledger key."`
-	Reason  string          `json:"reason"`
-}
 
 func (a *api) routeLedger() {
 	const path = "/v1/tenants/{tenant}/ledger"
@@ -30,17 +19,17 @@ func (a *api) routeLedger() {
 
 	handle(a, route{
 		pattern: "POST " + path + "/check", id: "checkLedger", summary: "Compare the stored events with the ledger", role: audit.Admin, long: true,
-	}, func(c *call, in checkRequest) (check.Report, error) {
+	}, func(c *call, in wire.CheckRequest) (check.Report, error) {
 		return a.svc.CheckLedger(c.ctx, c.by, c.tenant, in.From, in.To, in.TZ)
 	})
 
 	handle(a, route{
 		pattern: "GET " + path + "/rollback", id: "getRollback", summary: "Show the rollback that awaits consent", role: audit.Operator,
-	}, func(c *call, _ none) (service.PendingRollback, error) { return a.svc.Rollback(c.ctx, c.by, c.tenant) })
+	}, func(c *call, _ none) (wire.PendingRollback, error) { return a.svc.Rollback(c.ctx, c.by, c.tenant) })
 
 	handle(a, route{
 		pattern: "POST " + path + "/rollback", id: "acknowledgeRollback", summary: "Let sealing carry on from a restored database", role: audit.Operator,
-	}, func(c *call, in acknowledgement) (none, error) {
+	}, func(c *call, in wire.Acknowledgement) (none, error) {
 		return none{}, a.svc.AcknowledgeRollback(c.ctx, c.by, c.tenant, in.Consent, in.Reason)
 	})
 

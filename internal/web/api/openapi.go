@@ -12,7 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 type content = map[string]*huma.MediaType
@@ -66,7 +66,7 @@ func (a *api) describe(rt route, in, out content) *huma.Operation {
 			strconv.Itoa(rt.status): {Description: http.StatusText(rt.status), Content: out},
 			"default": {
 				Description: "A refusal",
-				Content:     content{"application/problem+json": {Schema: a.schema(reflect.TypeFor[web.Problem]())}},
+				Content:     content{"application/problem+json": {Schema: a.schema(reflect.TypeFor[wire.Problem]())}},
 			},
 		},
 	}

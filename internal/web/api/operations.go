@@ -1,18 +1,13 @@
 package api
 
-import "exhibit/internal/audit"
+import (
+	"exhibit/internal/audit"
+	"exhibit/internal/wire"
+)
 
 type outboxPage struct {
 	Events     []audit.OutboxEvent `json:"events"`
 	NextCursor string              `json:"next_cursor"`
-}
-
-type requeueRequest struct {
-	Reason string `json:"reason"`
-}
-
-type maintenanceRequest struct {
-	DryRun bool `json:"dry_run,omitempty" doc:"Count what would go, and change nothing."`
 }
 
 func (a *api) routeOperations() {
@@ -34,13 +29,13 @@ func (a *api) routeOperations() {
 
 	handle(a, route{
 		pattern: "POST /v1/outbox/{id}/requeue", id: "requeueOutboxEvent", summary: "Revive a dead outbox event", role: audit.Operator,
-	}, func(c *call, in requeueRequest) (audit.OutboxEvent, error) {
+	}, func(c *call, in wire.RequeueRequest) (audit.OutboxEvent, error) {
 		return a.svc.Requeue(c.ctx, c.by, c.id, in.Reason)
 	})
 
 	handle(a, route{
 		pattern: "POST /v1/maintenance/run", id: "runMaintenance", summary: "Run one maintenance pass", role: audit.Operator, long: true,
-	}, func(c *call, in maintenanceRequest) (audit.MaintenanceReport, error) {
+	}, func(c *call, in wire.MaintenanceRequest) (audit.MaintenanceReport, error) {
 		return a.svc.RunMaintenance(c.ctx, c.by, in.DryRun)
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // param is a parameter of a route. Its kind is a type of JSON Schema.
@@ -100,7 +100,7 @@ var lostPlus = regexp.MustCompile(`(:\d\d(?:\.\d+)?) (\d\d:\d\d)$`)
 // time restores the + of an offset, which a query turns into a space.
 func (q query) time(name string) string { return lostPlus.ReplaceAllString(q[name], "$1+$2") }
 
-func (q query) paging() service.Paging {
+func (q query) paging() wire.Paging {
 	limit, _ := q.number("limit")
-	return service.Paging{Limit: limit, Cursor: q["cursor"]}
+	return wire.Paging{Limit: limit, Cursor: q["cursor"]}
 }

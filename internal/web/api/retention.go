@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type holdPage struct {
@@ -27,7 +27,7 @@ func (a *api) routeRetention() {
 	const holds = "/v1/tenants/{tenant}/holds"
 	handle(a, route{
 		pattern: "POST " + holds, id: "placeHold", summary: "Keep a range from retention", role: audit.Admin, status: http.StatusCreated,
-	}, func(c *call, in service.HoldRequest) (audit.Hold, error) {
+	}, func(c *call, in wire.HoldRequest) (audit.Hold, error) {
 		return a.svc.PlaceHold(c.ctx, c.by, c.tenant, in)
 	})
 

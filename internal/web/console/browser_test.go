@@ -13,9 +13,9 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
@@ -70,7 +70,7 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 
 	b.click("#download")
 	x := s.exports()[0]
-	path := filepath.Join(b.downloads, service.FileName(x))
+	path := filepath.Join(b.downloads, x.FileName())
 	env.Eventually(t, "the package is downloaded", func() bool {
 		found, _ := filepath.Glob(path)
 		return found != nil
@@ -82,7 +82,7 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 	if m := report.Manifest; m.RecordCount != 100 || m.Reason != "Case 7" || m.RecordsName() != "records.jsonl" || !report.Trusted {
 		t.Errorf("the package is not the one asked for: %+v", m)
 	}
-	b.sees("#verify", "exhibit-verify "+service.FileName(x)+" --key keys.pem")
+	b.sees("#verify", "exhibit-verify "+x.FileName()+" --key keys.pem")
 	b.sees("#timeline", "Served to test admin")
 	b.follow("#custody")
 	b.sees("body", x.SHA256)
@@ -138,12 +138,12 @@ func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 		TargetID: markup("target"), SessionID: markup("session"), RequestID: markup("request"), Reason: markup("reason"),
 		ErrorCode: markup("code"), ErrorPreview: markup("preview"), Details: []byte(`{"note":"<b class=injected>details</b>"}`),
 	})
-	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, service.TenantSettings{AllowDetails: new(true)})
+	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, wire.TenantSettings{AllowDetails: new(true)})
 	test.Must(t, err)
-	token, err := s.Service.CreateToken(t.Context(), s.Operator, service.TokenRequest{Name: markup("name"), Role: audit.Operator})
+	token, err := s.Service.CreateToken(t.Context(), s.Operator, wire.TokenRequest{Name: markup("name"), Role: audit.Operator})
 	test.Must(t, err)
 	x := s.Await(audit.DefaultTenant, s.requestExport(markup("why")).ID)
-	_, err = s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, service.HoldRequest{From: x.From.String(), Reason: markup("hold")})
+	_, err = s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, wire.HoldRequest{From: x.From.String(), Reason: markup("hold")})
 	test.Must(t, err)
 
 	b := openTab(t, s)

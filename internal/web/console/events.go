@@ -13,6 +13,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // chartWait is how long a search and its histogram may take together. After that
@@ -49,7 +50,7 @@ type eventsPage struct {
 }
 
 type eventRow struct {
-	service.Event
+	wire.Event
 	Date, Clock, URL string
 }
 
@@ -94,7 +95,7 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 
 	counting, stop := context.WithTimeout(v.ctx, chartWait)
 	defer stop()
-	found, err := c.service.Search(v.ctx, v.by, v.tenant, service.Search{
+	found, err := c.service.Search(v.ctx, v.by, v.tenant, wire.Search{
 		From: w.From.String(), To: w.To.String(), Filter: audit.ReadFilter(scope.Get), Order: cmp.Or(scope.Get("order"), "desc"), Paging: v.paging(),
 	})
 	if err != nil {
@@ -142,7 +143,7 @@ const keyLayout = "%d.%d.%d"
 
 type eventPage struct {
 	frame
-	service.Event
+	wire.Event
 	// Local is the event's time in the zone of the search, unless that is UTC.
 	Local string
 	// Around leads to everything in the minutes around the event.

@@ -11,6 +11,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 type exportFormPage struct {
@@ -22,12 +23,12 @@ type exportFormPage struct {
 	Once           string
 	DetailsAllowed bool
 	// Refusal says why there is no Preview.
-	Preview service.Preview
+	Preview wire.Preview
 	Refusal *audit.Error
 }
 
-func exportRequestOf(form url.Values) service.ExportRequest {
-	return service.ExportRequest{
+func exportRequestOf(form url.Values) wire.ExportRequest {
+	return wire.ExportRequest{
 		From: form.Get("from"), To: form.Get("to"), TZ: form.Get("tz"), Reason: form.Get("reason"), Filter: audit.ReadFilter(form.Get),
 		Format: form.Get("format"), IncludeDetails: form.Has("include_details"), AllowDamaged: form.Has("allow_damaged"),
 		Recipients:    strings.Fields(strings.ReplaceAll(form.Get("recipients"), ",", " ")),

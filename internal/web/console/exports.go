@@ -10,14 +10,14 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/custody"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
-func exportPath(x audit.Export) string { return "/t/" + x.Tenant + "/exports/" + x.ID }
+func exportPath(x wire.Export) string { return "/t/" + x.Tenant + "/exports/" + x.ID }
 
 type exportsPage struct {
 	frame
-	Exports  []audit.Export
+	Exports  []wire.Export
 	Statuses []link
 	// Busy reports whether any of Exports is still to be built.
 	Busy  bool
@@ -54,7 +54,7 @@ func statusLinks(path, current string, statuses ...string) []link {
 
 type exportPage struct {
 	frame
-	X    audit.Export
+	X    wire.Export
 	Path string
 	// Verify is the command that a recipient runs.
 	Verify string
@@ -66,7 +66,7 @@ func (c *Console) export(v *visit) error {
 	if err != nil {
 		return err
 	}
-	verify := "exhibit-verify " + service.FileName(x) + " --key keys.pem"
+	verify := "exhibit-verify " + x.FileName() + " --key keys.pem"
 	if len(x.Recipients) > 0 {
 		verify += " --identity age-key.txt"
 	}
@@ -112,7 +112,7 @@ func (c *Console) download(v *visit) error {
 	defer d.Body.Close()
 	h := v.w.Header()
 	h.Set("Content-Type", "application/octet-stream")
-	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": service.FileName(d.Export)}))
+	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.Export.FileName()}))
 	h.Set("Content-Length", strconv.FormatInt(d.Export.Size, 10))
 	if _, err := io.CopyN(v.w, d.Body, d.Export.Size); err != nil {
 		c.service.Log.Warn("a download broke off", "export", d.Export.ID, "request_id", v.by.RequestID, "error", err)

@@ -13,9 +13,9 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
-	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 func TestADoubleClickRequestsOneExport(t *testing.T) {
@@ -158,7 +158,7 @@ func TestANewTokenIsShownOnce(t *testing.T) {
 		t.Error("the secret is shown again, or logged")
 	}
 	v.post("/operations/tokens/"+s.Operator.ID+"/revoke").is(http.StatusOK, "signed in with it yourself")
-	page, err := s.Service.Tokens(t.Context(), s.Operator, service.Paging{})
+	page, err := s.Service.Tokens(t.Context(), s.Operator, wire.Paging{})
 	if test.Must(t, err); page.Items[1].RevokedAt != 0 {
 		t.Error("the token was revoked without asking")
 	}

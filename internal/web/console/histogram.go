@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 const (
@@ -93,7 +93,7 @@ func (c *Console) countChart(ctx context.Context, v *visit, scope url.Values, w 
 }
 
 // chartOfEvents is countChart for a search of which these are all the events.
-func chartOfEvents(path string, scope url.Values, w window, events []service.Event) *chart {
+func chartOfEvents(path string, scope url.Values, w window, events []wire.Event) *chart {
 	s, cuts := w.cut()
 	counts := make([]int64, len(cuts)-1)
 	for _, e := range events {

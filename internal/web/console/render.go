@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
 	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 //go:embed templates static
@@ -86,7 +87,7 @@ func (c *Console) explain(v *visit, err error) *audit.Error {
 // refuse has the page that is rendered next tell of err.
 func (c *Console) refuse(v *visit, err error) {
 	v.frame.Problem, v.frame.Notice = c.explain(v, err), ""
-	v.frame.status = web.Status(v.frame.Problem.Kind)
+	v.frame.status = wire.Status(v.frame.Problem.Kind)
 }
 
 // again shows the page of a refused form once more, with the reason and what

@@ -8,6 +8,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // dayTotal sums a list of days.
@@ -81,7 +82,7 @@ func (c *Console) setRetention(v *visit) error {
 			return c.askToLower(v, would)
 		}
 	}
-	if _, err := c.service.SetTenant(v.ctx, v.by, v.tenant, service.TenantSettings{RetentionDays: days}); err != nil {
+	if _, err := c.service.SetTenant(v.ctx, v.by, v.tenant, wire.TenantSettings{RetentionDays: days}); err != nil {
 		return c.again(v, err, c.retention)
 	}
 	return v.done(v.frame.Base()+"/retention", "retention")
@@ -110,7 +111,7 @@ func (c *Console) askToLower(v *visit, would audit.Retention) error {
 }
 
 func (c *Console) placeHold(v *visit) error {
-	_, err := c.service.PlaceHold(v.ctx, v.by, v.tenant, service.HoldRequest{
+	_, err := c.service.PlaceHold(v.ctx, v.by, v.tenant, wire.HoldRequest{
 		From: v.form.Get("from"), To: v.form.Get("to"), TZ: v.form.Get("tz"), Reason: v.form.Get("reason"),
 	})
 	if err != nil {

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/test"
+	"exhibit/internal/wire"
 )
 
 func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
@@ -17,10 +17,10 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	s := start(t)
 	s.SetRetention("other", 0)
 	s.sendSample(10, lastDays(1))
-	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, service.TenantSettings{AllowDetails: new(true)})
+	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, wire.TenantSettings{AllowDetails: new(true)})
 	test.Must(t, err)
 	export := "/t/default/exports/" + s.Await(audit.DefaultTenant, s.requestExport("audit").ID).ID
-	hold, err := s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, service.HoldRequest{From: lastDays(1).From.String(), Reason: "matter"})
+	hold, err := s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, wire.HoldRequest{From: lastDays(1).From.String(), Reason: "matter"})
 	test.Must(t, err)
 	reader, admin := s.visit(s.NewToken(audit.Reader, audit.DefaultTenant)), s.visit(s.NewToken(audit.Admin, audit.DefaultTenant))
 	outsider := s.visit(s.NewToken(audit.Admin, "other"))
@@ -65,10 +65,10 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		"POST " + outbox + "/requeue", "POST /operations/tenants", "POST /operations/tokens", "POST /operations/tokens/" + s.Operator.ID + "/revoke",
 		"POST /operations/tenants/default",
 	}
-	successes := func() []service.Event {
-		page, err := s.Service.Search(t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: audit.FilterInput{Exact: audit.Exact{Status: audit.StatusSuccess}}})
+	successes := func() []wire.Event {
+		page, err := s.Service.Search(t.Context(), s.Operator, audit.TrailTenant, wire.Search{Filter: audit.FilterInput{Exact: audit.Exact{Status: audit.StatusSuccess}}})
 		test.Must(t, err)
-		return slices.DeleteFunc(page.Items, func(e service.Event) bool { return strings.HasPrefix(e.Actor, "exhibit:") })
+		return slices.DeleteFunc(page.Items, func(e wire.Event) bool { return strings.HasPrefix(e.Actor, "exhibit:") })
 	}
 	before := len(successes())
 	refused(reader, http.StatusForbidden, slices.Concat(forAdmins, forOperators)...)

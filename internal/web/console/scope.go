@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 // scopeOf returns the part of a form that selects events: a range, a zone and filters.
@@ -82,7 +82,7 @@ func (c *Console) resolve(v *visit, scope url.Values) (w window, err error) {
 
 // outermost returns the minute of the tenant's first event in an order.
 func (c *Console) outermost(v *visit, order string, otherwise time.Time) (audit.Micros, error) {
-	page, err := c.service.Search(v.ctx, v.by, v.tenant, service.Search{Order: order, Paging: service.Paging{Limit: 1}})
+	page, err := c.service.Search(v.ctx, v.by, v.tenant, wire.Search{Order: order, Paging: wire.Paging{Limit: 1}})
 	if len(page.Items) > 0 {
 		otherwise = page.Items[0].Time.UTC()
 	}

@@ -19,10 +19,10 @@ import (
 	"exhibit/internal/cli/sample"
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
-	"exhibit/internal/service"
 	"exhibit/internal/store"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
@@ -93,33 +93,33 @@ func (s site) sendSample(n int, r audit.Range) []audit.Submission {
 	return events
 }
 
-func (s site) requestExport(reason string) audit.Export {
+func (s site) requestExport(reason string) wire.Export {
 	s.t.Helper()
 	r := lastDays(3)
 	x, err := s.Service.RequestExport(s.t.Context(), s.Operator, audit.DefaultTenant,
-		service.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: reason}, "")
+		wire.ExportRequest{From: r.From.String(), To: r.To.String(), Reason: reason}, "")
 	test.Must(s.t, err)
 	return x
 }
 
-func (s site) exports() []audit.Export {
+func (s site) exports() []wire.Export {
 	s.t.Helper()
-	page, err := s.Service.Exports(s.t.Context(), s.Operator, audit.DefaultTenant, "", service.Paging{})
+	page, err := s.Service.Exports(s.t.Context(), s.Operator, audit.DefaultTenant, "", wire.Paging{})
 	test.Must(s.t, err)
 	return page.Items
 }
 
 func (s site) holds() []audit.Hold {
 	s.t.Helper()
-	page, err := s.Service.Holds(s.t.Context(), s.Operator, audit.DefaultTenant, false, service.Paging{})
+	page, err := s.Service.Holds(s.t.Context(), s.Operator, audit.DefaultTenant, false, wire.Paging{})
 	test.Must(s.t, err)
 	return page.Items
 }
 
 // trail returns the trail's entries of one action, oldest first.
-func (s site) trail(action string) []service.Event {
+func (s site) trail(action string) []wire.Event {
 	s.t.Helper()
-	page, err := s.Service.Search(s.t.Context(), s.Operator, audit.TrailTenant, service.Search{Filter: audit.FilterInput{Exact: audit.Exact{Action: action}}})
+	page, err := s.Service.Search(s.t.Context(), s.Operator, audit.TrailTenant, wire.Search{Filter: audit.FilterInput{Exact: audit.Exact{Action: action}}})
 	test.Must(s.t, err)
 	return page.Items
 }

@@ -7,6 +7,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 const tenantsPath = "/operations/tenants"
@@ -37,18 +38,18 @@ func (c *Console) createTenant(v *visit) error {
 	if slices.Contains(v.frame.Tenants, name) {
 		err = audit.Errorf(audit.Conflict, "tenant_exists", "there is a tenant %s already", name).WithHint("choose another name")
 	}
-	return c.saveTenant(v, name, service.TenantSettings{RetentionDays: days}, err)
+	return c.saveTenant(v, name, wire.TenantSettings{RetentionDays: days}, err)
 }
 
 func (c *Console) changeTenant(v *visit) error {
 	rate, rateErr := wholeNumber(v.form, "rate_limit")
 	shards, shardsErr := wholeNumber(v.form, "shards")
-	settings := service.TenantSettings{AllowDetails: new(v.form.Has("allow_details")), RateLimit: rate, Shards: shards}
+	settings := wire.TenantSettings{AllowDetails: new(v.form.Has("allow_details")), RateLimit: rate, Shards: shards}
 	return c.saveTenant(v, v.r.PathValue("name"), settings, cmp.Or(rateErr, shardsErr))
 }
 
 // saveTenant applies the settings, unless reading them gave an error.
-func (c *Console) saveTenant(v *visit, name string, settings service.TenantSettings, err error) error {
+func (c *Console) saveTenant(v *visit, name string, settings wire.TenantSettings, err error) error {
 	if err == nil {
 		_, err = c.service.SetTenant(v.ctx, v.by, name, settings)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/wire"
 )
 
 const tokensPath = "/operations/tokens"
@@ -16,13 +17,13 @@ type tokensPage struct {
 	Roles  []audit.Role
 	Now    audit.Micros
 	// New is the token that this very request made.
-	New   *service.NewToken
+	New   *wire.NewToken
 	Pager pager
 }
 
 func (c *Console) tokens(v *visit) error { return c.showTokens(v, nil) }
 
-func (c *Console) showTokens(v *visit, made *service.NewToken) error {
+func (c *Console) showTokens(v *visit, made *wire.NewToken) error {
 	found, err := c.service.Tokens(v.ctx, v.by, v.paging())
 	if err != nil && made == nil {
 		return err
@@ -37,7 +38,7 @@ func (c *Console) showTokens(v *visit, made *service.NewToken) error {
 }
 
 func (c *Console) createToken(v *visit) error {
-	request := service.TokenRequest{Name: v.form.Get("name"), Role: audit.Role(v.form.Get("role")), ExpiresAt: v.form.Get("expires_at")}
+	request := wire.TokenRequest{Name: v.form.Get("name"), Role: audit.Role(v.form.Get("role")), ExpiresAt: v.form.Get("expires_at")}
 	if request.Role != audit.Operator {
 		request.Tenant = v.form.Get("tenant")
 	}

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/service"
 	"exhibit/internal/web"
+	"exhibit/internal/wire"
 )
 
 const (
@@ -192,8 +192,8 @@ func (v *visit) done(path, notice string) error {
 	return v.redirect(path, url.Values{"done": {notice}})
 }
 
-func (v *visit) paging() service.Paging {
-	return service.Paging{Limit: listLimit, Cursor: v.form.Get("cursor")}
+func (v *visit) paging() wire.Paging {
+	return wire.Paging{Limit: listLimit, Cursor: v.form.Get("cursor")}
 }
 
 // pager holds the links of a list. Each is empty if it leads nowhere.

@@ -1,0 +1,51 @@
+package wire
+
+import (
+	"encoding/json"
+
+	"exhibit/internal/audit"
+)
+
+// Search asks for a page of events. A missing bound is open.
+type Search struct {
+	From, To, TZ string
+	Filter       audit.FilterInput
+	// Order is "asc", the default, or "desc".
+	Order string
+	// IncludeDetails needs an admin and the tenant's allow_details.
+	IncludeDetails bool
+	Paging
+}
+
+// Event is an event as a search shows it.
+type Event struct {
+	Time                 audit.Micros    `json:"time"`
+	ID                   string          `json:"id"`
+	Actor                string          `json:"actor"`
+	Action               string          `json:"action"`
+	Status               string          `json:"status"`
+	TargetType           string          `json:"target_type"`
+	TargetID             string          `json:"target_id"`
+	SessionID            string          `json:"session_id"`
+	RequestID            string          `json:"request_id"`
+	Reason               string          `json:"reason"`
+	ErrorCode            string          `json:"error_code"`
+	ErrorPreview         string          `json:"error_preview"`
+	IPFingerprint        string          `json:"ip_fingerprint"`
+	UserAgentFingerprint string          `json:"user_agent_fingerprint"`
+	ReceivedAt           audit.Micros    `json:"received_at"`
+	Position             uint32          `json:"position"`
+	Details              json.RawMessage `json:"details,omitempty"`
+}
+
+// Import is a sender's statement of a file that it has imported. The server
+// has not seen the file.
+type Import struct {
+	Name       string `json:"name"`
+	SHA256     string `json:"sha256,omitempty"`
+	Format     string `json:"format,omitempty"`
+	Size       int64  `json:"size,omitempty"`
+	Accepted   int    `json:"accepted,omitempty"`
+	Duplicates int    `json:"duplicates,omitempty"`
+	Rejected   int    `json:"rejected,omitempty"`
+}

@@ -1,0 +1,76 @@
+package wire
+
+import (
+	"fmt"
+
+	"exhibit/internal/audit"
+)
+
+// ExportRequest asks for a package.
+type ExportRequest struct {
+	From   string            `json:"from"`
+	To     string            `json:"to"`
+	TZ     string            `json:"tz,omitempty"`
+	Reason string            `json:"reason"`
+	Filter audit.FilterInput `json:"filter,omitzero"`
+
+	Format         string   `json:"format,omitempty"`
+	IncludeDetails bool     `json:"include_details,omitempty"`
+	AllowDamaged   bool     `json:"allow_damaged,omitempty"`
+	Recipients     []string `json:"recipients,omitempty"`
+	// PreserveUntil is a time, or a date through which the package is kept.
+	PreserveUntil string `json:"preserve_until,omitempty"`
+}
+
+// Preview is what a request would export if it were made now.
+type Preview struct {
+	audit.Range
+	Records int64 `json:"records"`
+}
+
+// Export is a request for a package, and what came of it. Times that have not
+// come yet are zero.
+type Export struct {
+	ID     string             `json:"id"`
+	Tenant string             `json:"tenant"`
+	Status audit.ExportStatus `json:"status"`
+	audit.Range
+	TZ     string       `json:"tz"`
+	Filter audit.Filter `json:"filter"`
+	Reason string       `json:"reason"`
+	audit.Options
+
+	// RequestedBy is the requester's name; RequesterID is its token or subject.
+	RequestedBy string       `json:"requested_by"`
+	RequesterID string       `json:"requester_id"`
+	RequestedAt audit.Micros `json:"requested_at"`
+	StartedAt   audit.Micros `json:"started_at,omitempty"`
+	FinishedAt  audit.Micros `json:"finished_at,omitempty"`
+	ExpiresAt   audit.Micros `json:"expires_at,omitempty"`
+
+	Attempts int            `json:"attempts"`
+	Progress audit.Progress `json:"progress"`
+	audit.Result
+
+	// ErrorCode is set once the export has failed. ErrorMessage also tells of
+	// the last attempt while the export is retrying.
+	ErrorCode    string `json:"error_code,omitempty"`
+	ErrorMessage string `json:"error_message,omitempty"`
+
+	Downloads []audit.Download `json:"downloads"`
+}
+
+// FileName returns the name under which a package is offered. It holds none of
+// the requester's text.
+func (x Export) FileName() string {
+	name := fmt.Sprintf("exhibit-%s-%s.zip", x.Tenant, x.ID)
+	if len(x.Recipients) > 0 {
+		name += ".age"
+	}
+	return name
+}
+
+// Confirmation is a caller's word that a download arrived whole.
+type Confirmation struct {
+	SHA256 string `json:"sha256" doc:"The hash of the file as it arrived."`
+}
