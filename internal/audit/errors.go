@@ -3,6 +3,7 @@ package audit
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -28,13 +29,28 @@ const (
 // Error is a refusal that is safe to show to the caller. Any other error is
 // internal: it is logged, and the caller sees none of its text.
 type Error struct {
-	Kind       Kind
-	Code       string // stable, for programs
-	Message    string // names the cause
-	Hint       string // names the mend
+	Kind    Kind
+	Code    string // stable, for programs
+	Message string // names the cause
+	// Hint says how to fix it, in words that are true in the API, the command and
+	// the console alike. Where they would not be, Fix is set in its place.
+	Hint       string
+	Fix        *Fix
 	RetryAfter time.Duration
 	// Events lists every refused event of a batch, in order.
 	Events []EventError
+}
+
+// Fix names a field whose change would cure a refusal. The API, the command and
+// the console each put it into their own words.
+type Fix struct {
+	// Field is a field of the request or, if Tenant is set, one of that tenant's settings.
+	Field  string `json:"field"`
+	Tenant string `json:"tenant,omitempty"`
+	// Value is one that would be accepted.
+	Value string `json:"value"`
+	// Note is the rest of the hint.
+	Note string `json:"note,omitempty"`
 }
 
 // Errorf returns a refusal.
@@ -46,6 +62,20 @@ func Errorf(kind Kind, code, format string, args ...any) *Error {
 func (e *Error) WithHint(format string, args ...any) *Error {
 	e.Hint = fmt.Sprintf(format, args...)
 	return e
+}
+
+// WithFix sets the fix and returns e.
+func (e *Error) WithFix(f Fix) *Error {
+	e.Fix = &f
+	return e
+}
+
+// HintIn returns the hint, with the fix as word puts it if there is one.
+func (e *Error) HintIn(word func(Fix) string) string {
+	if e.Fix == nil {
+		return e.Hint
+	}
+	return strings.TrimSuffix(word(*e.Fix)+"; "+e.Fix.Note, "; ")
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -93,7 +123,7 @@ func RefuseEvents(events []EventError) *Error {
 		e.Message += fmt.Sprintf(" (and %d more refused)", len(events)-1)
 	}
 	e.Events = events
-	return e.WithHint("nothing of this batch was stored; mend or remove the refused events and send it again")
+	return e.WithHint("nothing of this batch was stored; correct or remove the refused events and send it again")
 }
 
 // NoSuch is the answer for an id that names nothing the caller may see.

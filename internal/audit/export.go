@@ -142,12 +142,6 @@ func ParseObjectKey(key string) (l Lease, preserved, ok bool) {
 	return Lease{ExportID: parts[2], Token: parts[3]}, parts[1] == PreservedPrefix, true
 }
 
-// TooManyRecords refuses an export that has at least count records.
-func TooManyRecords(count, limit int64) *Error {
-	return Errorf(Invalid, CodeTooManyRecords, "the export has at least %d records, and the limit is %d", count, limit).
-		WithHint("split the range, add a filter, or raise --max-export-records")
-}
-
 // LedgerHalted refuses what needs a new head from a sealer that signs none.
 func LedgerHalted(reason string) *Error {
 	return Errorf(Conflict, CodeLedgerHalted, "sealing is halted: %s", reason)
@@ -156,7 +150,7 @@ func LedgerHalted(reason string) *Error {
 // DetailsNotAllowed refuses to show the details of a tenant's events.
 func DetailsNotAllowed(tenant string) *Error {
 	return Errorf(Forbidden, "details_not_allowed", "include_details is not allowed for tenant %s", tenant).
-		WithHint("an operator allows it with `exhibit tenant set %s --allow-details`", tenant)
+		WithFix(Fix{Field: "allow_details", Tenant: tenant, Value: "true"})
 }
 
 // PackageExpired refuses the download of a package past its life.

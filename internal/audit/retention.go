@@ -1,5 +1,7 @@
 package audit
 
+import "fmt"
+
 // Hold keeps retention from purging any day that its range touches.
 type Hold struct {
 	ID     string `json:"id"`
@@ -58,4 +60,22 @@ type MaintenanceReport struct {
 type PurgedDay struct {
 	Tenant string `json:"tenant"`
 	DayCount
+}
+
+// RangePurged refuses r, of which retention has purged first, last and perhaps
+// days between them. newest is the tenant's latest purged day.
+func RangePurged(r Range, first, last, newest Day) *Error {
+	which := first.String()
+	if last != first {
+		which += " to " + last.String()
+	}
+	e := Errorf(Invalid, "range_purged", "the range covers days that retention has purged: %s (UTC)", which)
+	const keep = "to keep older events from now on, raise the tenant's retention or place a hold"
+	switch {
+	case last < r.LastDay():
+		return e.WithFix(Fix{Field: "from", Value: (last + 1).String(), Note: "that is a UTC date; " + keep})
+	case first > r.FirstDay():
+		return e.WithFix(Fix{Field: "to", Value: (first - 1).String(), Note: fmt.Sprintf("or start on %s or later; those are UTC dates; %s", newest+1, keep)})
+	}
+	return e.WithFix(Fix{Field: "from", Value: (newest + 1).String(), Note: "that is a UTC date, and the range must end after it; " + keep})
 }

@@ -42,7 +42,7 @@ func ValidTenantName(name string) bool { return tenantName.MatchString(name) }
 // that the caller may not see.
 func NoSuchTenant(name string) *Error {
 	return Errorf(NotFound, "tenant_not_found", "there is no tenant %.80q", name).
-		WithHint("check the name; an operator creates tenants with `exhibit tenant set NAME`")
+		WithHint("check the name, or have an operator create the tenant")
 }
 
 // Horizon returns the oldest instant that retention keeps at now.
@@ -66,8 +66,7 @@ func (t Tenant) Admit(events []Event, now Micros, purged map[Day]bool) error {
 			code, message = CodeDayPurged, fmt.Sprintf("retention has purged %s, and a purged day takes no more events", at.Day())
 		case at < horizon:
 			code, message = CodeBeyondRetention, fmt.Sprintf(
-				"%s is older than the tenant's retention of %d days; to keep it, run `exhibit tenant set %s --retention-days 0`",
-				at, t.RetentionDays, t.Name)
+				"%s is older than the tenant's retention of %d days; to keep it, set the tenant's retention_days to 0", at, t.RetentionDays)
 		case at > latest:
 			code, message = CodeInFuture, fmt.Sprintf("%s is more than 24 hours ahead; check the sender's clock", at)
 		default:

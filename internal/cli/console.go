@@ -39,7 +39,7 @@ func (c *console) complain(message, hint string) {
 func (c *console) report(err error) {
 	hint := ""
 	if e, ok := errors.AsType[*audit.Error](err); ok {
-		hint = e.Hint
+		hint = hintFor(e)
 	}
 	c.complain(err.Error(), hint)
 }

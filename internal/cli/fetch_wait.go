@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"regexp"
-	"strings"
 	"time"
 
 	"exhibit/internal/audit"
@@ -124,22 +122,4 @@ func neverAnswered(err error) bool {
 func (f *fetch) notef(format string, args ...any) {
 	f.bar.clear()
 	f.con.notef(format, args...)
-}
-
-// exportCommand returns a command that a hint can offer.
-func exportCommand(verb string, x wire.Export) string {
-	command := "exhibit exports " + verb + " " + shellWord(x.ID)
-	if x.Tenant != audit.DefaultTenant {
-		command += " --tenant " + shellWord(x.Tenant)
-	}
-	return command
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"exhibit/dispatcher"
+	"exhibit/internal/audit"
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/install"
 	"exhibit/internal/maintenance"
 	"exhibit/internal/sealer"
 	"exhibit/internal/service"
-	"exhibit/internal/store/postgres"
 	"exhibit/internal/stream/rollup"
 	"exhibit/worker"
 )
@@ -96,7 +96,7 @@ func (s *Server) newService() *service.Service {
 			Ledgers: b.DB.Ledgers, Trail: b.DB.Trail, Health: b.DB.Health,
 		},
 		Events: b.Events, Archive: b.Archive, Keys: b.Keys, Intake: b.NewIntake(), Maintenance: s.newMaintenance(),
-		Limits: postgres.Limits{
+		Limits: audit.Limits{
 			MaxDays: f.MaxExportDays, MaxRecords: f.MaxExportRecords,
 			PerHour: f.ExportsPerHour, ActivePerAdmin: f.ActiveExportsPerAdmin, Active: f.ActiveExports,
 		},

@@ -13,7 +13,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (audit.Caller
 	t, found, err := s.DB.Access.LiveToken(ctx, audit.HashToken(secret))
 	if err == nil && !found {
 		err = audit.Errorf(audit.Unauthenticated, "unauthenticated", "the token is missing, unknown, revoked or expired").
-			WithHint("send Authorization: Bearer TOKEN; an operator makes tokens with `exhibit token create`")
+			WithHint("send it as Authorization: Bearer TOKEN, or ask an operator for a new one")
 	}
 	return audit.Caller{ID: t.ID, Name: t.Name, Role: t.Role, Tenant: t.Tenant}, err
 }

@@ -26,7 +26,7 @@ func pageSize(p wire.Paging) (int, error) {
 
 func badCursor(why string) error {
 	return audit.Errorf(audit.Invalid, "invalid_cursor", "cursor %s", why).
-		WithHint("pass next_cursor unchanged, with the same query, or start again without one")
+		WithHint("a cursor works only unchanged, and with the query that gave it; start again from the first page")
 }
 
 // listByID returns a page of things that are listed by id, newest first.

@@ -29,7 +29,7 @@ type Config struct {
 	Keys        *keys.Keys
 	Intake      *intake.Intake
 	Maintenance *maintenance.Maintenance
-	Limits      postgres.Limits
+	Limits      audit.Limits
 	// DownloadRate caps each download, in bytes a second; 0 is no cap.
 	DownloadRate int64
 	Off          Switches

@@ -2,6 +2,7 @@ package web
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -45,6 +46,14 @@ func WriteProblemAs(w http.ResponseWriter, r *http.Request, status int, e *audit
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(wire.Problem{ // fails only if the client has gone
 		Type: "about:blank", Title: http.StatusText(status), Status: status,
-		Code: e.Code, Detail: e.Message, Hint: e.Hint, RequestID: x.id, Errors: e.Events,
+		Code: e.Code, Detail: e.Message, Hint: e.HintIn(wordFix), Fix: e.Fix, RequestID: x.id, Errors: e.Events,
 	})
+}
+
+// wordFix puts a fix into the API's words.
+func wordFix(f audit.Fix) string {
+	if f.Tenant != "" {
+		return fmt.Sprintf("an operator can set %s to %s with PUT /v1/tenants/%s", f.Field, f.Value, f.Tenant)
+	}
+	return fmt.Sprintf("set %q to %s", f.Field, f.Value)
 }

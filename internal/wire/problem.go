@@ -15,6 +15,7 @@ type Problem struct {
 	Code      string             `json:"code" doc:"Stable, for programs."`
 	Detail    string             `json:"detail" doc:"Names the cause."`
 	Hint      string             `json:"hint,omitempty" doc:"Says how to fix it."`
+	Fix       *audit.Fix         `json:"fix,omitempty" doc:"What the hint says, for a program that words its own."`
 	RequestID string             `json:"request_id,omitempty"`
 	Errors    []audit.EventError `json:"errors,omitempty" doc:"Every refused event of a batch."`
 }

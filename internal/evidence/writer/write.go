@@ -145,8 +145,7 @@ func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 	block := []byte(format.Header())
 	emit := func(e *audit.Event, segment int64) (err error) {
 		if x.manifest.RecordCount++; x.MaxRecords > 0 && x.manifest.RecordCount > x.MaxRecords {
-			return audit.Errorf(audit.Invalid, audit.CodeTooManyRecords, "the export has more than %d records", x.MaxRecords).
-				WithHint("split the range, add a filter, or raise --max-export-records")
+			return audit.TooManyRecords(x.manifest.RecordCount, x.MaxRecords)
 		}
 		if block = format.Append(block, e, segment); len(block) >= blockSize {
 			block, err = relay.swap(block)

@@ -102,7 +102,7 @@ func (s *Outbox) Requeue(ctx context.Context, id string) (o audit.OutboxEvent, e
 			return audit.Errorf(audit.Conflict, "not_dead", "the outbox event is %s, and only a dead one can be requeued", o.Status)
 		case at.UTC().Sub(o.DeadAt.UTC()) >= audit.RequeueWindow:
 			return audit.Errorf(audit.Conflict, "requeue_window_passed", "the outbox event has been dead for more than 24 hours").
-				WithHint("its export fails; an admin can then run `exhibit exports retry %s`", o.ExportID)
+				WithHint("its export fails; an admin can then retry export %s", o.ExportID)
 		case !o.Wanted:
 			return audit.Errorf(audit.Conflict, "not_wanted", "export %s no longer waits for this outbox event", o.ExportID)
 		}

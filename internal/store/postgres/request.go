@@ -24,7 +24,7 @@ type Request struct {
 
 // Request commits an export, its job, its outbox event and its entry on
 // the trail, or none of them.
-func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limits Limits) (x audit.Export, err error) {
+func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limits audit.Limits) (x audit.Export, err error) {
 	id, tenant := NewID(), r.Tenant
 	committing := false
 	err = s.inRequestTx(ctx, func(tx pgx.Tx) error {
@@ -62,7 +62,7 @@ func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limit
 
 // Retry queues a failed or cancelled export again, with fresh attempts,
 // if it would be accepted as a new request.
-func (s *Exports) Retry(ctx context.Context, by audit.Caller, tenant, id string, limits Limits) (x audit.Export, err error) {
+func (s *Exports) Retry(ctx context.Context, by audit.Caller, tenant, id string, limits audit.Limits) (x audit.Export, err error) {
 	err = s.inRequestTx(ctx, func(tx pgx.Tx) error {
 		if x, err = lockExport(ctx, tx, tenant, id); err != nil {
 			return err

@@ -26,6 +26,7 @@ var formatters = template.FuncMap{
 	"sentence": sentence,
 	"short":    func(id string) string { return id[max(len(id)-8, 0):] },
 	"text":     audit.EscapeUnprintable.Text,
+	"hint":     func(e *audit.Error) string { return e.HintIn(wordFix) },
 	"filter":   evidence.DescribeFilter,
 	"keyID":    ledger.KeyID,
 	"between":  func(from, to audit.Micros) string { return duration(to.UTC().Sub(from.UTC())) },
@@ -107,4 +108,17 @@ func sentence(message string) string {
 		message = string(unicode.ToUpper(first)) + message[width:]
 	}
 	return strings.TrimSuffix(message, ".") + "."
+}
+
+// wordFix puts a fix into the words of the console's forms.
+func wordFix(f audit.Fix) string {
+	switch {
+	case f.Tenant != "":
+		return "an operator can change that on the Tenants page"
+	case f.Field == "from":
+		return "start the range on " + f.Value
+	case f.Field == "to":
+		return "end the range on " + f.Value
+	}
+	return "set " + strings.ReplaceAll(f.Field, "_", " ") + " to " + f.Value
 }
