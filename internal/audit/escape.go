@@ -21,19 +21,20 @@ var (
 
 // Text returns s with Go's escapes, such as \n and \u202e.
 func (e Escaper) Text(s string) string {
-	return e.replace(s, func(b *strings.Builder, r rune) { b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'")) })
+	return e.Replace(s, func(b *strings.Builder, r rune) { b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'")) })
 }
 
 // JSON returns compact JSON with the escapes that encoding/json leaves out.
 func (e Escaper) JSON(s string) string {
-	return e.replace(s, func(b *strings.Builder, r rune) {
+	return e.Replace(s, func(b *strings.Builder, r rune) {
 		for _, unit := range utf16.AppendRune(nil, r) {
 			fmt.Fprintf(b, `\u%04x`, unit)
 		}
 	})
 }
 
-func (e Escaper) replace(s string, spell func(*strings.Builder, rune)) string {
+// Replace returns s with what spell writes in place of each character to be spelt out.
+func (e Escaper) Replace(s string, spell func(*strings.Builder, rune)) string {
 	var b strings.Builder
 	for _, r := range s {
 		if e(r) {

@@ -39,7 +39,7 @@ func newExportRig(t *testing.T, args ...string) *exportRig {
 	r := &exportRig{Server: servertest.Start(t, args...), t: t, folder: t.TempDir(), day: time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly)}
 	r.url = r.URL
 	events := strings.Repeat(`{"time":"`+r.day+`T12:00:00Z","action":"login"}`+"\n", 500)
-	if _, err := r.Service.Submit(t.Context(), r.Operator, "default", []byte(events)); err != nil {
+	if _, err := r.Submit("default", []byte(events)); err != nil {
 		t.Fatal(err)
 	}
 	return r

@@ -11,9 +11,14 @@ import (
 	"exhibit/internal/wire"
 )
 
-// Submit stores the events in body, which is JSON in any form that intake takes.
-func (s *Service) Submit(ctx context.Context, by audit.Caller, tenant string, body []byte) (audit.Receipt, error) {
+// Submit stores the events of a body, which is JSON in any form that intake
+// takes. It calls read only for a caller who may write.
+func (s *Service) Submit(ctx context.Context, by audit.Caller, tenant string, read func() ([]byte, error)) (audit.Receipt, error) {
 	t, err := s.openForWriting(ctx, by, tenant)
+	if err != nil {
+		return audit.Receipt{}, err
+	}
+	body, err := read()
 	if err != nil {
 		return audit.Receipt{}, err
 	}

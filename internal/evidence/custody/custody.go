@@ -11,7 +11,6 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/wire"
@@ -57,13 +56,5 @@ func Write(w io.Writer, x wire.Export, now time.Time) error {
 
 // plain spells out the characters that would reorder or hide what the page says.
 func plain(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
-			fmt.Fprintf(&b, "[%U]", r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
+	return audit.EscapeControls.Replace(s, func(b *strings.Builder, r rune) { fmt.Fprintf(b, "[%U]", r) })
 }

@@ -166,3 +166,8 @@ func (s *Server) Object(x wire.Export) audit.Object {
 	test.Must(s.t, err)
 	return record.Object
 }
+
+// Submit sends events as the operator.
+func (s *Server) Submit(tenant string, body []byte) (audit.Receipt, error) {
+	return s.Service.Submit(s.t.Context(), s.Operator, tenant, func() ([]byte, error) { return body, nil })
+}

@@ -163,7 +163,7 @@ func TestRefusalOfAPurgedRangeNamesOneThatWorks(t *testing.T) {
 	for _, span := range []audit.Range{daysBack(100, 100), daysBack(101, 100)} {
 		_, err := r.tryRequest(tenant, requestFor(span), "")
 		wantCode(t, err, "range_purged")
-		if hint := service.Explain(err).Hint; !strings.Contains(hint, (today - 97).String()) {
+		if hint := service.Explain(err).HintIn(func(f audit.Fix) string { return f.Value }); !strings.Contains(hint, (today - 97).String()) {
 			t.Errorf("the hint %q does not name the first day after the purged ones", hint)
 		}
 	}

@@ -81,7 +81,7 @@ func (r *rig) sendLarge(id string, at audit.Micros) {
 	r.t.Helper()
 	line, err := json.Marshal(audit.Submission{Time: at.UTC(), ID: id, Action: "file.read", Details: []byte(`{"list":[` + strings.Repeat("1,", 5000) + `1]}`)})
 	test.Must(r.t, err)
-	_, err = r.Service.Submit(r.t.Context(), r.Operator, tenant, line)
+	_, err = r.Submit(tenant, line)
 	test.Must(r.t, err)
 }
 

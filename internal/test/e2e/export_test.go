@@ -50,7 +50,7 @@ func TestFilteredPackageVerifiesButIsNotComplete(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store eventStore) {
 		r := start(t, store.args(t)...)
 		events := r.send(5, noon(2), noon(1))
-		_, err := r.Service.Submit(t.Context(), r.Operator, tenant,
+		_, err := r.Submit(tenant,
 			[]byte(`{"time":"`+noon(1).String()+`","id":"acme/elsewhere","action":"login","source_ip":"198.51.100.1"}`))
 		test.Must(t, err)
 		request := requestFor(daysBack(2, 1))
@@ -105,7 +105,7 @@ func TestPackagesVerifyAcrossARotationOfEverySecret(t *testing.T) {
 	unsealed := r.send(3, noon(1))
 	test.Must(t, keys.Open(keys.Paths{Dir: r.Data}).Rotate())
 	after := r.send(3, noon(1)+60e6)
-	receipt, err := r.Service.Submit(t.Context(), r.Operator, tenant, body(before))
+	receipt, err := r.Submit(tenant, body(before))
 	if err != nil || receipt.Duplicates != 3 {
 		t.Errorf("resending after the rotation gave %+v, %v; want 3 duplicates", receipt, err)
 	}

@@ -102,7 +102,7 @@ func (f *freezer) release(r *rig) int64 {
 func (r *rig) freeze(f *freezer, events []event) (outcome chan error) {
 	outcome = make(chan error, 1)
 	go func() {
-		_, err := r.Service.Submit(r.t.Context(), r.Operator, tenant, body(events))
+		_, err := r.Submit(tenant, body(events))
 		outcome <- err
 	}()
 	r.eventually("the writer is frozen", func() bool { return f.held.Load()+f.puts.Load() == int64(len(events)) })

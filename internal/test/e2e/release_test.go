@@ -67,7 +67,7 @@ func reopen(t *testing.T, dir string) {
 		r.ready(x)
 	}
 	kept := recordedEvents[3:]
-	if receipt, err := r.Service.Submit(ctx, r.Operator, tenant, body(kept)); err != nil || receipt.Duplicates != len(kept) {
+	if receipt, err := r.Submit(tenant, body(kept)); err != nil || receipt.Duplicates != len(kept) {
 		t.Errorf("resending gave %+v, %v; want only duplicates", receipt, err)
 	}
 	r.acknowledged(tenant, recordedEvents)

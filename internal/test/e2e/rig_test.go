@@ -130,7 +130,7 @@ func body(events []event) []byte {
 }
 
 func (r *rig) trySend(tenant string, events []event) error {
-	_, err := r.Service.Submit(r.t.Context(), r.Operator, tenant, body(events))
+	_, err := r.Submit(tenant, body(events))
 	if err == nil {
 		r.acknowledged(tenant, events)
 	}

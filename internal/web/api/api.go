@@ -1,6 +1,7 @@
 // Package api serves the service's operations over HTTP, and their OpenAPI
-// document. A request is judged in this order: its token (401), its tenant
-// (404), its role (403), and only then what it asks.
+// document. A request is checked in this order: its token (401), its tenant
+// (404), its role (403), and only then what it asks. Tenant and role are the
+// service's to check.
 package api
 
 import (
@@ -50,14 +51,15 @@ const (
 // route describes an operation, both to the router and to the OpenAPI document.
 type route struct {
 	pattern, id, summary string
-	role                 audit.Role
+	// role is the least that the service lets do it.
+	role audit.Role
 	// status is that of success, if it is not 200, or 204 for no answer.
 	status int
 	// query and header list the parameters. Any other in the query is refused.
 	query, header []param
-	// trailed hands the request to the service even if its caller is not
-	// allowed, since the service puts that refusal on the trail.
-	trailed bool
+	// recordsRefusals says that the service puts a refusal on the trail, and so
+	// must see a caller who is not allowed even if the request is malformed.
+	recordsRefusals bool
 	// long exempts the handler from the time limit.
 	long bool
 	// sender marks the route that takes events, where every microsecond counts.
@@ -76,8 +78,6 @@ type call struct {
 	tenant string
 	id     string
 	query  query
-	// denied is why the caller is not allowed. Only trailed routes see it set.
-	denied error
 }
 
 // handle serves an operation that takes and answers JSON.
@@ -89,8 +89,8 @@ func handle[In, Out any](a *api, rt route, do func(*call, In) (Out, error)) {
 	a.describe(rt, a.jsonContent(reflect.TypeFor[In]()), a.jsonContent(reflect.TypeFor[Out]()))
 	a.serve(rt, func(c *call) error {
 		var in In
-		if err := readJSON(c.r, &in); err != nil && c.denied == nil {
-			return a.afterTenant(c, err)
+		if err := a.refuseMalformed(c, rt, readJSON(c.r, &in)); err != nil {
+			return err
 		}
 		out, err := do(c, in)
 		if err != nil {
@@ -128,30 +128,32 @@ func (a *api) admit(c *call, rt route) (err error) {
 		return err
 	}
 	c.by = web.Caller(c.r, by)
-	role := rt.role
-	if role == anyToken {
-		role = by.Role
-	}
-	if c.denied = service.Authorize(by, cmp.Or(c.tenant, by.Tenant), role); c.denied != nil && !rt.trailed {
-		return c.denied
-	}
-	if c.query, err = parseQuery(c.r.URL.RawQuery, rt.query); err != nil && c.denied == nil {
-		return a.afterTenant(c, err)
-	}
 	if rt.long {
 		web.AllowLong(c.r)
 	}
-	return nil
+	c.query, err = parseQuery(c.r.URL.RawQuery, rt.query)
+	return a.refuseMalformed(c, rt, err)
 }
 
-// afterTenant returns what is wrong with a request, unless its tenant does not
-// exist, which comes first. Only PUT may name a tenant that is yet to be.
-func (a *api) afterTenant(c *call, wrong error) error {
-	if c.tenant == "" || c.r.Method == http.MethodPut {
-		return wrong
+// refuseMalformed returns the answer to a request that cannot be read, and so
+// never reaches the service: a wrong tenant or role still comes before the flaw.
+// It returns nil if the request is to go on.
+func (a *api) refuseMalformed(c *call, rt route, flaw error) error {
+	if flaw == nil {
+		return nil
+	}
+	role := rt.role
+	if role == anyToken {
+		role = c.by.Role
+	}
+	switch denied := service.Authorize(c.by, cmp.Or(c.tenant, c.by.Tenant), role); {
+	case denied != nil && rt.recordsRefusals:
+		return nil
+	case denied != nil || c.tenant == "" || c.r.Method == http.MethodPut: // PUT may name a new tenant
+		return cmp.Or(denied, flaw)
 	}
 	_, err := a.svc.Tenant(c.ctx, c.by, c.tenant)
-	return cmp.Or(err, wrong)
+	return cmp.Or(err, flaw)
 }
 
 func bearer(r *http.Request) string {

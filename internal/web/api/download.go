@@ -2,9 +2,7 @@ package api
 
 import (
 	"fmt"
-	"io"
 	"math"
-	"mime"
 	"net/http"
 	"strconv"
 	"strings"
@@ -22,7 +20,7 @@ const headerDownloadID = "Exhibit-Download-Id"
 func (a *api) routeDownload(path string) {
 	rt := route{
 		pattern: "POST " + path, id: "downloadExport", summary: "Download a package; the trail records it first",
-		role: audit.Admin, status: http.StatusOK, trailed: true,
+		role: audit.Admin, status: http.StatusOK, recordsRefusals: true,
 		header: []param{text("Range", "One range of bytes."), text("If-Range", "The ETag of the part that the client has.")},
 	}
 	file := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
@@ -58,7 +56,6 @@ func (a *api) download(c *call) error {
 
 	x, status := d.Export, http.StatusOK
 	last = min(last, x.Size-1)
-	length := last - d.Offset + 1
 	if partial {
 		status = http.StatusPartialContent
 		h.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", d.Offset, last, x.Size))
@@ -67,37 +64,14 @@ func (a *api) download(c *call) error {
 	if len(x.Recipients) > 0 {
 		h.Set("Content-Type", "application/octet-stream")
 	}
-	h.Set("Content-Length", strconv.FormatInt(length, 10))
-	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": x.FileName()}))
 	h.Set("Accept-Ranges", "bytes")
 	h.Set("ETag", etag(x))
 	h.Set(headerDownloadID, d.ID)
-	c.w.WriteHeader(status)
-
-	source := &watchedReader{Reader: d.Body}
-	if _, err := io.CopyN(c.w, source, length); err != nil {
-		if source.err != nil && c.ctx.Err() == nil {
-			a.log.Warn("the archive broke off a download", "request_id", web.RequestID(c.r), "export", x.ID, "error", source.err)
-		}
-		// Only a broken connection tells every client that this is not all.
-		panic(http.ErrAbortHandler)
-	}
+	web.SendPackage(c.w, c.r, a.log, status, x, d.Body, last-d.Offset+1)
 	return nil
 }
 
 func etag(x wire.Export) string { return `"` + x.SHA256 + `"` }
-
-// watchedReader keeps its reader's error apart from a writer's, which would
-// put the client's address in the log.
-type watchedReader struct {
-	io.Reader
-	err error
-}
-
-func (w *watchedReader) Read(p []byte) (n int, _ error) {
-	n, w.err = w.Reader.Read(p)
-	return n, w.err
-}
 
 // parseRange reads a single range of bytes. A negative first counts from the
 // end. Any other Range asks for everything, as RFC 9110 allows.

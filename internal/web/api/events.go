@@ -55,11 +55,7 @@ func (a *api) sendEvents(c *call) error {
 	web.Quiet(c.r)
 	var held room
 	defer held.shrink(0)
-	body, err := a.bodies.read(c, &held)
-	if err != nil {
-		return a.afterTenant(c, err)
-	}
-	receipt, err := a.svc.Submit(c.ctx, c.by, c.tenant, body)
+	receipt, err := a.svc.Submit(c.ctx, c.by, c.tenant, func() ([]byte, error) { return a.bodies.read(c, &held) })
 	if err != nil {
 		return err
 	}

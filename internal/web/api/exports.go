@@ -17,7 +17,7 @@ func (a *api) routeExports() {
 	const exports = "/v1/tenants/{tenant}/exports"
 	handle(a, route{
 		pattern: "POST " + exports, id: "requestExport", summary: "Request a package",
-		role: audit.Admin, status: http.StatusAccepted, trailed: true,
+		role: audit.Admin, status: http.StatusAccepted, recordsRefusals: true,
 		header: []param{text("Idempotency-Key", "The same request under the same key gives the same export; another gives 409.")},
 	}, func(c *call, in wire.ExportRequest) (wire.Export, error) {
 		x, err := a.svc.RequestExport(c.ctx, c.by, c.tenant, in, c.r.Header.Get("Idempotency-Key"))
@@ -55,7 +55,7 @@ func (a *api) routeExports() {
 
 	handle(a, route{
 		pattern: "POST " + exports + "/{id}/retry", id: "retryExport", summary: "Queue a failed or cancelled export again",
-		role: audit.Admin, status: http.StatusAccepted,
+		role: audit.Admin, status: http.StatusAccepted, recordsRefusals: true,
 	}, func(c *call, _ none) (wire.Export, error) { return a.svc.RetryExport(c.ctx, c.by, c.tenant, c.id) })
 
 	a.routeDownload(exports + "/{id}/download")

@@ -2,14 +2,12 @@ package console
 
 import (
 	"bytes"
-	"io"
-	"mime"
 	"net/http"
-	"strconv"
 	"time"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/custody"
+	"exhibit/internal/web"
 	"exhibit/internal/wire"
 )
 
@@ -110,13 +108,7 @@ func (c *Console) download(v *visit) error {
 		return c.again(v, err, c.export)
 	}
 	defer d.Body.Close()
-	h := v.w.Header()
-	h.Set("Content-Type", "application/octet-stream")
-	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.Export.FileName()}))
-	h.Set("Content-Length", strconv.FormatInt(d.Export.Size, 10))
-	if _, err := io.CopyN(v.w, d.Body, d.Export.Size); err != nil {
-		c.service.Log.Warn("a download broke off", "export", d.Export.ID, "request_id", v.by.RequestID, "error", err)
-		panic(http.ErrAbortHandler) // the browser must not keep a short file as a whole one
-	}
+	v.w.Header().Set("Content-Type", "application/octet-stream")
+	web.SendPackage(v.w, v.r, c.service.Log, http.StatusOK, d.Export, d.Body, d.Export.Size)
 	return nil
 }

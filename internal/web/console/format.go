@@ -1,9 +1,12 @@
 package console
 
 import (
-	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"html/template"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -16,9 +19,9 @@ import (
 
 // formatters all return plain strings, which the templates escape.
 var formatters = template.FuncMap{
-	"number":   number,
+	"number":   humanize.Comma,
 	"count":    count,
-	"size":     size,
+	"size":     func(n int64) string { return humanize.IBytes(uint64(n)) },
 	"utc":      utc,
 	"bound":    bound,
 	"span":     span,
@@ -32,30 +35,8 @@ var formatters = template.FuncMap{
 	"between":  func(from, to audit.Micros) string { return duration(to.UTC().Sub(from.UTC())) },
 }
 
-func number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
 func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
-
-func size(bytes int64) string {
-	if bytes < 1024 {
-		return count(bytes, "byte")
-	}
-	value, unit := float64(bytes)/1024, 0
-	for ; value >= 1024; unit++ {
-		value /= 1024
-	}
-	return fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit])
+	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, noun+"s")
 }
 
 func utc(m audit.Micros) string { return m.UTC().Format(time.DateTime) + " UTC" }
@@ -85,16 +66,13 @@ func span(r audit.Range) string {
 	return r.FirstDay().String() + " to " + r.LastDay().String()
 }
 
+var durationUnits = []humanize.RelTimeMagnitude{
+	{D: time.Minute, Format: "%d s", DivBy: time.Second}, {D: 2 * time.Hour, Format: "%d min", DivBy: time.Minute},
+	{D: 2 * day, Format: "%d h", DivBy: time.Hour}, {D: math.MaxInt64, Format: "%d days", DivBy: day},
+}
+
 func duration(d time.Duration) string {
-	switch d = max(d, 0); {
-	case d < time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
-	case d < time.Hour:
-		return fmt.Sprintf("%d min", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
-	}
-	return count(int64(d/(24*time.Hour)), "day")
+	return humanize.CustomRelTime(time.Time{}, time.Time{}.Add(max(d, 0)), "", "", durationUnits)
 }
 
 // sentence dresses a message that was written for a terminal.
