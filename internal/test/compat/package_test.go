@@ -144,7 +144,7 @@ func (r packageRules) checkMembers(t *testing.T, entry, content string) {
 
 func (r packageRules) checkSpelling(t *testing.T, what, spelling, text string) {
 	if !regexp.MustCompile(`(?s)^(` + r.Spellings[spelling] + `)$`).MatchString(strings.TrimSpace(text)) {
-		t.Errorf("%s is %s, which is not spelled as a %s", what, text, spelling)
+		t.Errorf("%s is %#q, want the spelling %q", what, text, spelling)
 	}
 }
 
