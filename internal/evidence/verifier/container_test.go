@@ -1,4 +1,4 @@
-package evidence_test
+package verifier_test
 
 import (
 	"archive/zip"
@@ -20,6 +20,16 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/test"
 )
+
+func unpack(t testing.TB, files evidencetest.Files) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "package")
+	for name, content := range files {
+		test.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		test.Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
+	}
+	return dir
+}
 
 func TestUnpackedOrRezippedPackageVerifies(t *testing.T) {
 	files := evidencetest.Unzip(t, sample(t, audit.Options{}))

@@ -1,4 +1,4 @@
-package evidence_test
+package verifier_test
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package evidence_test
+package writer_test
 
 import (
 	"archive/zip"

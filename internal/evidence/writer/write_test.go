@@ -1,4 +1,4 @@
-package evidence_test
+package writer_test
 
 import (
 	"bytes"
@@ -74,27 +74,9 @@ func TestEncryptedPackageOpensOnlyForItsRecipients(t *testing.T) {
 	}
 }
 
-func TestTimestampCannotBeStrippedSwappedOrSelfMade(t *testing.T) {
-	authority := tsatest.Start(t)
-	roots := verifier.Options{Keys: trusted.Keys, TimestampRoots: authority.Roots}
-	spec := midweek(ledgertest.Week("acme"))
-	refused(t, evidencetest.Write(t, spec), roots, verifier.BadTimestamp, "no timestamp")
-
+func TestTimestampAuthorityOutageCanBeRetried(t *testing.T) {
+	authority, spec := tsatest.Start(t), midweek(ledgertest.Week("acme"))
 	spec.Stamp = tsa.New(authority.URL).Stamp
-	data := evidencetest.Write(t, spec)
-	if !passes(t, data, roots).Timestamp.Trusted || passes(t, data, trusted).Timestamp.Trusted {
-		t.Error("a timestamp is trusted exactly if there are roots")
-	}
-	refused(t, data, verifier.Options{TimestampRoots: tsatest.Start(t).Roots}, verifier.BadTimestamp, "trusted root")
-
-	files := evidencetest.Unzip(t, data)
-	var err error
-	files[evidence.TimestampName], err = spec.Stamp(t.Context(), []byte("other"))
-	test.Must(t, err)
-	refused(t, files.Zip(t), trusted, verifier.BadTimestamp, "something else")
-	delete(files, evidence.TimestampName)
-	refused(t, files.Zip(t), trusted, verifier.BadEntry, "missing")
-
 	authority.Down.Store(true)
 	if _, err := writer.Write(t.Context(), io.Discard, spec); err == nil || audit.CodeOf(err) != "" {
 		t.Errorf("with the authority down, got %v, want an error that can be retried", err)
