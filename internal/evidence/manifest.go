@@ -9,8 +9,11 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Format is the manifest's name for this version of the package format.
-const Format = "exhibit.package.v1"
+// FormatV1 is the format that the manifest of a version 1 package names.
+const FormatV1 = "exhibit.package.v1"
+
+// Format is the format of the packages that are written.
+const Format = FormatV1
 
 // The entries of a package.
 const (
@@ -26,7 +29,7 @@ const (
 	SumsName      = "SHA256SUMS"
 )
 
-// Manifest is what the package key signs.
+// Manifest is manifest.json in version 1. The package key signs it.
 type Manifest struct {
 	Format   string `json:"format"`
 	ExportID string `json:"export_id"`

@@ -4,6 +4,7 @@ package verifier
 import (
 	"context"
 	"crypto/x509"
+	"encoding/json"
 	"time"
 
 	"filippo.io/age"
@@ -56,30 +57,40 @@ func Verify(ctx context.Context, path string, opts Options) (Report, error) {
 	}
 	defer c.Close()
 	v := &verifier{Options: opts, files: c, report: Report{Trusted: len(opts.Keys) > 0, Ignored: c.ignored}}
-	for _, check := range []func() error{v.checkManifest, v.checkFiles, v.checkTimestamp, v.checkDays, v.checkBaseline} {
-		if err := check(); err != nil {
-			return Report{}, err
-		}
-	}
-	if err := v.checkRecords(ctx); err != nil {
+	if err := v.verify(ctx); err != nil {
 		return Report{}, err
-	}
-	if err := v.checkSums(); err != nil {
-		return Report{}, err
-	}
-	if opts.RequireComplete && !v.report.Complete {
-		return Report{}, refuse(Incomplete, "", "the package has a filter, so it cannot prove that nothing was left out").
-			withHint("ask the sender for the same range without a filter")
 	}
 	return v.report, nil
 }
 
+// verify hands the package to the rules of the version that its manifest names.
+func (v *verifier) verify(ctx context.Context) (err error) {
+	if v.manifest, err = v.files.read(evidence.ManifestName, maxTextSize); err != nil {
+		return err
+	}
+	if v.signature, err = v.files.read(evidence.SignatureName, maxTextSize); err != nil {
+		return err
+	}
+	// Read leniently, since the other members depend on the version. If even
+	// that fails, version 1's strict decoding says what is wrong.
+	var header struct{ Format string }
+	switch err := json.Unmarshal(v.manifest, &header); {
+	case err != nil, header.Format == evidence.FormatV1:
+		return v.verifyV1(ctx)
+	default:
+		return refuse(BadManifest, evidence.ManifestName, "its format is %.40q, and this program reads %q", header.Format, evidence.FormatV1).
+			withHint("a newer package needs a newer exhibit-verify")
+	}
+}
+
+// verifier holds the state of one Verify. Its methods serve every version of the
+// format unless their name ends in one.
 type verifier struct {
 	Options
 	files  *container
 	report Report
 
-	signature []byte
+	manifest, signature []byte // as they are in the package
 	// sums holds what SHA256SUMS must list: the manifest's files, then the
 	// entries that the manifest cannot cover.
 	sums []evidence.File
