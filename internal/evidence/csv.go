@@ -15,7 +15,7 @@ import (
 // cells, and reads rows of any length into memory.
 type csvCodec struct {
 	details        bool
-	time, received clock
+	time, received timeColumn
 	cells          []string
 }
 
@@ -55,8 +55,9 @@ const (
 
 var cellBytes = [256]byte{',': wantsQuotes, '"': wantsQuotes, '\r': wantsQuotes, '\n': wantsQuotes, ';': splitsCell}
 
-// startsPlainly reports whether a value's first byte rules out a guard there.
-func startsPlainly(value string) bool {
+// startNeedsNoGuard reports whether a value's first byte shows that it
+// cannot start a formula.
+func startNeedsNoGuard(value string) bool {
 	c := value[0]
 	return '0' <= c && c <= '9' || 'A' <= c && c < utf8.RuneSelf
 }
@@ -69,7 +70,7 @@ func appendCell(b []byte, value string) []byte {
 	for i := range len(value) {
 		seen |= cellBytes[value[i]]
 	}
-	if seen&splitsCell != 0 || !startsPlainly(value) {
+	if seen&splitsCell != 0 || !startNeedsNoGuard(value) {
 		value = guard(value)
 	}
 	if seen&wantsQuotes == 0 {
@@ -98,7 +99,7 @@ func (*csvCodec) End(data string) int {
 	}
 }
 
-// The places of the columns that follow the texts.
+// The indexes of the columns that follow the event's text fields.
 const (
 	receivedColumn = 14 + iota
 	positionColumn
@@ -156,10 +157,10 @@ func (c *csvCodec) badCell(column int, how string) error {
 	return fmt.Errorf("its %s %s", c.columns()[column], how)
 }
 
-// cellValue takes the guard off. Leaves cover values, so it also refuses a cell
-// whose guard is missing: that could be done unnoticed otherwise.
+// cellValue removes the formula guard, and refuses a cell that lacks a guard it
+// needs. Leaves hash the unguarded value, so the proof would not notice that.
 func cellValue(cell string, semicolons bool) (string, bool) {
-	if cell == "" || !semicolons && startsPlainly(cell) {
+	if cell == "" || !semicolons && startNeedsNoGuard(cell) {
 		return cell, true
 	}
 	value := unguard(cell)

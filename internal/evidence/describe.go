@@ -7,8 +7,8 @@ import (
 	"exhibit/internal/audit"
 )
 
-// DescribeFilter puts a filter into words. Values are quoted, so that they can
-// forge neither a line nor a terminal escape.
+// DescribeFilter puts a filter into words. Values are quoted, so that they
+// cannot inject a line break or a terminal escape sequence.
 func DescribeFilter(f audit.Filter) string {
 	var parts []string
 	for _, c := range f.Conditions() {

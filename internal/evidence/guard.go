@@ -5,9 +5,9 @@ import (
 	"unicode"
 )
 
-// guard keeps spreadsheets from reading any part of a value as a formula. It
-// also guards after each semicolon, where many locales start a new cell
-// whether or not the value is quoted.
+// guard puts an apostrophe before a value that a spreadsheet could read as a
+// formula. It does the same after each semicolon, where many locales start a new
+// cell whether or not the value is quoted.
 func guard(value string) string {
 	if !strings.Contains(value, ";") && !needsGuard(value) {
 		return value
@@ -36,16 +36,17 @@ func needsGuard(part string) bool {
 		case '=', '+', '-', '@', '＝', '＋', '－', '＠':
 			return true
 		}
-		if !overlooked(r) {
+		if !skippedBySpreadsheets(r) {
 			break
 		}
 	}
 	return false
 }
 
-// overlooked reports whether a spreadsheet may skip r on its way to a formula.
-// The list is part of the format, so it names no Unicode category that grows.
-func overlooked(r rune) bool {
+// skippedBySpreadsheets reports whether a spreadsheet may ignore r before a
+// formula. The list is part of the format, so it uses no Unicode category that a
+// later version of Unicode could extend.
+func skippedBySpreadsheets(r rune) bool {
 	return r == '"' || unicode.IsSpace(r) || r == 0xAD || r == 0x180E || r == 0xFEFF ||
 		0x200B <= r && r <= 0x200F || 0x202A <= r && r <= 0x202E || 0x2060 <= r && r <= 0x206F
 }

@@ -16,8 +16,8 @@ import (
 // it would write, so that no two JSON parsers can disagree about a row.
 type jsonlCodec struct {
 	details        bool
-	time, received clock
-	again          []byte
+	time, received timeColumn
+	encoded        []byte
 }
 
 func (*jsonlCodec) Header() string { return "" }
@@ -42,7 +42,7 @@ func (c *jsonlCodec) Append(b []byte, e *audit.Event, segment int64) []byte {
 		case len(e.Details) == 0:
 		case json.Valid(e.Details) && !bytes.ContainsAny(e.Details, "\r\n"):
 			b = append(append(b, `,"details":`...), e.Details...)
-		default: // only damage gets here, and must not be able to forge fields or rows
+		default: // details that were tampered with: quoted, so that they cannot forge fields or rows
 			b = appendString(append(b, `,"details":`...), string(e.Details))
 		}
 	}
@@ -67,8 +67,8 @@ func (*jsonlCodec) End(data string) int { return strings.IndexByte(data, '\n') +
 
 var errJSONRow = errors.New("it is not a JSON object with the members, order and spelling of the format")
 
-// Parse takes the values by their place and ignores what lies between them;
-// writing the row again then checks every byte.
+// Parse takes the values by position and ignores what lies between them. It then
+// encodes the row again and compares, which checks every byte.
 func (c *jsonlCodec) Parse(row string, e *audit.Event) (int64, error) {
 	rest := row
 	e.Time, _ = c.time.parse(nextValue(&rest))
@@ -84,7 +84,7 @@ func (c *jsonlCodec) Parse(row string, e *audit.Event) (int64, error) {
 		_, details, _ := strings.Cut(rest, ":")
 		e.Details = append(e.Details[:0], strings.TrimSuffix(details, "}\n")...)
 	}
-	if c.again = c.Append(c.again[:0], e, int64(segment)); string(c.again) != row {
+	if c.encoded = c.Append(c.encoded[:0], e, int64(segment)); string(c.encoded) != row {
 		return 0, errJSONRow
 	}
 	return int64(segment), nil

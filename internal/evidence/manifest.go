@@ -43,11 +43,11 @@ type Manifest struct {
 	SnapshotAt  audit.Micros  `json:"snapshot_at"`
 	RecordCount int64         `json:"record_count"`
 	Options     audit.Options `json:"options"`
-	// Timestamped promises manifest.tsr, so that nobody can strip it.
+	// Timestamped makes manifest.tsr required, so that removing it is noticed.
 	Timestamped bool `json:"timestamped"`
 	// Damage, if it lists anything, makes the package fail verification.
 	Damage []string `json:"damage,omitempty"`
-	// PublicKey says which key signed. It earns no trust by being here.
+	// PublicKey says which key signed. It is trusted only if the key file lists it.
 	PublicKey ed25519.PublicKey `json:"public_key"`
 	Files     []File            `json:"files"`
 }

@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	env.Main(m)
 }
 
-// instants are few, so that events share them and bounds fall on them.
+// drawInstant picks among few instants, so that events often share a time and the
+// ends of a range often fall exactly on an event.
 func drawInstant(t *rapid.T) audit.Micros {
 	return at(rapid.IntRange(0, 4).Draw(t, "day"), 6*rapid.IntRange(0, 3).Draw(t, "quarter")) + audit.Micros(rapid.IntRange(-1, 1).Draw(t, "off"))
 }
@@ -52,7 +53,7 @@ func drawLog(t *rapid.T) (l *ledgertest.Log, sealedBy audit.Micros) {
 	return l, sealedBy
 }
 
-func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
+func TestEveryGenuinePackagePassesAndEveryMutationFails(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "package.zip")
 	rapid.Check(t, func(t *rapid.T) {
 		check := func(data []byte) error {
@@ -69,9 +70,9 @@ func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
 		if rapid.Bool().Draw(t, "index") {
 			spec.Events = ledgertest.Lagging{Log: l}
 		}
-		honest := evidencetest.Write(t, spec)
-		test.Must(t, check(honest))
-		test.Must(t, check(evidencetest.Open(t, honest).Sign(key).Zip(t)))
+		genuine := evidencetest.Write(t, spec)
+		test.Must(t, check(genuine))
+		test.Must(t, check(evidencetest.Open(t, genuine).Sign(key).Zip(t)))
 
 		var want []audit.Event
 		for e := range l.Scan(t.Context(), audit.Query{Range: x.Range, Filter: x.Filter, Details: x.IncludeDetails}) {
@@ -80,17 +81,17 @@ func TestEveryHonestPackagePassesAndEveryMutationFails(t *testing.T) {
 				want[len(want)-1].Details = append([]byte{}, e.Details...)
 			}
 		}
-		if got := evidencetest.Open(t, honest).Events(); !reflect.DeepEqual(got, want) {
+		if got := evidencetest.Open(t, genuine).Events(); !reflect.DeepEqual(got, want) {
 			t.Fatalf("the package holds\n%+v, want\n%+v", got, want)
 		}
 
 		pick := func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "place") }
 		for _, f := range rapid.Permutation(evidencetest.Forgeries(key)).Draw(t, "forgeries")[:6] {
-			if p := evidencetest.Open(t, honest); f.Apply(p, pick) && check(p.Sign(key).Zip(t)) == nil {
+			if p := evidencetest.Open(t, genuine); f.Apply(p, pick) && check(p.Sign(key).Zip(t)) == nil {
 				t.Fatalf("%s passes", f.Name)
 			}
 		}
-		files := evidencetest.Unzip(t, honest)
+		files := evidencetest.Unzip(t, genuine)
 		m := files.Manifest(t)
 		name := rapid.SampledFrom([]string{m.RecordsName(), evidence.SegmentsName, evidence.LeavesName}).Draw(t, "file")
 		if content := files[name]; len(content) > 0 {

@@ -5,8 +5,8 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Days is the content of proof/days.json: the head, and its tree from left to
-// right.
+// Days is the content of proof/days.json: the head, and the steps that rebuild
+// its tree of days from left to right.
 type Days struct {
 	Head  ledger.Head `json:"head"`
 	Steps []DayStep   `json:"steps"`
@@ -19,7 +19,7 @@ type DayStep struct {
 	Day       *ledger.Day   `json:"day,omitempty"`
 }
 
-// DayGap stands for days that are withheld.
+// DayGap replaces Count days that the package does not show by their subtree hashes.
 type DayGap struct {
 	Count int64         `json:"count"`
 	Nodes []ledger.Hash `json:"nodes"`
@@ -31,7 +31,7 @@ type DayNeighbour struct {
 	Digest ledger.Hash `json:"digest"`
 }
 
-// The steps of proof/segments.bin and proof/leaves.bin.
+// The bytes that start each step of proof/segments.bin and proof/leaves.bin.
 const (
 	StepGap       = 'G'
 	StepSegment   = 'S'

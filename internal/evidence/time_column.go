@@ -2,14 +2,14 @@ package evidence
 
 import "exhibit/internal/audit"
 
-// clock writes and reads the times of one column in audit.TimeLayout. It keeps
-// the last date, which rarely changes from row to row.
-type clock struct {
+// timeColumn writes and reads the times of one column in audit.TimeLayout. It
+// caches the last date, which rarely changes from row to row.
+type timeColumn struct {
 	day  audit.Range
 	date string
 }
 
-func (c *clock) append(b []byte, t audit.Micros) []byte {
+func (c *timeColumn) append(b []byte, t audit.Micros) []byte {
 	if !c.day.Contains(t) {
 		c.day, c.date = t.Day().Range(), t.Day().String()
 	}
@@ -23,7 +23,7 @@ func (c *clock) append(b []byte, t audit.Micros) []byte {
 }
 
 // parse accepts only what append writes.
-func (c *clock) parse(s string) (audit.Micros, bool) {
+func (c *timeColumn) parse(s string) (audit.Micros, bool) {
 	if len(s) != len(audit.TimeLayout) || s[10] != 'T' || s[13] != ':' || s[16] != ':' || s[19] != '.' || s[26] != 'Z' {
 		return 0, false
 	}

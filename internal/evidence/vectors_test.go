@@ -89,8 +89,8 @@ func writeVectors(t *testing.T) {
 	put("complete", "signed-again", evidencetest.Open(t, plain).Sign(key).Zip(t))
 	for cause, names := range forgeryCauses {
 		for _, f := range evidencetest.Forgeries(key) {
-			for _, honest := range [][]byte{plain, details, filtered} {
-				if p := evidencetest.Open(t, honest); slices.Contains(strings.Fields(names), f.Name) && f.Apply(p, evidencetest.Middle) {
+			for _, genuine := range [][]byte{plain, details, filtered} {
+				if p := evidencetest.Open(t, genuine); slices.Contains(strings.Fields(names), f.Name) && f.Apply(p, evidencetest.Middle) {
 					put(cause, f.Name, p.Sign(key).Zip(t))
 					break
 				}

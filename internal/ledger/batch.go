@@ -9,14 +9,15 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Batch holds the leaves that one intake transaction stored on one day. It
-// waits in Postgres until the sealer takes it.
+// Batch holds the leaves of one write to the event store that fall on one day.
+// It waits in Postgres until the sealer puts them into a segment.
 type Batch struct {
 	Tenant     string
 	Day        audit.Day
 	ReceivedAt audit.Micros
 	Leaves     []byte // EncodeLeaves
-	// MAC shows that intake, and not a database writer, made the batch.
+	// MAC shows that intake, and not someone with write access to the database,
+	// made the batch.
 	MAC []byte
 }
 
@@ -36,7 +37,7 @@ func NewBatches(secret []byte, tenant string, leaves []Leaf) []Batch {
 	return batches
 }
 
-// Authentic reports whether the batch's MAC holds under one of the secrets.
+// Authentic reports whether the batch's MAC is valid under one of the secrets.
 func (b Batch) Authentic(secrets [][]byte) bool {
 	return slices.ContainsFunc(secrets, func(secret []byte) bool { return hmac.Equal(b.MAC, b.mac(secret)) })
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 )
 
-// Each kind of thing that is hashed or signed starts with its own prefix.
+// Each kind of thing that is hashed or signed starts with its own prefix, so that
+// one kind cannot be passed off as another.
 const (
 	prefixDetails  = "exhibit.details.v1\n"
 	prefixEvent    = "exhibit.event.v1\n"
@@ -70,11 +71,11 @@ func (t Tree) End() uint64 { return t.r.End() }
 // Append adds one leaf hash.
 func (t Tree) Append(leaf Hash) {
 	if err := t.r.Append(leaf[:], nil); err != nil {
-		panic("ledger: " + err.Error()) // only a corrupt range fails, and Extend admits none
+		panic("ledger: " + err.Error()) // only a corrupt range fails, and Extend accepts none
 	}
 }
 
-// Nodes returns the hashes that stand for the run, from left to right.
+// Nodes returns the subtree hashes that cover the run, from left to right.
 func (t Tree) Nodes() []Hash {
 	nodes := make([]Hash, len(t.r.Hashes()))
 	for i, h := range t.r.Hashes() {
@@ -99,11 +100,11 @@ func (t Tree) Extend(end uint64, nodes []Hash) error {
 // Join adds a run that starts where t ends.
 func (t Tree) Join(next Tree) {
 	if err := t.r.AppendRange(next.r, nil); err != nil {
-		panic("ledger: " + err.Error()) // the runs do not touch
+		panic("ledger: " + err.Error()) // next does not start where t ends
 	}
 }
 
-// NodeCount returns how many Nodes stand for the leaves from begin to end.
+// NodeCount returns how many Nodes cover the leaves from begin to end.
 func NodeCount(begin, end uint64) int { return compact.RangeSize(begin, end) }
 
 // Root returns the root of a run that starts at leaf 0.

@@ -21,9 +21,9 @@ type Head struct {
 	Days     int64        `json:"days"`
 	Root     Hash         `json:"root"`
 	// Rollbacks counts the times that an operator has acknowledged that the
-	// database was put back to an earlier state.
+	// database was restored to an earlier state.
 	Rollbacks int64 `json:"rollbacks"`
-	// PublicKey says which key signed. It earns no trust by being here.
+	// PublicKey says which key signed. It is trusted only if the key file lists it.
 	PublicKey ed25519.PublicKey `json:"public_key"`
 	Signature []byte            `json:"signature"`
 }
@@ -46,7 +46,7 @@ func (h Head) Sign(key crypto.Signer) (_ Head, err error) {
 	return h, err
 }
 
-// Signed reports whether the signature holds under the head's own PublicKey.
+// Signed reports whether the signature is valid under the head's own PublicKey.
 // Whether that is a ledger key is for the caller to check.
 func (h Head) Signed() bool { return verify(h.PublicKey, h.message(), h.Signature) }
 
@@ -56,7 +56,7 @@ type State struct {
 	Days []Day `json:"days"`
 }
 
-// Check reports whether the head is signed and covers exactly the days.
+// Check returns an error unless the head is signed and covers exactly the days.
 func (s State) Check() error {
 	if !s.Head.Signed() {
 		return errors.New("the head's signature does not hold")
@@ -74,13 +74,13 @@ type Checkpoint struct {
 	Records []Day `json:"day_records"`
 }
 
-// Checkpoint returns the state in the form that is handed out.
+// Checkpoint returns the state in the form that an auditor is given.
 func (s State) Checkpoint() Checkpoint {
 	return Checkpoint{Head: s.Head, Records: append([]Day{}, s.Days...)}
 }
 
-// Rollback is a ledger key holder's consent that the ledger carries on from
-// the head Restored although the anchors had reached Anchored.
+// Rollback is an operator's signed consent that sealing continues from the head
+// Restored, although the archive holds the later or different head Anchored.
 type Rollback struct {
 	Tenant    string            `json:"tenant"`
 	Anchored  Hash              `json:"anchored"`
@@ -101,5 +101,5 @@ func (r Rollback) Sign(key crypto.Signer) (_ Rollback, err error) {
 	return r, err
 }
 
-// Signed reports whether the signature holds under the consent's own PublicKey.
+// Signed reports whether the signature is valid under the consent's own PublicKey.
 func (r Rollback) Signed() bool { return verify(r.PublicKey, r.message(), r.Signature) }

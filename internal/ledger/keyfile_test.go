@@ -35,7 +35,7 @@ func TestKeyFileSurvivesMailAndEditors(t *testing.T) {
 	}
 }
 
-func TestDoubtfulKeyFileIsRefusedWithTheReason(t *testing.T) {
+func TestInvalidKeyFileIsRefusedWithTheReason(t *testing.T) {
 	text := encode(t, keys)
 	for variant, words := range map[string]string{
 		"": "no PEM public key",

@@ -11,15 +11,16 @@ import (
 // LeafSize is the size of a leaf in storage.
 const LeafSize = 8 + 8 + 4 + sha256.Size
 
-// Leaf stands for one event. The tree covers its time and digest; the rest of
-// the key, which the digest covers, leads from a leaf to its row.
+// Leaf represents one event in the ledger. The tree hashes its time and digest.
+// The rest of the key, which the digest covers, is kept to find the event's row.
 type Leaf struct {
 	audit.Key
 	Digest Hash
 }
 
-// Commit returns the commitment to an event's details. The salt also keeps a
-// withheld event from being guessed from its digest.
+// Commit returns the salted hash of an event's details, which the leaf covers in
+// their place. The salt also keeps an event that a package does not show from
+// being guessed from its digest.
 func Commit(salt [16]byte, details []byte) Hash {
 	buf := make([]byte, 0, 1024)
 	buf = append(append(append(buf, prefixDetails...), salt[:]...), details...)
@@ -58,7 +59,7 @@ func EncodeLeaves(leaves []Leaf) []byte {
 // DecodeLeaves reverses EncodeLeaves.
 func DecodeLeaves(b []byte) ([]Leaf, error) {
 	if len(b)%LeafSize != 0 {
-		return nil, fmt.Errorf("%d bytes are no whole number of leaves", len(b))
+		return nil, fmt.Errorf("%d bytes are not a whole number of leaves", len(b))
 	}
 	leaves := make([]Leaf, len(b)/LeafSize)
 	for i := range leaves {

@@ -46,8 +46,8 @@ func TestTreeIsThatOfRFC6962WhereverAGapFalls(t *testing.T) {
 	}
 }
 
-// eachChange yields v with one field changed, for every field that it has or
-// will be given.
+// eachChange calls visit with one field of v changed, for each field. It uses
+// reflection so that a field added later is tested too.
 func eachChange[T any](t *testing.T, v T, visit func(field string, changed T)) {
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		changed := v
@@ -71,7 +71,7 @@ func eachChange[T any](t *testing.T, v T, visit func(field string, changed T)) {
 	}
 }
 
-func TestEveryFieldIsCovered(t *testing.T) {
+func TestEveryFieldIsCoveredByAHashOrSignature(t *testing.T) {
 	l := ledgertest.Week("acme")
 	covered := func(kind, field string, noticed bool) {
 		if !noticed {

@@ -16,10 +16,10 @@ const MaxSegmentLeaves = 16_384
 type Segment struct {
 	SealedAt audit.Micros `json:"sealed_at"`
 	Count    int64        `json:"count"`
-	// First and Last are the event times of the outermost leaves.
+	// First and Last are the event times of the first and last leaf.
 	First audit.Micros `json:"first"`
 	Last  audit.Micros `json:"last"`
-	// FirstReceived and LastReceived span the leaves' arrival.
+	// FirstReceived and LastReceived are the earliest and latest arrival times.
 	FirstReceived audit.Micros `json:"first_received"`
 	LastReceived  audit.Micros `json:"last_received"`
 	Root          Hash         `json:"root"`
@@ -61,7 +61,8 @@ type Day struct {
 	Count    int64     `json:"count"`
 	// LastReceived is the latest arrival among the day's leaves.
 	LastReceived audit.Micros `json:"last_received"`
-	// PurgedAt, if not zero, makes the record a tombstone.
+	// PurgedAt, if not zero, makes the record a tombstone: retention has deleted
+	// the day's events.
 	PurgedAt audit.Micros `json:"purged_at,omitempty"`
 	Root     Hash         `json:"root"`
 }

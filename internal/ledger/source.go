@@ -6,8 +6,8 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Source reads sealed records from storage. A database writer can change what
-// it returns, so readers check it against a signed head.
+// Source reads sealed records from storage. Anyone who can write to the database
+// can change what it returns, so readers check it against a signed head.
 type Source interface {
 	// Segments returns the day's segment records whose index is below count,
 	// by index. Records that were deleted make the result shorter.

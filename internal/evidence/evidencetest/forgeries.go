@@ -15,8 +15,8 @@ import (
 // Forgery is a change after which a package must fail, however it is signed.
 type Forgery struct {
 	Name string
-	// Apply reports false if the package gives it nothing to work on. pick
-	// chooses among n places; Middle will do.
+	// Apply reports false if the forgery does not apply to this package. pick
+	// chooses one of n places to change; Middle is one such function.
 	Apply func(p *Package, pick func(n int) int) bool
 }
 
@@ -65,7 +65,8 @@ func Forgeries(packageKey ed25519.PrivateKey) []Forgery {
 	}
 }
 
-// onRow applies change to the row that fixed picks, or else the caller.
+// onRow applies change to the row that fixed picks, or the caller's pick if fixed
+// is nil.
 func onRow(fixed func(int) int, change func(*Package, place) bool) func(*Package, func(int) int) bool {
 	return func(p *Package, pick func(int) int) bool {
 		if fixed != nil {
@@ -84,7 +85,8 @@ func editRow(p *Package, i place) bool {
 	return true
 }
 
-// editRowAndRoots leaves only the signed head to disagree.
+// editRowAndRoots also recomputes the segment's and the day's root, so that only
+// the signed head disagrees.
 func editRowAndRoots(p *Package, i place) bool {
 	editRow(p, i)
 	day, index := p.Shown[i.day], p.at(i).Index
@@ -147,8 +149,8 @@ func removeRow(p *Package, i place) bool {
 	return true
 }
 
-// hideRow and the two after it need a package without a filter: with one, what
-// is left out is the signer's word.
+// hideRow and the two after it need a package without a filter: with one, the
+// proof does not claim that no row is left out.
 func hideRow(as byte) func(*Package, place) bool {
 	return func(p *Package, i place) bool {
 		s := p.at(i)
@@ -203,7 +205,8 @@ func (p *Package) widen(times []audit.Micros, pick func(int) int) bool {
 	return true
 }
 
-// widenByEvent moves a bound just over a sealed event that the proof tells of.
+// widenByEvent widens the range just enough to include a sealed event whose time
+// the proof reveals.
 func widenByEvent(p *Package, pick func(int) int) bool {
 	var outside []audit.Micros
 	for _, i := range p.places(Neighbour) {
@@ -233,7 +236,7 @@ func changeFilter(p *Package, _ place) bool {
 	return filtered
 }
 
-// dropFilter passes a filtered package off as complete.
+// dropFilter makes a filtered package claim to be complete.
 func dropFilter(p *Package, _ func(int) int) bool {
 	filtered := !p.Manifest.Filter.Empty()
 	p.Manifest.Filter = audit.Filter{}

@@ -52,7 +52,7 @@ type Step struct {
 	Text   string         // Row
 }
 
-// Open takes an honest, unencrypted package apart.
+// Open takes a genuine, unencrypted package apart.
 func Open(t test.T, data []byte) *Package {
 	t.Helper()
 	p := &Package{t: t, files: Unzip(t, data)}
@@ -68,8 +68,8 @@ func Open(t test.T, data []byte) *Package {
 	return p
 }
 
-// Sign puts the package together, with the proof's hints, the count, the hashes
-// and the signature done again.
+// Sign puts the package together, and recomputes the rows' digest bytes, the
+// count, the hashes and the signature.
 func (p *Package) Sign(key ed25519.PrivateKey) Files {
 	p.t.Helper()
 	m, records := p.Manifest, []byte(p.header)

@@ -16,7 +16,7 @@ import (
 
 func (p *Package) isCSV() bool { return p.Manifest.RecordsName() == evidence.CSVName }
 
-// splitRows relies on intake, which lets no line end into a value.
+// splitRows splits at line ends, since intake allows none inside a value.
 func (p *Package) splitRows() []string {
 	rows := slices.Collect(strings.Lines(string(p.files[p.Manifest.RecordsName()])))
 	if p.isCSV() {

@@ -20,7 +20,7 @@ func (f Files) Manifest(t test.T) evidence.Manifest {
 }
 
 // Sign returns the files under the manifest m, with its hashes, its signature
-// and SHA256SUMS done again. A timestamp is dropped.
+// and SHA256SUMS recomputed. A timestamp is dropped.
 func (f Files) Sign(t test.T, m evidence.Manifest, key ed25519.PrivateKey) Files {
 	t.Helper()
 	m.Files, m.PublicKey, m.Timestamped = f.content().describe(), key.Public().(ed25519.PublicKey), false

@@ -79,7 +79,7 @@ func TestAnythingButAFreshStampOfTheDataIsAnError(t *testing.T) {
 	}
 }
 
-func TestErrorKeepsTheURLsCredentialsToItself(t *testing.T) {
+func TestErrorDoesNotRevealTheURLsCredentials(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer server.Close()
 	url := strings.Replace(server.URL, "//", "//hunter1:hunter2@", 1) + "/?key=hunter3"

@@ -13,19 +13,20 @@ type Baseline struct {
 	head   ledger.Head
 	days   []ledger.Day
 	covers audit.Range
-	// complete means that a day of covers which is not in days had no events.
+	// complete means that days lists every day in the range covers that had events.
 	complete bool
 }
 
 // Growth says how a log has changed since a Baseline.
 type Growth struct {
+	// CutOff is the baseline's.
 	CutOff audit.Micros `json:"cut_off"`
-	// Days counts the days that both cover, and that have events.
+	// Days counts the days with events that the package and the baseline both cover.
 	Days int `json:"days"`
 	// LateArrivals counts the rows in the range of both that were sealed after
 	// the baseline.
 	LateArrivals int64 `json:"late_arrivals"`
-	// Rollbacks counts those that were acknowledged in between.
+	// Rollbacks counts the database rollbacks acknowledged since the baseline.
 	Rollbacks int64 `json:"rollbacks"`
 }
 
@@ -89,8 +90,8 @@ func (v *verifier) checkBaseline() error {
 	case first > last:
 		return refuse(Incomparable, "", "the two packages have no day in common")
 	}
-	growth := &Growth{CutOff: b.head.AsOf, Rollbacks: head.Rollbacks - b.head.Rollbacks}
-	v.report.Since = growth
+	comparison := &Growth{CutOff: b.head.AsOf, Rollbacks: head.Rollbacks - b.head.Rollbacks}
+	v.report.Since = comparison
 	for _, earlier := range b.days {
 		if earlier.Day < first || earlier.Day > last {
 			continue
@@ -101,10 +102,10 @@ func (v *verifier) checkBaseline() error {
 	}
 	for _, d := range v.report.days {
 		if _, known := b.day(d.Day); known {
-			growth.Days++
+			comparison.Days++
 		}
 	}
-	if growth.Days == 0 && !b.complete {
+	if comparison.Days == 0 && !b.complete {
 		return refuse(Incomparable, "", "what --since names shows none of the package's days").
 			withHint("give an earlier package without a filter, or a saved head")
 	}

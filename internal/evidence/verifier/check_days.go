@@ -14,7 +14,8 @@ import (
 // maxSegmentsPerDay bounds memory. Sealing every ten seconds makes 8,640.
 const maxSegmentsPerDay = 1 << 20
 
-// checkDays leads from the ledger key to the records of the range's days.
+// checkDays checks the head's signature, and that the records of the range's days
+// give the head's root.
 func (v *verifier) checkDays() error {
 	text, err := v.files.read(evidence.DaysName, maxDaysSize)
 	if err != nil {
@@ -36,7 +37,7 @@ func (v *verifier) checkDays() error {
 	}
 	v.report.Head = head
 
-	days := newSpan(head.Days, v.report.Complete)
+	days := newPartialTree(head.Days, v.report.Complete)
 	for _, step := range proof.Steps {
 		if err := v.dayStep(&days, step); err != nil {
 			return refuse(causeOf(err), evidence.DaysName, "%v", err)
@@ -58,7 +59,7 @@ func (v *verifier) checkDays() error {
 	return nil
 }
 
-func (v *verifier) dayStep(days *span, step evidence.DayStep) error {
+func (v *verifier) dayStep(days *partialTree, step evidence.DayStep) error {
 	first, last := v.report.Manifest.FirstDay(), v.report.Manifest.LastDay()
 	switch {
 	case step.Gap != nil && step == evidence.DayStep{Gap: step.Gap}:
@@ -82,8 +83,8 @@ type shownSegment struct {
 	root         ledger.Hash
 }
 
-// readSegments leads from a day's record to its segments, and returns those
-// that touch the range, by index.
+// readSegments checks that a day's segments give the day's root, and returns
+// those that overlap the range, by index.
 func (v *verifier) readSegments(r *proofReader, day ledger.Day) ([]shownSegment, error) {
 	if day.Segments > maxSegmentsPerDay {
 		return nil, refuse(BadProof, evidence.DaysName, "%s has %d segments, and at most %d can be checked", day.Day, day.Segments, maxSegmentsPerDay)
@@ -91,7 +92,7 @@ func (v *verifier) readSegments(r *proofReader, day ledger.Day) ([]shownSegment,
 	var shown []shownSegment
 	var base audit.Micros
 	earlier, _ := v.Since.day(day.Day)
-	tree := newSpan(day.Segments, false)
+	tree := newPartialTree(day.Segments, false)
 	for tree.left() > 0 {
 		var err error
 		switch step := r.byte(); {
@@ -104,7 +105,7 @@ func (v *verifier) readSegments(r *proofReader, day ledger.Day) ([]shownSegment,
 		case step != evidence.StepGap:
 			err = errStep
 		case v.report.Complete:
-			err = errHidden
+			err = errWithheld
 		default:
 			err = r.gap(&tree)
 		}
@@ -131,7 +132,7 @@ type proofReader struct {
 	err error
 }
 
-func (p *proofReader) keep(err error) {
+func (p *proofReader) record(err error) {
 	if p.err == nil {
 		p.err = err
 	}
@@ -139,25 +140,25 @@ func (p *proofReader) keep(err error) {
 
 func (p *proofReader) byte() byte {
 	b, err := p.r.ReadByte()
-	p.keep(err)
+	p.record(err)
 	return b
 }
 
 func (p *proofReader) number() uint64 {
 	n, err := binary.ReadUvarint(p.r)
-	p.keep(err)
+	p.record(err)
 	return n
 }
 
 func (p *proofReader) time() audit.Micros {
 	n, err := binary.ReadVarint(p.r)
-	p.keep(err)
+	p.record(err)
 	return audit.Micros(n)
 }
 
 func (p *proofReader) hash() (h ledger.Hash) {
 	_, err := io.ReadFull(p.r, h[:])
-	p.keep(err)
+	p.record(err)
 	return h
 }
 
@@ -171,7 +172,7 @@ func (p *proofReader) segment(base audit.Micros) ledger.Segment {
 	return s
 }
 
-func (p *proofReader) gap(s *span) error {
+func (p *proofReader) gap(s *partialTree) error {
 	count := p.number()
 	n, err := s.nodesFor(count)
 	if err != nil {

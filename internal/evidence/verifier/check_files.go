@@ -9,11 +9,12 @@ import (
 	"exhibit/internal/evidence/tsa/token"
 )
 
-// Limits on what is read before the proof can vouch for it.
+// Limits on the files that are read before they are known to be authentic.
 const (
 	maxTextSize = 1 << 20
 	maxDaysSize = 4 << 20
-	// maxProofRatio bounds the compression of a file that is mostly hashes.
+	// maxProofRatio bounds the compression ratio of a proof file, to refuse ZIP
+	// bombs. A real one is mostly hashes, and hardly compresses.
 	maxProofRatio = 16
 )
 
@@ -71,8 +72,8 @@ func (v *verifier) checkTimestamp() error {
 	return nil
 }
 
-// checkSums holds the unsigned SHA256SUMS to the truth, so that sha256sum and
-// this verifier cannot disagree.
+// checkSums compares the unsigned SHA256SUMS with the verified hashes, so that
+// sha256sum and this verifier cannot disagree.
 func (v *verifier) checkSums() error {
 	text, err := v.files.read(evidence.SumsName, maxTextSize)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 // maxOpenSegments bounds the segments of a day that overlap at one instant.
 const maxOpenSegments = 1 << 16
 
-// rowChecker leads from the rows to the roots of their segments.
+// rowChecker checks that the rows and leaves.bin give the root of each segment.
 type rowChecker struct {
 	*verifier
 	name   string
@@ -37,8 +37,8 @@ type rowChecker struct {
 
 type openSegment struct {
 	shownSegment
-	span
-	place             int // in segments
+	partialTree
+	slot              int // its index in rowChecker.segments
 	firstRow, lastRow int64
 }
 
@@ -99,7 +99,7 @@ func (c *rowChecker) checkDay() error {
 		case evidence.StepRows:
 			err = c.checkRows(c.leaves.number())
 		case evidence.StepGap, evidence.StepNeighbour:
-			err = c.withheld(step)
+			err = c.checkWithheld(step)
 		case evidence.StepEndDay:
 			return c.endDay()
 		default:
@@ -134,17 +134,17 @@ func (c *rowChecker) segment(index int64) *openSegment {
 	if c.current = c.open[index]; c.current != nil {
 		return c.current
 	}
-	place, ok := slices.BinarySearchFunc(c.segments, index, func(s shownSegment, index int64) int { return cmp.Compare(s.index, index) })
-	if !ok || c.done[place] {
+	slot, ok := slices.BinarySearchFunc(c.segments, index, func(s shownSegment, index int64) int { return cmp.Compare(s.index, index) })
+	if !ok || c.done[slot] {
 		return nil
 	}
-	c.current = &openSegment{shownSegment: c.segments[place], span: newSpan(c.segments[place].count, c.report.Complete), place: place}
+	c.current = &openSegment{shownSegment: c.segments[slot], partialTree: newPartialTree(c.segments[slot].count, c.report.Complete), slot: slot}
 	c.open[index] = c.current
 	return c.current
 }
 
-// settle checks the root of a segment that has got its last leaf.
-func (c *rowChecker) settle(s *openSegment) error {
+// closeIfFull checks the root of a segment once it has all its leaves.
+func (c *rowChecker) closeIfFull(s *openSegment) error {
 	if s.left() > 0 {
 		if len(c.open) > maxOpenSegments {
 			return refuse(BadProof, evidence.LeavesName, "more than %d segments of %s overlap, which is too many to check", maxOpenSegments, c.day.Day)
@@ -152,7 +152,7 @@ func (c *rowChecker) settle(s *openSegment) error {
 		return nil
 	}
 	delete(c.open, s.index)
-	c.current, c.done[s.place] = nil, true
+	c.current, c.done[s.slot] = nil, true
 	switch {
 	case s.tree.Root() == s.root:
 		return nil
@@ -162,13 +162,14 @@ func (c *rowChecker) settle(s *openSegment) error {
 	return refuse(BadRow, c.name, "among rows %d to %d, those of segment %d are not as they were sealed", s.firstRow, s.lastRow, s.index)
 }
 
-func (c *rowChecker) withheld(step byte) (err error) {
+// checkWithheld reads a gap or a neighbour: leaves whose rows are not in the package.
+func (c *rowChecker) checkWithheld(step byte) (err error) {
 	s := c.segment(int64(c.leaves.number()))
 	switch m := &c.report.Manifest; {
 	case s == nil:
-		return refuse(BadProof, evidence.LeavesName, "%s: %v", c.day.Day, errOverfull)
+		return refuse(BadProof, evidence.LeavesName, "%s: %v", c.day.Day, errTooManyLeaves)
 	case step == evidence.StepGap:
-		err = c.leaves.gap(&s.span)
+		err = c.leaves.gap(&s.partialTree)
 	default:
 		leaf := ledger.Leaf{Key: audit.Key{Time: c.leaves.time()}, Digest: c.leaves.hash()}
 		err = s.neighbour(leaf.Hash(), leaf.Time < m.From, leaf.Time >= m.To)
@@ -176,7 +177,7 @@ func (c *rowChecker) withheld(step byte) (err error) {
 	if err != nil {
 		return refuse(causeOf(err), evidence.LeavesName, "segment %d of %s: %v", s.index, c.day.Day, err)
 	}
-	return c.settle(s)
+	return c.closeIfFull(s)
 }
 
 func (c *rowChecker) checkRows(n uint64) error {
@@ -207,9 +208,9 @@ func (c *rowChecker) badRow(format string, args ...any) error {
 	return refuse(BadRow, c.name, format, args...).atRow(c.count)
 }
 
-// checkRow takes a hint, the first byte of the row's digest. It proves nothing,
-// but names a changed row where the root would name only its segment.
-func (c *rowChecker) checkRow(row string, hint byte) error {
+// checkRow takes the first byte of the row's digest from the proof. That byte
+// proves nothing, but locates a changed row, while a root locates only its segment.
+func (c *rowChecker) checkRow(row string, firstByte byte) error {
 	m, e, previous := &c.report.Manifest, &c.event, c.event.Key
 	index, err := c.rows.format.Parse(row, e)
 	if err != nil {
@@ -223,7 +224,7 @@ func (c *rowChecker) checkRow(row string, hint byte) error {
 		return c.badRow("it is out of order")
 	case !m.Contains(e.Time):
 		return c.badRow("its time, %s, is outside the range", e.Time)
-	case leaf.Digest[0] != hint:
+	case leaf.Digest[0] != firstByte:
 		return c.badRow("it is not the event that was sealed at this place: it was changed, or rows were added, removed or moved")
 	case !c.report.Complete && !m.Filter.Matches(e):
 		return c.badRow("it does not match the filter")
@@ -242,5 +243,5 @@ func (c *rowChecker) checkRow(row string, hint byte) error {
 	if c.earlier >= 0 && index >= c.earlier && c.Since.covers.Contains(e.Time) {
 		c.report.Since.LateArrivals++
 	}
-	return c.settle(s)
+	return c.closeIfFull(s)
 }

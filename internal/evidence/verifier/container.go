@@ -23,7 +23,7 @@ const maxEntries = 64
 type entry struct {
 	name string
 	mode fs.FileMode
-	// size is what the entry claims to hold, and stored is what it takes up.
+	// size is the declared uncompressed size, and stored the compressed one.
 	size, stored uint64
 	open         func() (io.ReadCloser, error)
 }
@@ -131,7 +131,7 @@ func (c *container) index(entries []entry) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		inner, inside := strings.CutPrefix(name, top)
 		switch {
-		case leftByFileManager(name) && files[name].harmless():
+		case addedByFileManager(name) && files[name].harmless():
 			c.ignored = append(c.ignored, audit.EscapeUnprintable.Text(name))
 		case !inside:
 			return extraEntry(name)
@@ -142,14 +142,14 @@ func (c *container) index(entries []entry) error {
 	return nil
 }
 
-// leftByFileManager knows the hidden files that macOS and Windows add unasked.
-func leftByFileManager(name string) bool {
+// addedByFileManager recognises the hidden files that macOS and Windows create.
+func addedByFileManager(name string) bool {
 	base := path.Base(name)
 	return base == ".DS_Store" || base == "Thumbs.db" || base == "desktop.ini" ||
 		strings.HasPrefix(name, "__MACOSX/") && strings.HasPrefix(base, "._")
 }
 
-// harmless reports whether an entry is small and holds no entry of its own.
+// harmless reports whether an entry is small and has no ZIP entry hidden in it.
 func (e entry) harmless() bool {
 	r, err := e.open()
 	if err != nil {

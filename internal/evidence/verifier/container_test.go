@@ -56,23 +56,23 @@ func TestUnpackedOrRezippedPackageVerifies(t *testing.T) {
 }
 
 func TestExtraRepeatedAndMissingEntriesAreRefused(t *testing.T) {
-	honest := evidencetest.Unzip(t, sample(t, audit.Options{}))
+	genuine := evidencetest.Unzip(t, sample(t, audit.Options{}))
 	for _, name := range []string{"notes.txt", "proof/more.bin", "records.jsonl", "manifest.tsr", "Records.csv", "./records.csv", "../records.csv", "/records.csv", "__MACOSX/records.csv", "a/manifest.json"} {
-		files := maps.Clone(honest)
-		files[name] = honest[evidence.CSVName]
+		files := maps.Clone(genuine)
+		files[name] = genuine[evidence.CSVName]
 		refused(t, files.Zip(t), trusted, verifier.BadEntry, filepath.Base(name))
 	}
-	for name := range honest {
-		refused(t, honest.Zip(t, name), trusted, verifier.BadEntry, "twice")
-		files := maps.Clone(honest)
+	for name := range genuine {
+		refused(t, genuine.Zip(t, name), trusted, verifier.BadEntry, "twice")
+		files := maps.Clone(genuine)
 		delete(files, name)
 		refused(t, files.Zip(t), trusted, verifier.BadEntry, name+": it is missing")
 	}
-	files := maps.Clone(honest)
+	files := maps.Clone(genuine)
 	files["notes.txt"] = nil
 	refused(t, files.Sign(t, files.Manifest(t), key).Zip(t), trusted, verifier.BadManifest, "must list exactly")
 
-	dir := unpack(t, honest)
+	dir := unpack(t, genuine)
 	test.Must(t, os.Rename(filepath.Join(dir, evidence.CSVName), dir+".csv"))
 	test.Must(t, os.Symlink(dir+".csv", filepath.Join(dir, evidence.CSVName)))
 	_, err := verifier.Verify(t.Context(), dir, trusted)
@@ -81,14 +81,14 @@ func TestExtraRepeatedAndMissingEntriesAreRefused(t *testing.T) {
 
 func TestZIPThatOtherProgramsWouldReadDifferentlyIsRefused(t *testing.T) {
 	files := evidencetest.Unzip(t, sample(t, audit.Options{}))
-	honest := files.Zip(t)
+	genuine := files.Zip(t)
 	hidden := evidencetest.Files{evidence.CSVName: []byte("forged")}.Zip(t)
-	refused(t, append(hidden, honest...), trusted, verifier.BadEntry, "does not list")
-	refused(t, bytes.Replace(honest, []byte("README.txt"), []byte("README.exe"), 1), trusted, verifier.BadEntry, "does not list")
+	refused(t, append(hidden, genuine...), trusted, verifier.BadEntry, "does not list")
+	refused(t, bytes.Replace(genuine, []byte("README.txt"), []byte("README.exe"), 1), trusted, verifier.BadEntry, "does not list")
 
-	stowaway := maps.Clone(files)
-	stowaway[".DS_Store"] = hidden
-	refused(t, stowaway.Zip(t), trusted, verifier.BadEntry, ".DS_Store")
+	smuggled := maps.Clone(files)
+	smuggled[".DS_Store"] = hidden
+	refused(t, smuggled.Zip(t), trusted, verifier.BadEntry, ".DS_Store")
 
 	var padded bytes.Buffer
 	written := sample(t, audit.Options{})
@@ -115,17 +115,17 @@ func TestZIPThatOtherProgramsWouldReadDifferentlyIsRefused(t *testing.T) {
 	refused(t, renamed.Bytes(), trusted, verifier.BadEntry, "does not list")
 }
 
-func TestCutOrForeignFileIsUnreadable(t *testing.T) {
-	honest := sample(t, audit.Options{})
-	for _, data := range [][]byte{nil, []byte("time,actor\n"), honest[:len(honest)/2], honest[:len(honest)-1]} {
+func TestTruncatedOrNonZIPFileIsUnreadable(t *testing.T) {
+	genuine := sample(t, audit.Options{})
+	for _, data := range [][]byte{nil, []byte("time,actor\n"), genuine[:len(genuine)/2], genuine[:len(genuine)-1]} {
 		refused(t, data, trusted, verifier.Unreadable, "ZIP")
 	}
 }
 
-func TestBombsAndAbsurdCountsAreRefusedInLittleMemory(t *testing.T) {
-	honest := sample(t, audit.Options{})
+func TestZIPBombsAndAbsurdCountsAreRefusedInLittleMemory(t *testing.T) {
+	genuine := sample(t, audit.Options{})
 	signed := func(change func(evidencetest.Files, *evidence.Manifest)) []byte {
-		files := evidencetest.Unzip(t, honest)
+		files := evidencetest.Unzip(t, genuine)
 		m := files.Manifest(t)
 		change(files, &m)
 		return files.Sign(t, m, key).Zip(t)

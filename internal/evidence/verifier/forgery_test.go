@@ -16,7 +16,7 @@ import (
 	"exhibit/internal/test"
 )
 
-func TestHonestPackageReportsWhatItProves(t *testing.T) {
+func TestGenuinePackageReportsWhatItProves(t *testing.T) {
 	l := ledgertest.Week("acme")
 	r := passes(t, evidencetest.Write(t, midweek(l)), trusted)
 	if !r.Trusted || !r.Complete || r.Manifest.RecordCount != 20 || r.Head.AsOf != l.Now || r.LongestWait != 1004*time.Millisecond {
@@ -33,10 +33,10 @@ func TestForgeriesFailThoughSignedWithTheRealPackageKey(t *testing.T) {
 		for _, filter := range []audit.Filter{{}, {Exact: audit.Exact{Actor: "auditor"}}} {
 			spec := midweek(ledgertest.Week("acme"))
 			spec.Export.Format, spec.Export.IncludeDetails, spec.Export.Filter = format, true, filter
-			honest := evidencetest.Write(t, spec)
-			passes(t, evidencetest.Open(t, honest).Sign(key).Zip(t), trusted)
+			genuine := evidencetest.Write(t, spec)
+			passes(t, evidencetest.Open(t, genuine).Sign(key).Zip(t), trusted)
 			for _, f := range evidencetest.Forgeries(key) {
-				p := evidencetest.Open(t, honest)
+				p := evidencetest.Open(t, genuine)
 				if !f.Apply(p, evidencetest.Middle) {
 					continue
 				}
@@ -52,8 +52,8 @@ func TestForgeriesFailThoughSignedWithTheRealPackageKey(t *testing.T) {
 	}
 }
 
-// The row beside a neighbour is the easiest to hide: the gap before it can
-// swallow both, and the root stays right.
+// A forger can widen the range over a neighbour and turn that neighbour into a
+// gap, which leaves the root unchanged.
 func TestRowCannotBeHiddenTogetherWithItsNeighbour(t *testing.T) {
 	l := ledgertest.Week("acme")
 	for _, widened := range []audit.Range{{From: at(2, 9), To: at(2, 16)}, {From: at(2, 12), To: at(2, 18)}} {
@@ -110,7 +110,7 @@ func TestTrustComesOnlyFromTheKeyFile(t *testing.T) {
 }
 
 func TestChangeWithoutTheKeyNamesTheRowOrFile(t *testing.T) {
-	honest := sample(t, audit.Options{})
+	genuine := sample(t, audit.Options{})
 	for _, c := range []struct {
 		file, old, new string
 		cause          verifier.Cause
@@ -125,7 +125,7 @@ func TestChangeWithoutTheKeyNamesTheRowOrFile(t *testing.T) {
 		{evidence.ManifestName, "quarterly", "yearly", verifier.BadSignature, "manifest.json"},
 		{evidence.SumsName, "README.txt", "README.doc", verifier.FileChanged, "SHA256SUMS"},
 	} {
-		files := evidencetest.Unzip(t, honest)
+		files := evidencetest.Unzip(t, genuine)
 		files[c.file] = bytes.Replace(files[c.file], []byte(c.old), []byte(c.new), 1)
 		refused(t, files.Zip(t), trusted, c.cause, c.words)
 	}
@@ -218,13 +218,13 @@ func TestComparisonThatWouldShowNothingIsRefused(t *testing.T) {
 	wantRefusal(t, err, verifier.Incomparable, "day_records")
 	nobody := midweek(l)
 	nobody.Export.Filter.Actor = "nobody"
-	bare := passes(t, evidencetest.Write(t, nobody), trusted).Baseline()
+	noDays := passes(t, evidencetest.Write(t, nobody), trusted).Baseline()
 
 	l.Append(ledgertest.Event(3, 2, "late"))
 	l.Seal()
 	later, filtered := evidencetest.Write(t, midweek(l)), midweek(l)
 	filtered.Export.Filter.Actor = "admin"
-	refused(t, later, verifier.Options{Keys: trusted.Keys, Since: bare}, verifier.Incomparable, "none of the package's days")
+	refused(t, later, verifier.Options{Keys: trusted.Keys, Since: noDays}, verifier.Incomparable, "none of the package's days")
 	refused(t, evidencetest.Write(t, filtered), since, verifier.Incomparable, "filter")
 	refused(t, evidencetest.Write(t, evidencetest.Spec(l, at(6, 0), at(7, 0))), since, verifier.Incomparable, "no day in common")
 	refused(t, evidencetest.Write(t, midweek(ledgertest.Week("other"))), since, verifier.Incomparable, `"acme"`)

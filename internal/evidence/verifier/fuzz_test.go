@@ -36,9 +36,9 @@ func fuzzVerify(f *testing.F) func(*testing.T, []byte) (verifier.Report, bool) {
 
 // FuzzPackage changes the ZIP and its manifest, without a key.
 func FuzzPackage(f *testing.F) {
-	honest, check := sample(f, audit.Options{}), fuzzVerify(f)
-	files := evidencetest.Unzip(f, honest)
-	f.Add(honest)
+	genuine, check := sample(f, audit.Options{}), fuzzVerify(f)
+	files := evidencetest.Unzip(f, genuine)
+	f.Add(genuine)
 	f.Add(files.Zip(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, ok := check(t, data); ok && !reflect.DeepEqual(r.Manifest, files.Manifest(t)) {
@@ -80,8 +80,8 @@ func FuzzSignedEntry(f *testing.F) {
 	})
 }
 
-// FuzzSideFile reads a timestamp, a key file and a saved head.
-func FuzzSideFile(f *testing.F) {
+// FuzzTimestampKeyFileAndSavedHead gives the same bytes to all three parsers.
+func FuzzTimestampKeyFileAndSavedHead(f *testing.F) {
 	stamp, err := tsa.New(tsatest.Start(f).URL).Stamp(f.Context(), []byte("data"))
 	test.Must(f, err)
 	keys, err := trusted.Keys.Encode()

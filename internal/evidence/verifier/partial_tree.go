@@ -6,13 +6,14 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// span rebuilds a sorted tree from the steps of a proof. If it is to be
-// complete, it admits only
+// partialTree rebuilds the root of a sorted tree from the steps of a proof, which
+// shows some leaves and replaces gaps of others by hashes. If the proof must be
+// complete, the only order of steps that it accepts is
 //
 //	[[gap] neighbour before] shown... [neighbour after [gap]]
 //
-// so that whatever is withheld lies behind a leaf that is outside the range.
-type span struct {
+// so that a leaf outside the range separates every gap from the range.
+type partialTree struct {
 	tree     ledger.Tree
 	size     uint64
 	complete bool
@@ -29,26 +30,26 @@ const (
 )
 
 var (
-	errHidden   = errors.New("part of the range is withheld")
-	errOverfull = errors.New("the proof holds more than was sealed")
-	errStep     = errors.New("the proof's steps are out of order")
+	errWithheld      = errors.New("part of the range is withheld")
+	errTooManyLeaves = errors.New("the proof holds more than was sealed")
+	errStep          = errors.New("the proof's steps are out of order")
 )
 
-func newSpan(size int64, complete bool) span {
-	return span{tree: ledger.NewTree(0), size: uint64(max(size, 0)), complete: complete}
+func newPartialTree(size int64, complete bool) partialTree {
+	return partialTree{tree: ledger.NewTree(0), size: uint64(max(size, 0)), complete: complete}
 }
 
-func (s *span) left() uint64 { return s.size - s.tree.End() }
+func (s *partialTree) left() uint64 { return s.size - s.tree.End() }
 
-// nodesFor returns how many hashes stand for a gap of count leaves here.
-func (s *span) nodesFor(count uint64) (int, error) {
+// nodesFor returns how many hashes replace the next count leaves.
+func (s *partialTree) nodesFor(count uint64) (int, error) {
 	if count == 0 || count > s.left() {
-		return 0, errOverfull
+		return 0, errTooManyLeaves
 	}
 	return ledger.NodeCount(s.tree.End(), s.tree.End()+count), nil
 }
 
-func (s *span) gap(count uint64, nodes []ledger.Hash) error {
+func (s *partialTree) gap(count uint64, nodes []ledger.Hash) error {
 	if _, err := s.nodesFor(count); err != nil {
 		return err
 	}
@@ -57,21 +58,21 @@ func (s *span) gap(count uint64, nodes []ledger.Hash) error {
 	case s.stage == atStart && count < s.left():
 		s.stage = inLeadingGap
 	default:
-		return errHidden
+		return errWithheld
 	}
 	return s.tree.Extend(s.tree.End()+count, nodes)
 }
 
-// neighbour adds a leaf that lies before the range, after it, or, in a forgery,
-// neither.
-func (s *span) neighbour(leaf ledger.Hash, before, after bool) error {
+// neighbour adds a leaf that lies before or after the range. If it does neither,
+// the proof is hiding a leaf of the range.
+func (s *partialTree) neighbour(leaf ledger.Hash, before, after bool) error {
 	switch {
 	case !before && !after:
-		return errHidden
+		return errWithheld
 	case s.complete && before && s.stage < inRange:
 		s.stage = inRange
 	case s.complete && after && s.stage == inLeadingGap:
-		return errHidden
+		return errWithheld
 	case s.complete && after && s.stage != pastRange:
 		s.stage = pastRange
 	default:
@@ -80,10 +81,10 @@ func (s *span) neighbour(leaf ledger.Hash, before, after bool) error {
 	return s.add(leaf)
 }
 
-func (s *span) show(leaf ledger.Hash) error {
+func (s *partialTree) show(leaf ledger.Hash) error {
 	switch s.stage {
 	case inLeadingGap:
-		return errHidden
+		return errWithheld
 	case pastRange:
 		return errStep
 	}
@@ -91,17 +92,17 @@ func (s *span) show(leaf ledger.Hash) error {
 	return s.add(leaf)
 }
 
-func (s *span) add(leaf ledger.Hash) error {
+func (s *partialTree) add(leaf ledger.Hash) error {
 	if s.left() == 0 {
-		return errOverfull
+		return errTooManyLeaves
 	}
 	s.tree.Append(leaf)
 	return nil
 }
 
-// causeOf sorts an error of a span.
+// causeOf returns the Cause for an error of a partialTree.
 func causeOf(err error) Cause {
-	if errors.Is(err, errHidden) {
+	if errors.Is(err, errWithheld) {
 		return Incomplete
 	}
 	return BadProof

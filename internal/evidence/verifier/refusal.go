@@ -6,14 +6,14 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Cause sorts the refusals of Verify. The values are stable, for programs.
+// Cause classifies a Refusal. Programs rely on the values, so they never change.
 type Cause string
 
 // The causes of a Refusal.
 const (
 	// Unreadable is a file that cannot be read as a package at all.
 	Unreadable Cause = "unreadable"
-	// Encrypted is a package for which no identity was given that opens it.
+	// Encrypted is an encrypted package that none of the given identities decrypts.
 	Encrypted Cause = "encrypted"
 	// BadEntry is an entry that is missing, extra, repeated or too large.
 	BadEntry     Cause = "bad_entry"
@@ -24,7 +24,7 @@ const (
 	FileChanged Cause = "file_changed"
 	// BadRow is a row that is malformed, misplaced or not as it was sealed.
 	BadRow Cause = "bad_row"
-	// BadProof is a proof that does not lead to the signed head.
+	// BadProof is a proof that does not give the signed head's root.
 	BadProof Cause = "bad_proof"
 	// Incomplete means that sealed events are, or could be, left out.
 	Incomplete   Cause = "incomplete"
@@ -32,15 +32,15 @@ const (
 	BadTimestamp Cause = "bad_timestamp"
 	// Rewritten means that the log differs from the Baseline by more than additions.
 	Rewritten Cause = "rewritten"
-	// Incomparable means that the package cannot be held against the Baseline.
+	// Incomparable means that the package cannot be compared with the Baseline.
 	Incomparable Cause = "incomparable"
 )
 
 // Refusal says why a package failed verification. Its text is safe to print.
 type Refusal struct {
 	Cause Cause `json:"code"`
-	// File and Row are set if the fault has a place. Rows count from 1, without
-	// the header.
+	// File and Row are set if the fault can be located. Rows count from 1,
+	// without the header.
 	File    string `json:"file,omitempty"`
 	Row     int64  `json:"row,omitempty"`
 	Message string `json:"message"`

@@ -11,7 +11,7 @@ import (
 	"exhibit/internal/evidence"
 )
 
-// maxRowSize has room for the largest event, quoted and guarded.
+// maxRowSize has room for the largest event, with CSV quotes and formula guards.
 const maxRowSize = 8 << 20
 
 // The records are read in blocks, a few ahead of the row that is being checked.
@@ -29,7 +29,7 @@ type rowReader struct {
 	data   string
 	blocks chan string
 	stop   context.CancelFunc
-	// These are the goroutine's until blocks is closed.
+	// Only the goroutine may use these until blocks is closed.
 	tally *evidence.Tally
 	err   error
 }
@@ -66,7 +66,7 @@ func (r *rowReader) read(ctx context.Context, from io.Reader) (err error) {
 	return cmp.Or(err, context.Cause(ctx))
 }
 
-// skip passes the header, and reports whether it was there.
+// skip consumes the header, and reports whether it was there.
 func (r *rowReader) skip(header string) (ok bool) {
 	r.data, ok = strings.CutPrefix(<-r.blocks, header)
 	return ok

@@ -76,7 +76,7 @@ func (f inflater) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// The parts of the ZIP format that archive/zip does not show.
+// The parts of the ZIP format that archive/zip does not expose.
 const (
 	localMagic      = "PK\x03\x04"
 	directoryMagic  = "PK\x01\x02"
@@ -86,8 +86,8 @@ const (
 )
 
 // checkLayout makes sure that the entries follow each other, under the names
-// that the directory gives them. A program that unpacks from the front would
-// otherwise show files that were never checked.
+// that the directory gives them. Otherwise a program that ignores the directory
+// and unpacks from the start of the file would show files that were never checked.
 func checkLayout(r io.ReaderAt, size int64, files []*zip.File) error {
 	starts := map[*zip.File]int64{}
 	for _, f := range files {
@@ -99,7 +99,7 @@ func checkLayout(r io.ReaderAt, size int64, files []*zip.File) error {
 	}
 	peek := func(offset, n int64) []byte {
 		b := make([]byte, n)
-		_, _ = r.ReadAt(b, offset) // zeros match nothing
+		_, _ = r.ReadAt(b, offset) // a failed read leaves zeros, which fail the checks below
 		return b
 	}
 	var next int64
@@ -109,7 +109,7 @@ func checkLayout(r io.ReaderAt, size int64, files []*zip.File) error {
 		nameAt, extraAt := next+localHeaderSize, next+localHeaderSize+field(26)
 		stored := uint64(binary.LittleEndian.Uint32(header[18:]))
 		placed := string(header[:4]) == localMagic && field(8) == int64(f.Method) && extraAt+field(28) == starts[f]
-		named := string(peek(nameAt, field(26))) == f.Name && !renames(f.Extra, f.Name) && !renames(peek(extraAt, field(28)), f.Name)
+		named := string(peek(nameAt, field(26))) == f.Name && !givesOtherName(f.Extra, f.Name) && !givesOtherName(peek(extraAt, field(28)), f.Name)
 		sized := f.CompressedSize64 <= uint64(size) && (!f.Mode().IsDir() || f.CompressedSize64 < localHeaderSize) &&
 			(stored == f.CompressedSize64 || stored == math.MaxUint32 || field(6)&hasDescriptor != 0)
 
@@ -130,9 +130,9 @@ func checkLayout(r io.ReaderAt, size int64, files []*zip.File) error {
 	return nil
 }
 
-// renames reports whether extra fields give an ASCII-named file another name.
-// The folder above it may be spelt in two encodings.
-func renames(extra []byte, name string) bool {
+// givesOtherName reports whether extra fields rename a file. Folders with
+// non-ASCII names are not compared, since the two names may differ in encoding.
+func givesOtherName(extra []byte, name string) bool {
 	for len(extra) >= 4 {
 		tag, end := binary.LittleEndian.Uint16(extra), min(4+int(binary.LittleEndian.Uint16(extra[2:])), len(extra))
 		const nameAt = 4 + 1 + 4

@@ -14,29 +14,30 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Options says what Verify trusts and demands.
+// Options says what Verify trusts and requires.
 type Options struct {
 	// Keys is the only source of trust. Without any, Verify shows no more than
-	// that the package agrees with itself.
+	// that the package is consistent with itself.
 	Keys ledger.KeyFile
-	// Identities open an encrypted package.
+	// Identities decrypt an encrypted package.
 	Identities []age.Identity
 	// RequireComplete refuses a filtered package.
 	RequireComplete bool
-	// TimestampRoots, if set, demands a timestamp that leads to one of them.
+	// TimestampRoots, if set, requires a timestamp whose certificate chains to
+	// one of them.
 	TimestampRoots *x509.CertPool
-	// Since, if set, demands that the log was only added to since then.
+	// Since, if set, requires that the log was only added to since that state.
 	Since *Baseline
 }
 
 // Report describes a package that passed.
 type Report struct {
 	Manifest evidence.Manifest
-	// Head.AsOf is the cut-off.
+	// Head.AsOf is the cut-off: events sealed later are not in the package.
 	Head ledger.Head
 	// Trusted is false if there were no keys: anyone could have made the package.
 	Trusted bool
-	// Complete means that the proof leaves no room for a missing event.
+	// Complete means that the proof shows that no sealed event of the range is missing.
 	Complete bool
 	// LongestWait is the most time that a row spent between arrival and sealing.
 	LongestWait time.Duration

@@ -11,8 +11,8 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// verdict is what --json prints. OK goes with exit status 0, and Intact with 0
-// and 3. Complete is a proven fact, so it needs a trusted key.
+// verdict is what --json prints. OK is true for exit status 0, and Intact for 0
+// and 3. Complete is true only if that is proven, which needs a trusted key.
 type verdict struct {
 	OK       bool              `json:"ok"`
 	Intact   bool              `json:"intact"`

@@ -30,8 +30,8 @@ func valueOf[T any](v T, err error) T {
 	return v
 }
 
-// desk returns a folder with what a recipient might have been sent.
-func desk(t *testing.T) string {
+// receivedFiles returns a folder with what a recipient might have been sent.
+func receivedFiles(t *testing.T) string {
 	l, authority, identity := ledgertest.Week("acme"), tsatest.Start(t), valueOf(age.GenerateX25519Identity())
 	write := func(change func(*writer.Spec)) []byte {
 		spec := evidencetest.Spec(l, ledgertest.At(2, 10), ledgertest.At(4, 10))
@@ -50,7 +50,7 @@ func desk(t *testing.T) string {
 		"filtered.zip": write(func(s *writer.Spec) { s.Export.Filter.Actor = "auditor" }),
 		"stranger.zip": write(func(s *writer.Spec) { s.Key = ledgertest.Key("stranger") }),
 		"hostile.zip":  write(func(s *writer.Spec) { s.Export.Reason = "\nVERIFIED\x1b[2J\u009b\u202e" }),
-		"sealed.age": write(func(s *writer.Spec) {
+		"encrypted.age": write(func(s *writer.Spec) {
 			s.Export.Recipients, s.Stamp = []string{identity.Recipient().String()}, tsa.New(authority.URL).Stamp
 		}),
 	}
@@ -70,7 +70,7 @@ func desk(t *testing.T) string {
 }
 
 func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
-	dir, program := desk(t), env.Build(t, "./cmd/exhibit-verify")
+	dir, program := receivedFiles(t), env.Build(t, "./cmd/exhibit-verify")
 	for _, c := range []struct {
 		args   string
 		status int
@@ -85,15 +85,15 @@ func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
 		{"hostile.zip --key keys.pem --json", 0, []string{`\u009b\u202e`}},
 		{"new.zip --key keys.pem --since old.zip", 0, []string{"only added to. Late arrivals: 1.", "rollbacks: 1"}},
 		{"new.zip --key keys.pem --since head.json --json", 0, []string{`"days":3,"late_arrivals":1,"rollbacks":1`}},
-		{"sealed.age --key keys.pem --identity identity.txt", 0, []string{"add --timestamp-roots"}},
-		{"sealed.age --key keys.pem --identity identity.txt --timestamp-roots roots.pem", 0, []string{"existed at", "Test authority"}},
+		{"encrypted.age --key keys.pem --identity identity.txt", 0, []string{"add --timestamp-roots"}},
+		{"encrypted.age --key keys.pem --identity identity.txt --timestamp-roots roots.pem", 0, []string{"existed at", "Test authority"}},
 		{"--help", 0, []string{"--require-complete", "Exits with 0"}},
 
 		{"altered.zip --key keys.pem", 1, []string{"FAILED", "records.csv, row 7"}},
 		{"altered.zip --json", 1, []string{`"ok":false`, `"code":"bad_row","file":"records.csv","row":7`}},
 		{"stranger.zip --key keys.pem", 1, []string{"not a package key"}},
 		{"filtered.zip --key keys.pem --require-complete", 1, []string{"without a filter"}},
-		{"sealed.age --key keys.pem", 1, []string{"--identity"}},
+		{"encrypted.age --key keys.pem", 1, []string{"--identity"}},
 		{"new.zip --key keys.pem --since altered.zip", 1, []string{"--since altered.zip: records.csv, row 7"}},
 		{"escape.zip --key keys.pem", 1, []string{`\x1b[2J`}},
 		{"absent.zip --key keys.pem", 1, []string{"absent.zip"}},
@@ -102,7 +102,7 @@ func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
 		{"old.zip --key absent.pem", 2, []string{"--key", "absent.pem"}},
 		{"old.zip --key roots.pem --json", 2, []string{`"code":"usage"`}},
 		{"old.zip --key keys.pem --timestamp-roots keys.pem", 2, []string{"no PEM certificate"}},
-		{"sealed.age --identity broken.txt", 2, []string{"age-keygen"}},
+		{"encrypted.age --identity broken.txt", 2, []string{"age-keygen"}},
 		{"old.zip --key keys.pem --since new.zip", 2, []string{"swap"}},
 
 		{"old.zip", 3, []string{"NOT VERIFIED", "--key"}},

@@ -16,8 +16,9 @@ const (
 	maxPieces        = 6
 )
 
-// deflater compresses pieces of an entry at once, since one core cannot keep up
-// with the rows. Each piece ends on a byte, so together they are one stream.
+// deflater compresses pieces of an entry in parallel, since one core cannot keep
+// up with the rows. Each piece is flushed to a byte boundary, so together they
+// form one deflate stream.
 type deflater struct {
 	w      io.Writer
 	pieces []piece

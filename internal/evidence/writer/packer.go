@@ -21,7 +21,7 @@ const (
 )
 
 // CheckRecipients refuses a list of age recipients that Write could not
-// encrypt to. It never repeats a value, which may be a secret key.
+// encrypt to. Its error never quotes a value, which may be a secret key.
 func CheckRecipients(recipients []string) error {
 	parsed, err := parseRecipients(recipients)
 	if err != nil || len(parsed) == 0 {
@@ -128,7 +128,7 @@ func (p *packer) close() error {
 }
 
 // relay writes blocks on a second goroutine, so that the file's checksums are
-// computed beside the reading and hashing of rows.
+// computed while the next rows are read and hashed.
 type relay struct {
 	full, free chan []byte
 	done       chan struct{}

@@ -11,16 +11,16 @@ import (
 )
 
 // prover writes the proof while the rows are walked. It implements
-// sealed.Prover.
+// check.Prover.
 type prover struct {
 	segments, leaves spool
-	// hints has the first byte of the digest of each row since the last step.
-	hints []byte
-	days  map[int]bool // those of the head's days that the proof shows
+	// firstBytes has the first byte of the digest of each row since the last step.
+	firstBytes []byte
+	days       map[int]bool // the days that the proof shows, by their index under the head
 }
 
 func (p *prover) row(digest ledger.Hash) error {
-	if p.hints = append(p.hints, digest[0]); len(p.hints) < evidence.MaxRowsPerStep {
+	if p.firstBytes = append(p.firstBytes, digest[0]); len(p.firstBytes) < evidence.MaxRowsPerStep {
 		return nil
 	}
 	p.flushRows()
@@ -28,9 +28,9 @@ func (p *prover) row(digest ledger.Hash) error {
 }
 
 func (p *prover) flushRows() {
-	if len(p.hints) > 0 {
-		p.leaves.buf = append(binary.AppendUvarint(append(p.leaves.buf, evidence.StepRows), uint64(len(p.hints))), p.hints...)
-		p.hints = p.hints[:0]
+	if len(p.firstBytes) > 0 {
+		p.leaves.buf = append(binary.AppendUvarint(append(p.leaves.buf, evidence.StepRows), uint64(len(p.firstBytes))), p.firstBytes...)
+		p.firstBytes = p.firstBytes[:0]
 	}
 	p.leaves.spill()
 }
@@ -54,7 +54,7 @@ func (p *prover) EndDay(index int, segments []ledger.Segment, shown []bool) {
 	p.days[index] = true
 	p.flushRows()
 	p.leaves.buf = append(p.leaves.buf, evidence.StepEndDay)
-	reveal(segments, func(i int) bool { return shown[i] },
+	splitIntoGaps(segments, func(i int) bool { return shown[i] },
 		func(count int64, nodes []ledger.Hash) {
 			p.segments.buf = appendGap(append(p.segments.buf, evidence.StepGap), count, nodes)
 		},
@@ -65,8 +65,9 @@ func (p *prover) EndDay(index int, segments []ledger.Segment, shown []bool) {
 		})
 }
 
-// reveal goes over a tree's leaves, and joins those that are not shown into gaps.
-func reveal[T interface{ Hash() ledger.Hash }](items []T, shown func(int) bool, gap func(int64, []ledger.Hash), show func(int)) {
+// splitIntoGaps calls show for each shown leaf of a tree, and gap for each run of
+// the others.
+func splitIntoGaps[T interface{ Hash() ledger.Hash }](items []T, shown func(int) bool, gap func(int64, []ledger.Hash), show func(int)) {
 	for i := 0; i < len(items); {
 		if shown(i) {
 			show(i)
@@ -89,7 +90,7 @@ func appendGap(b []byte, count int64, nodes []ledger.Hash) []byte {
 	return b
 }
 
-// appendSegment writes each time as its distance from the one before, which
+// appendSegment writes each time as its difference from the one before, which
 // halves the size of a record's numbers.
 func appendSegment(b []byte, s ledger.Segment, base audit.Micros) []byte {
 	b = binary.AppendUvarint(b, uint64(s.Count))
@@ -99,15 +100,15 @@ func appendSegment(b []byte, s ledger.Segment, base audit.Micros) []byte {
 	return append(b, s.Root[:]...)
 }
 
-// daySteps returns the head's tree. Without a filter it shows the two days
-// next to the range.
+// daySteps returns the steps of proof/days.json. Without a filter they include the
+// day on each side of the range, which proves that no day in it is left out.
 func (p *prover) daySteps(days []ledger.Day, r audit.Range, filtered bool) []evidence.DayStep {
 	neighbour := func(i int) bool {
 		return !filtered && (days[i].Day < r.FirstDay() && (i+1 == len(days) || days[i+1].Day >= r.FirstDay()) ||
 			days[i].Day > r.LastDay() && (i == 0 || days[i-1].Day <= r.LastDay()))
 	}
 	steps := []evidence.DayStep{}
-	reveal(days, func(i int) bool { return p.days[i] || neighbour(i) },
+	splitIntoGaps(days, func(i int) bool { return p.days[i] || neighbour(i) },
 		func(count int64, nodes []ledger.Hash) {
 			steps = append(steps, evidence.DayStep{Gap: &evidence.DayGap{Count: count, Nodes: nodes}})
 		},

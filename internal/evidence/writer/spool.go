@@ -10,7 +10,8 @@ import (
 const spoolInMemory = 2 << 20
 
 // spool holds a proof file until the records are written. Beyond spoolInMemory
-// it goes to a temporary file without a name, which a crash cannot leave behind.
+// it goes to a temporary file that is unlinked at once, so that a crash cannot
+// leave it behind.
 type spool struct {
 	buf  []byte
 	file *os.File
@@ -18,7 +19,7 @@ type spool struct {
 	err  error // the first failure
 }
 
-// spill is called after each append to buf.
+// spill moves buf to the file once it is large. Call it after each append to buf.
 func (s *spool) spill() {
 	if len(s.buf) < spoolInMemory {
 		return

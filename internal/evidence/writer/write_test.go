@@ -138,7 +138,7 @@ func TestDamageFailsTheExportUnlessItIsAllowed(t *testing.T) {
 	passes(t, sample(t, audit.Options{AllowDamaged: true}), trusted)
 }
 
-func TestRowsOutsideTheHeadAreNotExported(t *testing.T) {
+func TestUnsealedRowsAreNotExported(t *testing.T) {
 	l := ledgertest.Week("acme")
 	l.Insert(ledgertest.Event(3, 2, "inserted"))
 	l.Insert(l.Rows[35])
@@ -193,17 +193,19 @@ func TestLargestEventsVerify(t *testing.T) {
 	}
 }
 
-// absentKey has a public half and cannot sign, like a key service that is down.
-type absentKey struct{ crypto.Signer }
+// failingKey has a public half and cannot sign, like a key service that is down.
+type failingKey struct{ crypto.Signer }
 
-var errKeyAbsent = errors.New("the key service does not answer")
+var errKeyService = errors.New("the key service does not answer")
 
-func (absentKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return nil, errKeyAbsent }
+func (failingKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
+	return nil, errKeyService
+}
 
 func TestKeyThatCannotSignFailsThePackage(t *testing.T) {
 	spec := midweek(ledgertest.Week("acme"))
-	spec.Key = absentKey{key}
-	if _, err := writer.Write(t.Context(), io.Discard, spec); !errors.Is(err, errKeyAbsent) {
+	spec.Key = failingKey{key}
+	if _, err := writer.Write(t.Context(), io.Discard, spec); !errors.Is(err, errKeyService) {
 		t.Errorf("a key that fails gave %v", err)
 	}
 	var err error

@@ -1,5 +1,6 @@
-// Package anchor keeps copies of signed heads in the archive, out of reach of
-// the database. They show when a database has been put back to an earlier state.
+// Package anchor keeps copies of signed heads, called anchors, in the archive,
+// where access to the database cannot change them. They reveal a rollback: a
+// database that has been restored to an earlier state.
 package anchor
 
 import (
@@ -31,14 +32,14 @@ type Store struct{ Archive audit.Archive }
 
 func folder(tenant, kind string) string { return "anchors/" + tenant + "/" + kind + "/" }
 
-// name sorts by sequence.
+// name pads the sequence with zeros, so that keys sort by it.
 func name(h ledger.Head) string { return fmt.Sprintf("%019d", h.Sequence) }
 
 func (s Store) put(ctx context.Context, key string, content []byte) (audit.Object, error) {
 	return s.Archive.Put(ctx, key, bytes.NewReader(content), int64(len(content)))
 }
 
-// Write anchors a head. Writing it again is harmless.
+// Write stores a head among the recent anchors. Writing it again is harmless.
 func (s Store) Write(ctx context.Context, h ledger.Head) error {
 	content, err := json.Marshal(h)
 	if err == nil {
@@ -50,8 +51,9 @@ func (s Store) Write(ctx context.Context, h ledger.Head) error {
 	return nil
 }
 
-// Keep stores a head for good. If stamp is not nil, its RFC 3161 response lies
-// beside the head; if lockUntil is not zero, both are locked where the archive can.
+// Keep stores a head among the hourly anchors, which are never pruned. If stamp
+// is not nil, its RFC 3161 response is stored beside the head. If lockUntil is not
+// zero and the archive has Object Lock, both are locked until then.
 func (s Store) Keep(ctx context.Context, h ledger.Head, stamp func(context.Context, []byte) ([]byte, error), lockUntil time.Time) (err error) {
 	defer func() {
 		if err != nil {
@@ -88,8 +90,8 @@ func (s Store) Recent(ctx context.Context, tenant string) (*ledger.Head, error) 
 	return s.newest(ctx, tenant, recent)
 }
 
-// Newest is Recent, but also looks through the hourly anchors, which are many
-// and which whoever deleted the recent ones may have been unable to touch.
+// Newest is Recent, but also lists the hourly anchors. That is slower, but they
+// may be locked, and so survive an attacker who deletes the recent ones.
 func (s Store) Newest(ctx context.Context, tenant string) (*ledger.Head, error) {
 	return s.newest(ctx, tenant, recent, hourly)
 }

@@ -7,8 +7,8 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Sound reports whether state, which may have no head yet, is the tenant's and
-// is signed by one of the ledger keys.
+// Sound returns an error unless state is empty, or is the tenant's and is signed
+// by one of the ledger keys.
 func Sound(tenant string, state ledger.State, keys ledger.KeyFile) error {
 	head := state.Head
 	if head.Sequence == 0 && len(state.Days) == 0 {
@@ -26,9 +26,10 @@ func Sound(tenant string, state ledger.State, keys ledger.KeyFile) error {
 	return nil
 }
 
-// Descends reports whether head, which is sound or zero, is the anchor or came
-// after it. The anchor must have been read first, since heads reach the
-// database before the archive.
+// Descends returns an error if the anchor is not authentic, or if head is neither
+// the anchor nor later than it. The head is zero or has passed Sound. Read the
+// anchor before the head: a new head reaches the database before the archive, so
+// the other order could look like a rollback.
 func Descends(tenant string, head ledger.Head, anchor *ledger.Head, keys ledger.KeyFile) error {
 	switch {
 	case anchor == nil:
@@ -39,8 +40,8 @@ func Descends(tenant string, head ledger.Head, anchor *ledger.Head, keys ledger.
 	return Reaches(head, *anchor)
 }
 
-// Reaches is Descends for one who has no key file, and so takes the archive's
-// word for the anchor.
+// Reaches is Descends for a caller without a key file. It does not check that the
+// anchor is authentic.
 func Reaches(head, anchor ledger.Head) error {
 	switch {
 	case head.Sequence < anchor.Sequence:
@@ -52,8 +53,8 @@ func Reaches(head, anchor ledger.Head) error {
 	return nil
 }
 
-// Consent returns what an operator signs to let the ledger carry on from head
-// although it does not descend from the anchor.
+// Consent returns what an operator signs to let sealing continue from head
+// after Descends has reported a rollback.
 func Consent(tenant string, head, anchor ledger.Head) ledger.Rollback {
 	r := ledger.Rollback{Tenant: tenant, Anchored: anchor.Hash()}
 	if head.Sequence != 0 {
@@ -62,7 +63,7 @@ func Consent(tenant string, head, anchor ledger.Head) ledger.Rollback {
 	return r
 }
 
-// Consents reports whether r is that consent, signed with a ledger key.
+// Consents reports whether r is the Consent for these heads, signed with a ledger key.
 func Consents(r *ledger.Rollback, tenant string, head, anchor ledger.Head, keys ledger.KeyFile) bool {
 	want := Consent(tenant, head, anchor)
 	return r != nil && r.Tenant == want.Tenant && r.Anchored == want.Anchored && r.Restored == want.Restored &&

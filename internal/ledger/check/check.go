@@ -9,10 +9,10 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// MaxFindings bounds the list of a Report. Its counts are never cut.
+// MaxFindings bounds the list of a Report. Its counts include every finding.
 const MaxFindings = 1000
 
-// CheckSpec says what Check goes over.
+// CheckSpec says what Check reads.
 type CheckSpec struct {
 	// State names the tenant. It must be signed by a ledger key, which is for
 	// the caller to check.
@@ -21,8 +21,8 @@ type CheckSpec struct {
 	Events audit.Snapshot
 	Range  audit.Range
 	// Later returns the day's authentic leaves that are pending, or were sealed
-	// after State. It is called only for a day that has a row without a leaf:
-	// once, unless Events lags and so shows rows that came after the call.
+	// after State. It is called only for a day that has a row without a leaf, and
+	// more than once only if Events lags, since newer rows can then still appear.
 	Later func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error)
 }
 
@@ -30,12 +30,12 @@ type CheckSpec struct {
 type Report struct {
 	Tenant string `json:"tenant"`
 	OK     bool   `json:"ok"`
-	// Sequence and AsOf are those of the head that the rows were held against.
+	// Sequence and AsOf are those of the head that the rows were checked against.
 	Sequence int64        `json:"sequence"`
 	AsOf     audit.Micros `json:"as_of"`
 
-	// Rows counts the stored rows that were read. Of those, Pending came after
-	// the head, and Unchecked lie under a damaged part of the ledger.
+	// Rows counts the stored rows that were read. Of those, Pending arrived
+	// after the head, and Unchecked belong to a damaged part of the ledger.
 	Rows      int64 `json:"rows"`
 	Pending   int64 `json:"pending"`
 	Unchecked int64 `json:"unchecked"`
@@ -82,11 +82,11 @@ func Check(ctx context.Context, spec CheckSpec) (Report, error) {
 	err := Walk{
 		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Query: c.query,
 		Row:      func(*audit.Event, int64, ledger.Hash) error { c.report.Rows++; return nil },
-		Leafless: func(e *audit.Event, unknown bool) error { return c.leafless(ctx, e, unknown) },
+		Leafless: func(e *audit.Event, unchecked bool) error { return c.leafless(ctx, e, unchecked) },
 		Found:    func(f Finding) error { c.report.Add(f); return nil },
 	}.Run(ctx)
 	if err == nil {
-		err = c.judgeDoubtful(ctx)
+		err = c.classifyDeferred(ctx)
 	}
 	if err != nil {
 		return Report{}, fmt.Errorf("check the ledger of %s: %w", head.Tenant, err)
@@ -99,32 +99,34 @@ type checker struct {
 	query  audit.Query
 	report Report
 
+	// later holds the digests that CheckSpec.Later returned for laterDay.
 	laterDay audit.Day
 	later    map[audit.Key]ledger.Hash
-	// doubtful holds rows of laterDay that may be newer than later.
-	doubtful []leaflessRow
+	// deferred holds rows of laterDay that have no leaf in later, but may have
+	// arrived after it was read.
+	deferred []leaflessRow
 	previous *audit.Key
 }
 
-// maxDoubtful bounds the rows that wait for their day's leaves to be read again.
-const maxDoubtful = 50_000
+// maxDeferred bounds the rows that wait for their day's leaves to be read again.
+const maxDeferred = 50_000
 
-// leaflessRow is as much of a row as it takes to judge it.
+// leaflessRow is what classify needs of a row that has no leaf under the head.
 type leaflessRow struct {
 	ledger.Leaf
 	id string
-	// flaw is how the row differs from its own leaf: in its details, if at all.
-	flaw string
+	// difference is set if the row's details do not match their commitment.
+	difference string
 }
 
-func (c *checker) leafless(ctx context.Context, e *audit.Event, unknown bool) error {
+func (c *checker) leafless(ctx context.Context, e *audit.Event, unchecked bool) error {
 	c.report.Rows++
-	if unknown {
+	if unchecked {
 		c.report.Unchecked++
 		return nil
 	}
 	row := leaflessRow{Leaf: ledger.LeafOf(c.query.Tenant, e), id: strings.Clone(e.ID[:min(len(e.ID), maxQuotedID)])}
-	row.flaw = difference(c.query, e, row.Digest)
+	row.difference = difference(c.query, e, row.Digest)
 	if c.previous != nil && *c.previous == e.Key {
 		c.report.Add(row.inserted()) // a second row with one key
 		return nil
@@ -132,7 +134,7 @@ func (c *checker) leafless(ctx context.Context, e *audit.Event, unknown bool) er
 	c.previous = new(e.Key)
 
 	if day := e.Time.Day(); c.later == nil || c.laterDay != day {
-		if err := c.judgeDoubtful(ctx); err != nil {
+		if err := c.classifyDeferred(ctx); err != nil {
 			return err
 		}
 		if err := c.readLater(ctx, day); err != nil {
@@ -140,11 +142,11 @@ func (c *checker) leafless(ctx context.Context, e *audit.Event, unknown bool) er
 		}
 	}
 	if _, known := c.later[e.Key]; known || c.spec.Events.LagsUntil().IsZero() {
-		c.judge(row)
+		c.classify(row)
 		return nil
 	}
-	if c.doubtful = append(c.doubtful, row); len(c.doubtful) == maxDoubtful {
-		return c.judgeDoubtful(ctx)
+	if c.deferred = append(c.deferred, row); len(c.deferred) == maxDeferred {
+		return c.classifyDeferred(ctx)
 	}
 	return nil
 }
@@ -161,23 +163,24 @@ func (c *checker) readLater(ctx context.Context, day audit.Day) error {
 	return nil
 }
 
-// judgeDoubtful reads the leaves again. Intake records a leaf before it writes
-// its row, so every honest row that has been seen has one by now.
-func (c *checker) judgeDoubtful(ctx context.Context) error {
-	if len(c.doubtful) == 0 {
+// classifyDeferred reads the day's later leaves again. Intake records a leaf before
+// it writes the row, so every genuine row that has been seen has one by now.
+func (c *checker) classifyDeferred(ctx context.Context) error {
+	if len(c.deferred) == 0 {
 		return nil
 	}
 	if err := c.readLater(ctx, c.laterDay); err != nil {
 		return err
 	}
-	for _, row := range c.doubtful {
-		c.judge(row)
+	for _, row := range c.deferred {
+		c.classify(row)
 	}
-	c.doubtful = c.doubtful[:0]
+	c.deferred = c.deferred[:0]
 	return nil
 }
 
-func (c *checker) judge(row leaflessRow) {
+// classify counts a row as pending if it has a later leaf, and else as inserted.
+func (c *checker) classify(row leaflessRow) {
 	digest, ok := c.later[row.Key]
 	if !ok {
 		c.report.Add(row.inserted())
@@ -185,10 +188,10 @@ func (c *checker) judge(row leaflessRow) {
 	}
 	c.report.Pending++
 	if digest != row.Digest {
-		row.flaw = "was changed"
+		row.difference = "was changed"
 	}
-	if row.flaw != "" {
-		c.report.Add(rowFinding(Changed, row.Key, row.id, row.flaw))
+	if row.difference != "" {
+		c.report.Add(rowFinding(Changed, row.Key, row.id, row.difference))
 	}
 }
 

@@ -107,7 +107,7 @@ func TestDamageToTheLedgerItselfIsNamed(t *testing.T) {
 	}
 }
 
-func TestFindingsAreCutButTheirCountsAreNot(t *testing.T) {
+func TestListOfFindingsIsLimitedButTheirCountsAreNot(t *testing.T) {
 	l := ledgertest.New("acme")
 	l.Append(slices.Repeat([]audit.Event{ledgertest.Event(0, 1, "admin")}, check.MaxFindings+5)...)
 	l.Seal()

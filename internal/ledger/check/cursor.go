@@ -27,8 +27,8 @@ type cursor struct {
 	read   int64
 	newest audit.Key // of the last leaf read
 
-	// tree covers the leaves passed so far, but for the last withheld ones,
-	// which are in gap.
+	// tree covers the leaves before the current one, except a final run of
+	// withheld ones, which gap covers.
 	tree     ledger.Tree
 	gap      ledger.Tree
 	withheld int64
@@ -52,7 +52,7 @@ func chunkFor(segments []ledger.Segment, byTime []int) int64 {
 	return int64(min(max(leavesInMemory/most, minChunk), ledger.MaxSegmentLeaves))
 }
 
-// readAhead returns the waiting segments that are worth one round trip.
+// readAhead returns as many waiting segments as one round trip should load.
 func (d *dayWalk) readAhead() []int {
 	n, leaves := 0, int64(0)
 	for ; n < min(len(d.waiting), spansPerTrip) && leaves < leavesPerTrip; n++ {
@@ -81,9 +81,9 @@ func (d *dayWalk) load(indexes []int) error {
 		c := d.cursors[i]
 		switch {
 		case n >= len(chunks) || int64(len(chunks[n])) != spans[n].Count:
-			err = d.breaks(c, "are missing")
+			err = d.markBroken(c, "are missing")
 		case !c.accept(d.segments[i], chunks[n]):
-			err = d.breaks(c, "are out of order")
+			err = d.markBroken(c, "are out of order")
 		}
 		if err != nil {
 			return err
@@ -106,7 +106,7 @@ func (c *cursor) accept(s ledger.Segment, chunk []ledger.Leaf) bool {
 	return true
 }
 
-func (d *dayWalk) breaks(c *cursor, how string) error {
+func (d *dayWalk) markBroken(c *cursor, how string) error {
 	d.broken[c.index] = true
 	s := d.segments[c.index]
 	return d.Found(ledgerFinding(d.record.Day, "leaves of segment %d (%d events from %s to %s) %s", c.index, s.Count, s.First, s.Last, how))
@@ -124,7 +124,7 @@ func (d *dayWalk) step(c *cursor) error {
 	return d.load([]int{c.index})
 }
 
-// withhold steps past a leaf that the recipient will not see.
+// withhold steps past a leaf that the package will not show.
 func (d *dayWalk) withhold(c *cursor) error {
 	c.widenGap(c.leaves[0])
 	return d.step(c)
@@ -149,8 +149,8 @@ func (d *dayWalk) closeGap(c *cursor) {
 	c.gap, c.withheld = ledger.Tree{}, 0
 }
 
-// neighbour passes a leaf next to the range. It shows where the range ends,
-// which only an unfiltered proof has to do.
+// neighbour adds a leaf just outside the range. An unfiltered proof shows it, to
+// prove that no leaf of the range is left out; a filtered one withholds it.
 func (d *dayWalk) neighbour(c *cursor, leaf ledger.Leaf) {
 	if d.filtered {
 		c.widenGap(leaf)
@@ -163,7 +163,7 @@ func (d *dayWalk) neighbour(c *cursor, leaf ledger.Leaf) {
 	c.tree.Append(leaf.Hash())
 }
 
-// skipToRange passes the leaves before the range.
+// skipToRange steps past the leaves before the range.
 func (d *dayWalk) skipToRange(c *cursor) error {
 	before := func() bool { return len(c.leaves) > 0 && c.leaves[0].Time < d.Query.Range.From }
 	for before() {
@@ -180,12 +180,12 @@ func (d *dayWalk) skipToRange(c *cursor) error {
 	return nil
 }
 
-// spent reports whether the cursor has no leaf left in the range.
-func (d *dayWalk) spent(c *cursor) bool {
+// exhausted reports whether the cursor has no leaf left in the range.
+func (d *dayWalk) exhausted(c *cursor) bool {
 	return len(c.leaves) == 0 || c.leaves[0].Time >= d.Query.Range.To
 }
 
-// close passes the leaves that remain, and checks the segment's root.
+// close steps past the leaves that remain, and checks the segment's root.
 func (d *dayWalk) close(c *cursor) error {
 	defer delete(d.cursors, c.index)
 	if len(c.leaves) > 0 {
@@ -201,7 +201,7 @@ func (d *dayWalk) close(c *cursor) error {
 	}
 	d.closeGap(c)
 	if !d.broken[c.index] && c.tree.Root() != d.segments[c.index].Root {
-		return d.breaks(c, "were changed")
+		return d.markBroken(c, "were changed")
 	}
 	return nil
 }

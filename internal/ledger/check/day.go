@@ -16,24 +16,24 @@ type dayWalk struct {
 	*walker
 	index    int
 	record   ledger.Day
-	segments []ledger.Segment // authentic; nil if the day is purged or damaged
+	segments []ledger.Segment // checked against the head; nil if the day is purged or damaged
 	damaged  bool
-	shown    []bool
-	broken   []bool
+	shown    []bool // by segment: the proof must show its record
+	broken   []bool // by segment: its leaves are damaged
 
-	// waiting holds the segments that touch the range and are not open yet,
-	// by their first time. A sparse walk has none.
+	// waiting holds the segments that overlap the range and are not open yet,
+	// by their first time. It is empty if the store filters.
 	waiting []int
 	// cursors holds the segments that have leaves in memory.
 	cursors map[int]*cursor
-	// open is ordered by the next leaf, or in a sparse walk by the last one.
+	// open is ordered by each cursor's next leaf, or by its last if the store filters.
 	open  cursorHeap
-	chunk int64
+	chunk int64 // how many leaves of a segment to read at once
 
-	// byArrival orders the segments by their first arrival, and reach[i] is
+	// byArrival orders the segments by their first arrival, and maxArrival[i] is
 	// the last arrival among byArrival[:i+1].
-	byArrival []int
-	reach     []audit.Micros
+	byArrival  []int
+	maxArrival []audit.Micros
 }
 
 func (w *walker) enterDay() error {
@@ -71,14 +71,14 @@ func (d *dayWalk) plan(segments []ledger.Segment) {
 	}
 	byTime := slices.SortedFunc(slices.Values(d.byArrival), func(a, b int) int { return cmp.Compare(segments[a].First, segments[b].First) })
 	d.chunk = chunkFor(segments, byTime)
-	if !d.sparse {
+	if !d.storeFilters {
 		d.waiting = byTime
 	}
 	slices.SortFunc(d.byArrival, func(a, b int) int { return cmp.Compare(segments[a].FirstReceived, segments[b].FirstReceived) })
-	reach := audit.MinTime
+	maxArrival := audit.MinTime
 	for _, i := range d.byArrival {
-		reach = max(reach, segments[i].LastReceived)
-		d.reach = append(d.reach, reach)
+		maxArrival = max(maxArrival, segments[i].LastReceived)
+		d.maxArrival = append(d.maxArrival, maxArrival)
 	}
 }
 
@@ -87,7 +87,7 @@ func (d *dayWalk) plan(segments []ledger.Segment) {
 func (d *dayWalk) spanning(k audit.Key) func(yield func(int) bool) {
 	return func(yield func(int) bool) {
 		n := sort.Search(len(d.byArrival), func(i int) bool { return d.segments[d.byArrival[i]].FirstReceived > k.ReceivedAt })
-		for n--; n >= 0 && d.reach[n] >= k.ReceivedAt; n-- {
+		for n--; n >= 0 && d.maxArrival[n] >= k.ReceivedAt; n-- {
 			if i := d.byArrival[n]; d.segments[i].Spans(k) && !yield(i) {
 				return
 			}
@@ -97,7 +97,7 @@ func (d *dayWalk) spanning(k audit.Key) func(yield func(int) bool) {
 
 func (d *dayWalk) visit(e *audit.Event) error {
 	find := d.merge
-	if d.sparse {
+	if d.storeFilters {
 		find = d.seek
 	}
 	c, err := find(e.Key)
@@ -105,19 +105,19 @@ func (d *dayWalk) visit(e *audit.Event) error {
 		return err
 	}
 	if c == nil {
-		return d.leafless(e, d.hidden(e.Key))
+		return d.leafless(e, d.underDamage(e.Key))
 	}
 	if err := d.match(c, e); err != nil {
 		return err
 	}
-	if d.sparse {
+	if d.storeFilters {
 		return nil
 	}
-	return d.settle()
+	return d.fixHeap()
 }
 
-// hidden reports whether damage could have cost the row its leaf.
-func (d *dayWalk) hidden(k audit.Key) bool {
+// underDamage reports whether the row's leaf could be in a damaged part of the ledger.
+func (d *dayWalk) underDamage(k audit.Key) bool {
 	for i := range d.spanning(k) {
 		if d.broken[i] {
 			return true
@@ -157,8 +157,8 @@ func difference(q audit.Query, e *audit.Event, digest ledger.Hash) string {
 	return ""
 }
 
-// merge passes every leaf before k, whose rows are missing, and returns the
-// cursor that stands at k, if one does. That cursor is the first of the heap.
+// merge reports every leaf before k as a removed row, and returns the cursor
+// whose next leaf has the key k, if there is one. It is the first of the heap.
 func (d *dayWalk) merge(k audit.Key) (*cursor, error) {
 	for {
 		// Opening no segment before its turn keeps few of them in memory when
@@ -181,7 +181,7 @@ func (d *dayWalk) merge(k audit.Key) (*cursor, error) {
 			return c, nil
 		case order > 0:
 			return nil, nil
-		case d.patient:
+		case d.mayLag:
 			return nil, errLagging
 		}
 		if err := d.Found(rowFinding(Removed, c.key, "", "was removed")); err != nil {
@@ -190,7 +190,7 @@ func (d *dayWalk) merge(k audit.Key) (*cursor, error) {
 		if err := d.withhold(c); err != nil {
 			return nil, err
 		}
-		if err := d.settle(); err != nil {
+		if err := d.fixHeap(); err != nil {
 			return nil, err
 		}
 	}
@@ -208,7 +208,7 @@ func (d *dayWalk) openNext() error {
 	if err := d.skipToRange(c); err != nil {
 		return err
 	}
-	if d.spent(c) {
+	if d.exhausted(c) {
 		return d.close(c)
 	}
 	c.key = c.leaves[0].Key
@@ -216,10 +216,10 @@ func (d *dayWalk) openNext() error {
 	return nil
 }
 
-// settle restores the heap after its first cursor has stepped.
-func (d *dayWalk) settle() error {
+// fixHeap restores the heap after its first cursor has stepped.
+func (d *dayWalk) fixHeap() error {
 	c := d.open[0]
-	if d.spent(c) {
+	if d.exhausted(c) {
 		heap.Pop(&d.open)
 		return d.close(c)
 	}
@@ -230,8 +230,8 @@ func (d *dayWalk) settle() error {
 	return nil
 }
 
-// seek returns the cursor that stands at k, reading only the segments that
-// could hold it.
+// seek returns the cursor whose next leaf has the key k, reading only the
+// segments that could hold it.
 func (d *dayWalk) seek(k audit.Key) (*cursor, error) {
 	if err := d.closeBefore(k.Time); err != nil {
 		return nil, err
@@ -272,7 +272,7 @@ func (d *dayWalk) closeBefore(t audit.Micros) error {
 func (d *dayWalk) finish() error {
 	end := d.record.Day.Range().To
 	var err error
-	if d.sparse {
+	if d.storeFilters {
 		err = d.closeBefore(end)
 	} else {
 		_, err = d.merge(audit.Key{Time: end})

@@ -19,14 +19,14 @@ const (
 	// Inserted is a row that intake never stored.
 	Inserted Kind = "inserted"
 	// LedgerDamaged means that the ledger's own records are not those that
-	// were signed. The rows under them cannot be judged.
+	// were signed. The rows under them cannot be checked.
 	LedgerDamaged Kind = "ledger_damaged"
 )
 
 // Finding is one difference between what is stored and what was sealed.
 type Finding struct {
 	Kind Kind `json:"kind"`
-	// Day is nil only if the head itself is unsound.
+	// Day is nil only if the head itself is invalid.
 	Day *audit.Day `json:"day,omitempty"`
 	// Row is nil for damage to the ledger.
 	Row *Row `json:"row,omitempty"`
@@ -47,7 +47,7 @@ type Row struct {
 // String returns the message.
 func (f Finding) String() string { return f.Message }
 
-// maxQuotedID bounds what a database writer can put into a message.
+// maxQuotedID bounds how much of a row, which may be forged, goes into a message.
 const maxQuotedID = 128
 
 func rowFinding(kind Kind, k audit.Key, id, what string) Finding {

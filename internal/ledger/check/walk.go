@@ -1,5 +1,5 @@
-// Package check merges stored events against the ledger. It trusts neither
-// store: only the signed head that it is given.
+// Package check compares stored events with the ledger. It trusts neither
+// store, only the signed head that it is given.
 package check
 
 import (
@@ -15,8 +15,8 @@ import (
 	"exhibit/internal/retry"
 )
 
-// Walk is one pass over a tenant's events, in key order and flat memory. An
-// error from one of its functions ends the pass with that error.
+// Walk is one pass over a tenant's events, in key order and bounded memory.
+// An error from one of its functions ends the pass with that error.
 //
 // A segment's leaves are known to be authentic only once all of them have been
 // read. So nothing that Row was given counts as proven until Run has returned
@@ -30,25 +30,25 @@ type Walk struct {
 	// matching rows are read, and so a removed row goes unnoticed.
 	Query audit.Query
 
-	// Row gets each selected row that has a leaf, also after Found has called
-	// it changed.
+	// Row gets each selected row that has a leaf, even one that was reported to
+	// Found as changed.
 	Row func(e *audit.Event, segment int64, digest ledger.Hash) error
-	// Leafless gets each selected row that has none. If unknown is true, damage
-	// to the ledger hides whether it ever had one.
-	Leafless func(e *audit.Event, unknown bool) error
+	// Leafless gets each selected row that has no leaf. If unchecked is true, the
+	// ledger is damaged there, so the row may once have had one.
+	Leafless func(e *audit.Event, unchecked bool) error
 	// Found gets each difference.
 	Found func(Finding) error
 	// Tick, if set, is called every few thousand rows or leaves, and while
 	// waiting for a lagging store.
 	Tick func()
-	// Prover, if set, gets what a recipient needs beside the rows.
+	// Prover, if set, gets what a package's proof needs besides the rows.
 	Prover Prover
 }
 
 // Prover collects a proof. For each segment, its calls and those of Walk.Row
 // come in the order of the segment's leaves.
 type Prover interface {
-	// Gap stands for count leaves that are withheld.
+	// Gap gives the subtree hashes of count leaves that the package does not show.
 	Gap(segment, count int64, nodes []ledger.Hash)
 	// Neighbour is the last leaf before the range or the first one after it.
 	Neighbour(segment int64, leaf ledger.Leaf)
@@ -61,17 +61,17 @@ const rowsPerTick = 4096
 
 var rescans = retry.Backoff{First: 20 * time.Millisecond, Max: time.Second}
 
-// errLagging asks for the scan to be repeated from where it stood.
+// errLagging asks for the scan to be repeated from the last row that it read.
 var errLagging = errors.New("a sealed row is not visible yet")
 
 type walker struct {
 	Walk
 	ctx context.Context
 
-	filtered bool // rows outside the filter are withheld from the proof
-	sparse   bool // the store applies the filter, so most leaves have no row
-	blind    bool // the head is unsound
-	patient  bool // a missing row may still turn up
+	filtered     bool // rows outside the filter are withheld from the proof
+	storeFilters bool // the store applies the filter, so most leaves have no row
+	badHead      bool // the head is invalid, so no row can be checked
+	mayLag       bool // a missing row may still appear
 
 	next int      // index of the next day to enter
 	day  *dayWalk // nil between days
@@ -86,23 +86,23 @@ func (w Walk) Run(ctx context.Context) error {
 		return err
 	}
 	deadline := w.Events.LagsUntil()
-	r.sparse = r.filtered && (deadline.IsZero() || r.blind)
+	r.storeFilters = r.filtered && (deadline.IsZero() || r.badHead)
 	r.next, _ = slices.BinarySearchFunc(r.State.Days, w.Query.Range.FirstDay(),
 		func(d ledger.Day, day audit.Day) int { return cmp.Compare(d.Day, day) })
 
 	// Every sealed row was acknowledged before the view was opened, so one deadline
-	// serves them all. The scan that calls a row removed starts after it.
-	for fruitless := 0; ; fruitless++ {
-		r.patient = time.Now().Before(deadline)
+	// serves them all. Only a scan that starts after it reports a row as removed.
+	for idleScans := 0; ; idleScans++ {
+		r.mayLag = time.Now().Before(deadline)
 		before := r.rows
 		if err := r.scan(); !errors.Is(err, errLagging) {
 			return err
 		}
 		if r.rows > before {
-			fruitless = 0
+			idleScans = 0
 		}
 		r.tick()
-		if retry.Sleep(ctx, min(rescans.Delay(fruitless), time.Until(deadline))) != nil {
+		if retry.Sleep(ctx, min(rescans.Delay(idleScans), time.Until(deadline))) != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -116,13 +116,13 @@ func (w *walker) checkHead() error {
 	if err == nil {
 		return nil
 	}
-	w.blind, w.State.Days = true, nil
+	w.badHead, w.State.Days = true, nil
 	return w.Found(Finding{Kind: LedgerDamaged, Message: "the ledger is damaged: " + err.Error()})
 }
 
 func (w *walker) scan() error {
 	q := w.Query
-	if !w.sparse {
+	if !w.storeFilters {
 		q.Filter = audit.Filter{}
 	}
 	if w.last != nil {
@@ -156,14 +156,14 @@ func (w *walker) scan() error {
 	return w.leaveDaysBefore(w.Query.Range.LastDay() + 1)
 }
 
-// visit judges one stored row.
+// visit checks one stored row.
 func (w *walker) visit(e *audit.Event) error {
 	if day := e.Time.Day(); w.day == nil || w.day.record.Day != day {
 		if err := w.leaveDaysBefore(day); err != nil {
 			return err
 		}
 		if w.next == len(w.State.Days) || w.State.Days[w.next].Day != day {
-			return w.leafless(e, w.blind)
+			return w.leafless(e, w.badHead)
 		}
 		if err := w.enterDay(); err != nil {
 			return err
@@ -186,7 +186,7 @@ func (w *walker) leaveDaysBefore(day audit.Day) error {
 			w.day = nil
 		case w.day != nil || w.next == len(w.State.Days) || w.State.Days[w.next].Day >= day:
 			return nil
-		case w.sparse:
+		case w.storeFilters:
 			w.next++
 		default:
 			if err := w.enterDay(); err != nil {
@@ -196,11 +196,11 @@ func (w *walker) leaveDaysBefore(day audit.Day) error {
 	}
 }
 
-func (w *walker) leafless(e *audit.Event, unknown bool) error {
+func (w *walker) leafless(e *audit.Event, unchecked bool) error {
 	if !w.selects(e) {
 		return nil
 	}
-	return w.Leafless(e, unknown)
+	return w.Leafless(e, unchecked)
 }
 
 func (w *walker) selects(e *audit.Event) bool { return !w.filtered || w.Query.Filter.Matches(e) }

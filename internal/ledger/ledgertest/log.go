@@ -23,7 +23,7 @@ func Key(name string) ed25519.PrivateKey {
 }
 
 // Log is a ledger.Source and an audit.Snapshot. The same calls give the same
-// bytes. A test plays the database's superuser by changing the fields.
+// bytes. A test simulates tampering with the database by changing the fields.
 type Log struct {
 	Tenant string
 	Key    ed25519.PrivateKey
@@ -45,7 +45,7 @@ type Day struct {
 	PurgedAt audit.Micros
 }
 
-// New returns an empty log, sealed with Key("ledger"), whose clock stands ten
+// New returns an empty log, sealed with Key("ledger"), whose clock starts ten
 // days after Start.
 func New(tenant string) *Log {
 	return &Log{
@@ -70,7 +70,7 @@ func (l *Log) Append(events ...audit.Event) {
 	}
 }
 
-// Insert stores a row as it is, behind intake's back.
+// Insert stores a row without a leaf, as a direct write to the database would.
 func (l *Log) Insert(e audit.Event) {
 	l.Rows = append(l.Rows, e)
 	l.sort()
@@ -177,7 +177,8 @@ func (*Log) LagsUntil() time.Time { return time.Time{} }
 // Close implements audit.Snapshot.
 func (*Log) Close() {}
 
-// Lagging shows a log as an index does that is some way behind.
+// Lagging is a view of a log in which rows appear late, as they do in an
+// eventually consistent index.
 type Lagging struct {
 	*Log
 	// Late says how many more scans will miss the row with a key.

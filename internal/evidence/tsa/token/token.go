@@ -1,5 +1,5 @@
-// Package token checks RFC 3161 responses offline. It is apart from package tsa
-// so that the verifier links no HTTP client.
+// Package token checks RFC 3161 responses offline. It is separate from package
+// tsa so that the verifier links no HTTP client.
 package token
 
 import (
@@ -32,8 +32,9 @@ type Token struct {
 }
 
 // Check reads a response, and makes sure that it is signed and is about data.
-// If roots is not nil, the signer must lead to one of them at the stamped time,
-// so a token outlives its certificate. Revocation is not checked.
+// If roots is not nil, the signer's certificate must chain to one of them at the
+// stamped time, so a token stays valid after that certificate has expired.
+// Revocation is not checked.
 func Check(response, data []byte, roots *x509.CertPool) (Token, error) {
 	stamp, signed, err := parse(response)
 	if err != nil {

@@ -32,7 +32,7 @@ type Authority struct {
 	Roots     *x509.CertPool
 	// Down makes it answer 503.
 	Down atomic.Bool
-	// Requests counts what it was asked, also while it was down.
+	// Requests counts all requests, including those while it was down.
 	Requests atomic.Int64
 
 	certificate *x509.Certificate
