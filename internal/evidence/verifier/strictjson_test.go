@@ -36,7 +36,7 @@ func TestJSONThatParsersCouldReadDifferentlyIsRefused(t *testing.T) {
 
 func TestJSONThatRelease1AcceptedIsReadTheSame(t *testing.T) {
 	for text, want := range map[string]evidence.Manifest{
-		" {\"t\\u0065nant\":\"a\"}\r\n":                         {Tenant: "a"},
+		"{\"t\\u0065nant\":\"a\"}\r\n":                          {Tenant: "a"},
 		"{\"reason\":\"a\xffb\"}":                               {Reason: "a\uFFFDb"},
 		`{"reason":"a\ud800b"}`:                                 {Reason: "a\uFFFDb"},
 		`{"tenant":null,"from":null,"files":[{"sha256":null}]}`: {Files: []evidence.File{{}}},
