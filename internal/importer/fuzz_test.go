@@ -5,11 +5,9 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"exhibit/internal/intake"
@@ -20,7 +18,7 @@ func FuzzRead(f *testing.F) {
 	for _, file := range savedForms() {
 		f.Add(file)
 	}
-	for _, c := range formatCases() {
+	for _, c := range vendorExports {
 		f.Add(c.file)
 	}
 	f.Fuzz(func(t *testing.T, file string) {
@@ -40,37 +38,28 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// A valid object keeps its meaning, and a broken line takes no other line with it.
+// A valid object is read whole, and a broken line takes no other line with it.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{cloudTrailRecord, m365Record, `{"a":"\ud83d\ude00\ud800\u0041\"}"}`, `{"a":[`, `{"a":"`, `x`} {
 		f.Add(seed)
-	}
-	decode := func(b []byte) (v map[string]any, err error) {
-		dec := json.NewDecoder(bytes.NewReader(b))
-		dec.UseNumber()
-		err = dec.Decode(&v)
-		return v, err
 	}
 	f.Fuzz(func(t *testing.T, line string) {
 		if !utf8.ValidString(line) || strings.Contains(line, "\n") {
 			return
 		}
 		const good = `{"good":true}` + "\n"
-		r := &jsonReader{window: &window{source: strings.NewReader(good + line + "\n" + good + good)}, isRecord: func(*value) bool { return true }}
-		var values []*value
+		r := &jsonReader{window: &window{source: strings.NewReader(good + line + "\n" + good + good)}, findRecords: func([]byte) int { return 0 }}
+		var raws []string
 		for rec, err := r.next(); err == nil; rec, err = r.next() {
 			if rec.err == nil {
-				values = append(values, rec.value)
+				raws = append(raws, rec.raw)
 			}
 		}
-		if n := len(values); n < 3 || !values[n-1].has("good") || !values[n-2].has("good") {
+		if n := len(raws); n < 3 || raws[n-1]+"\n" != good || raws[n-2]+"\n" != good {
 			t.Fatalf("the records after the line were lost: %d are left", n)
 		}
-		if len(values) == 4 && json.Valid([]byte(line)) && line[0] == '{' {
-			want, _ := decode([]byte(line))
-			if got, err := decode(values[1].appendJSON(nil, true)); err != nil || !reflect.DeepEqual(got, want) {
-				t.Errorf("got %q and %v, want %q", got, err, want)
-			}
+		if len(raws) == 4 && json.Valid([]byte(line)) && line[0] == '{' && raws[1] != strings.TrimSpace(line) {
+			t.Errorf("got %q, want %q", raws[1], line)
 		}
 	})
 }
@@ -95,26 +84,6 @@ func FuzzTable(f *testing.F) {
 		want := []string{strings.TrimSpace(a), strings.TrimSpace(b), strings.TrimSpace(c)}
 		if err != nil || end != file.Len() || !slices.Equal(got, want) {
 			t.Errorf("%q gave %q up to %d, and %v", file.String(), got, end, err)
-		}
-	})
-}
-
-// A time that is read at all is read again from its plainest spelling.
-func FuzzTime(f *testing.F) {
-	for _, list := range spellings {
-		for _, s := range list {
-			f.Add(s)
-		}
-	}
-	f.Fuzz(func(t *testing.T, s string) {
-		r := &timeReader{order: dayFirst}
-		at, err := r.read(s, false)
-		if err != nil {
-			return
-		}
-		plain := at.UTC().Format(time.DateTime + ".000000000")
-		if again, err := r.read(plain, false); err != nil || !again.Equal(at) {
-			t.Errorf("%q gave %s, and that gave %v and %v", s, plain, again, err)
 		}
 	})
 }

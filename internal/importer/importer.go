@@ -11,8 +11,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"strings"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/importer/formats"
 )
 
 // Sink takes what becomes of each record. A Sender is one.
@@ -29,24 +31,24 @@ func (e *FileError) Unwrap() error { return e.Err }
 
 // file is the state of one import.
 type file struct {
-	source  Source
-	options *Options
-	format  *format
-	times   timeReader
-	keys    keyer
-	report  Report
+	source    Source
+	options   *Options
+	converter *formats.Converter
+	report    Report
 }
 
 // Read hands every record of a file to the sink, as an event or as a reject, and
 // writes the file's bytes to progress as it goes. It returns the sink's error, the
 // context's, or a *FileError. The report covers what was read before any of them.
 func Read(ctx context.Context, source Source, options *Options, sink Sink, progress io.Writer) (*Report, error) {
-	f := &file{source: source, options: options, times: options.times}
-	if err := f.findFormat(ctx); err != nil {
+	converter := *options.converter
+	f := &file{source: source, options: options, converter: &converter, report: Report{converter: &converter}}
+	if err := f.survey(ctx, func(scan formats.Scan) (err error) {
+		f.report.Format, err = converter.FindFormat(scan)
+		return err
+	}); err != nil {
 		return &f.report, fileError(ctx, err)
 	}
-	f.format = cmp.Or(f.format, options.format, genericFormat)
-	f.report.Format = f.format.name
 
 	hash := sha256.New()
 	in := io.TeeReader(source.whole, io.MultiWriter(hash, (*byteCount)(&f.report.Size), progress))
@@ -75,11 +77,11 @@ func (n *byteCount) Write(p []byte) (int, error) {
 }
 
 func (f *file) readAll(ctx context.Context, in io.Reader, sink Sink) error {
-	records, text, err := openRecords(in, f.options, f.isRecord)
+	records, text, err := openRecords(in, f.options)
 	if err != nil {
 		return fileError(ctx, err)
 	}
-	defer func() { f.report.noteAssumptions(&f.times, text.legacy) }()
+	defer func() { f.report.noteAssumptions(text.legacy) }()
 	var origin Origin
 	for ctx.Err() == nil {
 		rec, err := records.next()
@@ -115,21 +117,48 @@ func (f *file) convert(ctx context.Context, rec record) (*audit.Submission, erro
 	if rec.err != nil {
 		return nil, rec.err
 	}
-	d, err := f.options.draft(f.format, rec.value)
-	if err != nil {
-		return nil, err
-	}
-	event, err := d.event(&f.times)
-	if errors.Is(err, errNeedOrder) {
-		if err := f.findDateOrder(ctx); err != nil {
-			return nil, &FileError{err}
+	event, err := f.converter.Convert(rec.value, func() error {
+		if err := f.survey(ctx, func(scan formats.Scan) error { return f.converter.FindDateOrder(scan, f.source.partial) }); err != nil {
+			return &FileError{err}
 		}
-		event, err = d.event(&f.times)
+		return nil
+	})
+	if err == nil {
+		f.report.noteTime(event.Time)
 	}
+	return event, err
+}
+
+// survey gives learn a pass of its own over the file's records.
+func (f *file) survey(ctx context.Context, learn func(formats.Scan) error) error {
+	records, _, err := openRecords(f.source.fromStart(), f.options)
+	if err != nil {
+		return err
+	}
+	err = learn(func(visit func(int, *formats.Value) bool) error {
+		for {
+			rec, err := records.next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil || ctx.Err() != nil || !visit(rec.line, rec.value) {
+				return err
+			}
+		}
+	})
+	return cmp.Or(ctx.Err(), err)
+}
+
+// Teleport turns one Teleport audit record, a JSON object, into the event that
+// importing it from a file would give. A record without a uid gets a dedupe key
+// made from its content. The error says why the record is rejected.
+func Teleport(record []byte) (*audit.Submission, error) {
+	converter, err := formats.NewConverter(formats.Settings{Format: "teleport"})
 	if err != nil {
 		return nil, err
 	}
-	f.keys.assign(event, d.weakID)
-	f.report.noteEvent(d, event.Time)
-	return event, nil
+	value, err := formats.Parse(strings.ToValidUTF8(string(record), "\uFFFD"))
+	if err != nil {
+		return nil, err
+	}
+	return converter.Convert(value, nil)
 }

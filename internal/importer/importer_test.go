@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/test"
 )
 
 // outcome is all that reading a file gave.
@@ -345,5 +346,25 @@ func TestWrongSettingNamesItsFlag(t *testing.T) {
 				t.Errorf("%+v gave %v", s, err)
 			}
 		}
+	}
+}
+
+func TestSecretColumnKeepsTheCapitalsThatMarkIt(t *testing.T) {
+	e := readClean(t, "time,action,AdminPwd,TeamName\n2026-03-02,a,x,y", Settings{}).events[0]
+	if want := `{"AdminPwd":"x","teamname":"y"}`; string(e.Details) != want {
+		t.Errorf("got %s, want %s", e.Details, want)
+	}
+}
+
+func TestFilesReadWithTheSameOptionsShareNoState(t *testing.T) {
+	options, err := Settings{}.Options()
+	test.Must(t, err)
+	var o outcome
+	for _, file := range []string{datesFile("13/04/2026"), datesFile("04/13/2026")} {
+		_, err := Read(t.Context(), FileSource("log", strings.NewReader(file), int64(len(file))), options, &o, io.Discard)
+		test.Must(t, err)
+	}
+	if len(o.events) != 2 || !reflect.DeepEqual(o.events[0], o.events[1]) {
+		t.Errorf("got %+v, rejects %v; want one event twice, with the same dedupe key", o.events, o.rejects)
 	}
 }

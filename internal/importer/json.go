@@ -2,14 +2,12 @@ package importer
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"exhibit/internal/importer/formats"
 )
 
 // jsonReader finds the records in JSON: objects one after another, in arrays, or
@@ -17,8 +15,8 @@ import (
 // each ends, so that unlike a JSON decoder it can carry on after a broken one.
 type jsonReader struct {
 	*window
-	// isRecord tells a record from an envelope.
-	isRecord func(*value) bool
+	// findRecords is formats.Converter.FindRecords.
+	findRecords func(object []byte) int
 
 	depth    int  // of the arrays that are open
 	envelope bool // the outermost array is an envelope's
@@ -90,23 +88,24 @@ func (r *jsonReader) object() (record, bool) {
 	}
 	r.bare = r.bare || r.depth == 0
 	raw := r.text(r.buf[:span.end])
-	err := errTooLong
+	rec := record{line: r.line, raw: raw, err: errTooLong}
 	if span.end < maxRecordBytes {
-		err = checkJSON(raw)
+		rec.value, rec.err = formats.Parse(raw)
 	}
 	switch {
-	case err == nil:
-		rec := record{line: r.line, raw: raw}
-		rec.value, rec.err = buildObject(raw)
+	case span.end < maxRecordBytes && !errors.Is(rec.err, formats.ErrNotJSON):
 		if name := strings.IndexByte(raw, ':'); name > 0 && name < 100 {
 			r.opening = raw[:name]
 		}
 		r.skip(span.end)
 		return rec, true
 	case span.restart > 0:
-		return r.reject(span.restart, cmp.Or(checkJSON(r.text(r.buf[:span.restart])), err)), true
+		if _, err := formats.Parse(r.text(r.buf[:span.restart])); errors.Is(err, formats.ErrNotJSON) {
+			rec.err = err
+		}
+		return r.reject(span.restart, rec.err), true
 	}
-	rec := r.reject(span.end, err)
+	rec = r.reject(span.end, rec.err)
 	for span.end == maxRecordBytes && span.depth > 0 {
 		span.end, span.restart = 0, 0
 		r.extend(&span)
@@ -142,36 +141,13 @@ func (r *jsonReader) strayEnd() int {
 // enterEnvelope moves into the array of records of the object at buf[:end], if
 // it is no record itself. The object may be incomplete.
 func (r *jsonReader) enterEnvelope(end int) bool {
-	outer := value{kind: object}
-	start, empty := 0, false
-	gjson.ParseBytes(r.buf[:end]).ForEach(func(name, member gjson.Result) bool {
-		if start == 0 && member.IsArray() && r.holdsRecords(name.Str, member) {
-			start, empty = member.Index+1, !member.Get("0").Exists()
-		} else if v, err := build(member, 0); err == nil {
-			v.name = name.Str
-			outer.members = append(outer.members, v)
-		}
-		return true
-	})
-	if start == 0 || r.isRecord(&outer) {
-		return false
-	}
-	// Entering an empty array would make a faulty record vanish unreported.
-	if found := findColumns(&outer); empty && (found[fieldTime] != nil || found[fieldAction] != nil || len(outer.members) > 3) {
+	start := r.findRecords(r.buf[:end])
+	if start == 0 {
 		return false
 	}
 	r.skip(start)
 	r.depth, r.envelope = 1, true
 	return true
-}
-
-func (r *jsonReader) holdsRecords(name string, list gjson.Result) bool {
-	first := list.Get("0")
-	if slices.Contains([]string{"records", "events", "items", "value", "data", "results", "entries", "logs"}, foldName(name)) {
-		return !first.Exists() || first.IsObject()
-	}
-	v, err := build(first, 0)
-	return err == nil && v.kind == object && r.isRecord(&v)
 }
 
 // leaveEnvelope reads from the end of an envelope's array to the end of the

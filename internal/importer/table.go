@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"exhibit/internal/importer/formats"
 	"exhibit/internal/intake/redact"
 )
 
@@ -19,7 +22,7 @@ import (
 // row's size is bounded, and a rejected row's text is kept.
 type tableReader struct {
 	*window
-	isRecord  func(*value) bool
+	isRecord  func(*formats.Value) bool
 	separator byte
 	header    []string // as the file spells it
 	names     []string
@@ -40,7 +43,7 @@ var (
 
 // findTable looks for a header whose columns isRecord accepts, and moves past it.
 // Failing that, it consumes nothing, and returns the row most like a header.
-func findTable(w *window, isRecord func(*value) bool) (table *tableReader, likeliest []string) {
+func findTable(w *window, isRecord func(*formats.Value) bool) (table *tableReader, likeliest []string) {
 	head := &window{buf: w.peek(4 * headBytes), err: io.EOF}
 	size, tried := len(head.buf), []byte(separators)
 	for n := 0; n < maxTitleLines && len(head.buf) > 0; n++ {
@@ -87,7 +90,8 @@ func (t *tableReader) setHeader(cells []string) bool {
 func columnName(cell string) string {
 	name := strings.Join(strings.Fields(cell), " ")
 	masked := func(name string) bool {
-		probe := append(appendString([]byte("{"), name), `:"x7Kq2mVz9"}`...)
+		probe, _ := jsontext.AppendQuote([]byte("{"), name) // only invalid UTF-8 fails, and a cell has none
+		probe = append(probe, `:"x7Kq2mVz9"}`...)
 		out, err := redact.JSON(probe)
 		return err == nil && !bytes.Equal(out, probe)
 	}
@@ -104,17 +108,14 @@ func trimEmpty(cells []string) []string {
 	return cells
 }
 
-// row names the cells. An empty one is there to be found, but is no detail.
-func (t *tableReader) row(cells []string) *value {
-	row := &value{kind: object, members: make([]value, min(len(cells), len(t.names)))}
-	for i := range row.members {
-		cell := cells[i]
-		if t.guarded {
-			cell = strings.ReplaceAll(strings.TrimPrefix(cell, "'"), ";'", ";")
+// row makes a record of the cells, without their formula guard.
+func (t *tableReader) row(cells []string) *formats.Value {
+	if t.guarded {
+		for i, cell := range cells {
+			cells[i] = strings.ReplaceAll(strings.TrimPrefix(cell, "'"), ";'", ";")
 		}
-		row.members[i] = value{name: t.names[i], kind: text, text: cell, taken: cell == ""}
 	}
-	return row
+	return formats.Row(t.names, cells)
 }
 
 func (t *tableReader) next() (record, error) {

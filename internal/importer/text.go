@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/importer/formats"
 )
 
 const (
@@ -54,7 +55,7 @@ func openText(r io.Reader, enc encoding.Encoding) (*window, error) {
 	magic, _ := in.Peek(4)
 	switch {
 	case string(magic) == "PK\x03\x04":
-		return nil, unreadable("it is a ZIP archive or an Excel workbook").WithHint("unpack it, or save the sheet as CSV")
+		return nil, formats.Unreadable("it is a ZIP archive or an Excel workbook").WithHint("unpack it, or save the sheet as CSV")
 	case bytes.HasPrefix(magic, []byte(bom)):
 		enc = encoding.Nop
 	case enc == nil && len(magic) == 4 && magic[1]|magic[3] == 0:

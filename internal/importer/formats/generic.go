@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"regexp"
@@ -48,9 +48,9 @@ var meanings = func() map[string]meaning {
 // findColumns goes by which members there are, and not by which have a value: an
 // empty cell must not let some other column speak for its row. One level down, a
 // member goes by both names, so that {"user":{"name":…}} is a username.
-func findColumns(record *value) (found [fieldCount]*column) {
+func findColumns(record *Value) (found [fieldCount]*column) {
 	var ranks [fieldCount]int
-	consider := func(v *value, parent, folded string) {
+	consider := func(v *Value, parent, folded string) {
 		if m := meanings[folded]; m.rank > 0 && v.first().kind != object && (ranks[m.field] == 0 || m.rank < ranks[m.field]) {
 			found[m.field], ranks[m.field] = &column{v, parent + v.name}, m.rank
 		}
@@ -69,7 +69,7 @@ func findColumns(record *value) (found [fieldCount]*column) {
 }
 
 type column struct {
-	*value
+	*Value
 	path string
 }
 
@@ -79,15 +79,15 @@ func mapGeneric(d *draft) {
 	found := findColumns(d.record)
 	if at := found[fieldTime]; at != nil && d.from[fieldTime] == "" {
 		for _, name := range []string{"date", "event date", "date utc", "day"} {
-			if date := d.record.member(name); date != nil && date != at.value && clockOnly.MatchString(at.text) {
-				d.fill(fieldTime, date.name+" + "+at.path, date, at.value)
+			if date := d.record.member(name); date != nil && date != at.Value && clockOnly.MatchString(at.text) {
+				d.fill(fieldTime, date.name+" + "+at.path, date, at.Value)
 			}
 		}
 	}
 	mapped := func(c *column) bool { return c.taken && c.text != "" }
 	for f, c := range found {
 		if c != nil && !mapped(c) {
-			d.fill(field(f), c.path, c.value)
+			d.fill(field(f), c.path, c.Value)
 		}
 	}
 	for name := range strings.SplitSeq(d.from[fieldTime], " + ") {
@@ -100,7 +100,7 @@ func mapGeneric(d *draft) {
 }
 
 // fill settles a field as the given values joined by spaces, even if they are empty.
-func (d *draft) fill(f field, from string, values ...*value) {
+func (d *draft) fill(f field, from string, values ...*Value) {
 	if d.from[f] != "" {
 		return
 	}
@@ -130,8 +130,8 @@ func (d *draft) fill(f field, from string, values ...*value) {
 }
 
 // isExhibit reports whether a record has nothing but the fields of an event.
-func isExhibit(record *value) bool {
-	return !slices.ContainsFunc(record.members, func(m value) bool {
+func isExhibit(record *Value) bool {
+	return !slices.ContainsFunc(record.members, func(m Value) bool {
 		return m.name != "details" && !slices.Contains(fieldNames[:], m.name)
 	})
 }

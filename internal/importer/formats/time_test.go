@@ -1,9 +1,11 @@
-package importer
+package formats
 
 import (
 	"strings"
 	"testing"
 	"time"
+
+	"exhibit/internal/test"
 )
 
 var spellings = map[string][]string{
@@ -59,46 +61,34 @@ func TestTimeWithoutAZoneIsReadInTheGivenOne(t *testing.T) {
 		{"Europe/Berlin", "later", "2026-10-25 02:30", "01:30"},
 		{"Europe/Berlin", "", "2026-10-25 02:30 CET", "01:30"},
 	} {
-		o := read(t, "time,action\n"+c.time+",a\n", Settings{Zone: c.zone, RepeatedHour: c.repeated})
+		converter, err := NewConverter(Settings{Zone: c.zone, RepeatedHour: c.repeated})
+		test.Must(t, err)
+		event, err := converter.Convert(Row([]string{"time", "action"}, []string{c.time, "a"}), nil)
 		switch {
-		case len(o.events) == 1 && o.events[0].Time.Format("15:04") == c.want:
-		case len(o.rejects) == 1 && !strings.Contains(c.want, ":") && strings.Contains(o.rejects[0].Cause, c.want):
+		case err == nil && event.Time.Format("15:04") == c.want:
+		case err != nil && !strings.Contains(c.want, ":") && strings.Contains(err.Error(), c.want):
 		default:
-			t.Errorf("%+v gave %v, rejects %v", c, o.events, o.rejects)
+			t.Errorf("%+v gave %v and %v", c, event, err)
 		}
 	}
 }
 
-func datesFile(dates ...string) string { return "date,action\n" + strings.Join(dates, ",a\n") + ",a\n" }
-
-func TestDateOrderIsSettledByAnyDateInTheFile(t *testing.T) {
-	far := strings.Split(strings.Repeat("03/04/2026 ", 6000)+"13/04/2026", " ")
-	for _, c := range []struct {
-		order, want string
-		dates       []string
-	}{
-		{"", "2026-04-03", far},
-		{"", "2026-03-04", []string{"03/04/2026", "4/13/2026"}},
-		{"", "2026-03-03", []string{"03/03/2026"}},
-		{"", "2026-04-03", []string{"03.04.2026"}},
-		{"", "2026-03-04", []string{"03.04.2026", "03.14.2026"}},
-		{"dmy", "2026-04-03", []string{"03/04/2026"}},
-		{"mdy", "2026-03-04", []string{"03/04/2026"}},
-		{"ymd", "2026-03-14", []string{"26-03-14"}},
-	} {
-		o := readClean(t, datesFile(c.dates...), Settings{DateOrder: c.order})
-		if got := o.events[0].Time.Format(time.DateOnly); got != c.want {
-			t.Errorf("%s gave %s, want %s", c.dates[0], got, c.want)
+// A time that is read at all is read again from its plainest spelling.
+func FuzzTime(f *testing.F) {
+	for _, list := range spellings {
+		for _, s := range list {
+			f.Add(s)
 		}
 	}
-}
-
-func TestAmbiguousDatesStopTheFileAndNameTheFlag(t *testing.T) {
-	wantRefusal(t, read(t, datesFile("03/03/2026", "03/04/2026"), Settings{}), `"03/04/2026" on line 3`, "--date-order")
-	wantRefusal(t, read(t, datesFile("26-03-14"), Settings{}), "--date-order")
-	wantRefusal(t, read(t, datesFile("13/04/2026", "04/13/2026"), Settings{}), "line 2", "line 3", "--date-order")
-
-	pipe := FileSource("-", strings.NewReader(datesFile("03/03/2026")), 100)
-	pipe.partial = true
-	wantRefusal(t, readSource(t, pipe, Settings{}), "16 MiB", "--date-order")
+	f.Fuzz(func(t *testing.T, s string) {
+		r := &timeReader{order: dayFirst}
+		at, err := r.read(s, false)
+		if err != nil {
+			return
+		}
+		plain := at.UTC().Format(time.DateTime + ".000000000")
+		if again, err := r.read(plain, false); err != nil || !again.Equal(at) {
+			t.Errorf("%q gave %s, and that gave %v and %v", s, plain, again, err)
+		}
+	})
 }

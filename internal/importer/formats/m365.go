@@ -1,10 +1,10 @@
-package importer
+package formats
 
 import "exhibit/internal/audit"
 
 var m365Format = &format{
 	name: "m365",
-	recognises: func(v *value) bool {
+	recognises: func(v *Value) bool {
 		return v.has("CreationTime", "Operation") && (v.has("Workload") || v.has("OrganizationId") || v.has("RecordType"))
 	},
 	// The portal and PowerShell each put their own columns around the record.

@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"regexp"
@@ -9,31 +9,13 @@ import (
 
 var teleportFormat = &format{
 	name: "teleport",
-	recognises: func(v *value) bool {
+	recognises: func(v *Value) bool {
 		return v.has("event", "time") && (teleportCode.MatchString(v.find("code").scalar()) || v.has("ei", "code"))
 	},
 	fill: mapTeleport,
 }
 
 var teleportCode = regexp.MustCompile(`^T[0-9A-Z]{3,6}[IWE]$`)
-
-// Teleport turns one Teleport audit record, a JSON object, into the event that
-// importing it from a file would give. A record without a uid gets a dedupe key
-// made from its content. The error says why the record is rejected.
-func Teleport(record []byte) (*audit.Submission, error) {
-	v, err := parseObject(strings.ToValidUTF8(string(record), "\uFFFD"))
-	if err != nil {
-		return nil, err
-	}
-	d := draft{record: v}
-	mapTeleport(&d)
-	event, err := d.event(&timeReader{})
-	if err != nil {
-		return nil, err
-	}
-	new(keyer).assign(event, false)
-	return event, nil
-}
 
 func mapTeleport(d *draft) {
 	d.utc = true

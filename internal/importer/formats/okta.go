@@ -1,10 +1,10 @@
-package importer
+package formats
 
 import "exhibit/internal/audit"
 
 var oktaFormat = &format{
 	name:       "okta",
-	recognises: func(v *value) bool { return v.has("published", "eventType") },
+	recognises: func(v *Value) bool { return v.has("published", "eventType") },
 	fill:       mapOkta,
 }
 

@@ -1,16 +1,15 @@
-package importer
+package formats_test
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
-	"exhibit/internal/audit"
+	"exhibit/internal/importer/formats"
 )
 
 func keysOf(t *testing.T, file string) (keys []string) {
-	for _, e := range readClean(t, file, Settings{}).events {
+	for _, e := range convertAll(t, file, formats.Settings{}).events {
 		keys = append(keys, e.DedupeKey)
 	}
 	return keys
@@ -39,26 +38,5 @@ func TestRecordsThatTheServerCannotTellApartGetDifferentKeys(t *testing.T) {
 func TestWindowsEventIDDoesNotMergeIdenticalRows(t *testing.T) {
 	if keys := keysOf(t, "time,action,Event ID\n"+strings.Repeat("2026-03-02,logon,4625\n", 2)); distinct(keys) != 2 {
 		t.Errorf("got %q", keys)
-	}
-}
-
-func TestIdenticalRecordsStayApartBeyondTheExactCount(t *testing.T) {
-	run := func() (keys []string) {
-		k := keyer{copies: make(map[uint64]int, exactRecords)}
-		for i := range exactRecords {
-			k.copies[uint64(i)] = 1
-		}
-		for i := range 30 {
-			e := audit.Submission{Action: strconv.Itoa(i % 10)}
-			k.assign(&e, false)
-			keys = append(keys, e.DedupeKey)
-		}
-		if len(k.copies) != exactRecords {
-			t.Errorf("the table grew to %d", len(k.copies))
-		}
-		return keys
-	}
-	if keys := run(); distinct(keys) != 30 || !slices.Equal(keys, run()) {
-		t.Errorf("the keys are not distinct and repeatable: %q", keys)
 	}
 }

@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"net/netip"
@@ -81,7 +81,7 @@ func parseAddress(s string) (netip.Addr, bool) {
 }
 
 // take removes a text, or an array of texts, from the details, and remembers it.
-func (p *privateText) take(f field, v *value) {
+func (p *privateText) take(f field, v *Value) {
 	if v == nil || v.kind == object || v.first().kind == object {
 		return
 	}
@@ -94,7 +94,7 @@ func (p *privateText) take(f field, v *value) {
 
 // collect takes the members that are private by their name. It also looks into
 // {"Name":…,"Value":…} pairs, and into JSON that is held in a text.
-func (p *privateText) collect(v *value) {
+func (p *privateText) collect(v *Value) {
 	for i := range v.members {
 		m := &v.members[i]
 		if f, ok := privateField(m.name); ok {
@@ -112,8 +112,8 @@ func (p *privateText) collect(v *value) {
 	}
 }
 
-func (p *privateText) collectEmbedded(v *value) {
-	inner, err := parseObject(v.text)
+func (p *privateText) collectEmbedded(v *Value) {
+	inner, err := Parse(v.text)
 	if err != nil {
 		return
 	}
@@ -126,7 +126,7 @@ func (p *privateText) collectEmbedded(v *value) {
 }
 
 // scrub puts a mark wherever a private text stands in a name or a value.
-func (p *privateText) scrub(v *value) {
+func (p *privateText) scrub(v *Value) {
 	for i := range v.members {
 		m := &v.members[i]
 		if m.taken {

@@ -1,13 +1,16 @@
-package importer
+package formats_test
 
 import (
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/importer/formats"
+	"exhibit/internal/intake"
 )
 
 const (
@@ -24,8 +27,8 @@ const (
 func quoted(s string) string { return `"` + strings.ReplaceAll(s, `"`, `""`) + `"` }
 
 type formatCase struct {
-	format, file string
-	want         audit.Submission
+	format, log string
+	want        audit.Submission
 }
 
 func formatCases() map[string]formatCase {
@@ -48,8 +51,8 @@ func formatCases() map[string]formatCase {
 	ownLine, _ := json.Marshal(own)
 	return map[string]formatCase{
 		"exhibit":           {"exhibit", string(ownLine), own},
-		"cloudtrail":        {"cloudtrail", `{"Records":[` + cloudTrailRecord + `]}`, cloudTrail},
-		"cloudtrail lookup": {"cloudtrail", `{"Events":[{"EventId":"e1","CloudTrailEvent":` + string(appendString(nil, cloudTrailRecord)) + `}]}`, cloudTrail},
+		"cloudtrail":        {"cloudtrail", cloudTrailRecord, cloudTrail},
+		"cloudtrail lookup": {"cloudtrail", `{"EventId":"e1","CloudTrailEvent":` + strconv.Quote(cloudTrailRecord) + `}`, cloudTrail},
 		"cloudtrail sign-in": {
 			"cloudtrail",
 			`{"eventTime":"2026-03-02T10:15:04Z","eventSource":"signin.amazonaws.com","eventName":"ConsoleLogin",` +
@@ -74,7 +77,7 @@ func formatCases() map[string]formatCase {
 		},
 		"github": {
 			"github",
-			`[{"@timestamp":1772446504000,"_document_id":"e1","action":"repo.destroy","actor":"ops","org":"o","repo":"o/r","actor_ip":"192.0.2.7"}]`,
+			`{"@timestamp":1772446504000,"_document_id":"e1","action":"repo.destroy","actor":"ops","org":"o","repo":"o/r","actor_ip":"192.0.2.7"}`,
 			audit.Submission{ID: "e1", Actor: "ops", Action: "repo.destroy", Status: "unknown", TargetType: "repo", TargetID: "o/r", SourceIP: "192.0.2.7"},
 		},
 		"github as CSV": {
@@ -99,7 +102,7 @@ func formatCases() map[string]formatCase {
 			"teleport", `{"time":"2026-03-02T10:15:04Z","uid":"e1","event":"device","code":"TV001I","user":{"user":"ops"},"status":{"success":false}}`,
 			audit.Submission{ID: "e1", Actor: "ops", Action: "device", Status: "failure", ErrorCode: "TV001I"},
 		},
-		"m365":            {"m365", "[" + m365Record + "]", m365},
+		"m365":            {"m365", m365Record, m365},
 		"m365 portal":     {"m365", "RecordId,CreationDate,Operation,UserId,AuditData\ne1,3/2/2026 10:15:04 AM,x,y," + quoted(m365Record), m365},
 		"m365 PowerShell": {"m365", "CreationDate,UserIds,Operations,AuditData,ResultIndex\n02/03/2026,y,x," + quoted(m365Record) + ",7", m365},
 		"generic, nested": {
@@ -110,10 +113,6 @@ func formatCases() map[string]formatCase {
 			"generic", "Date (UTC),Activity,Status\n2026-03-02 10:15:04,login,1\n",
 			audit.Submission{Action: "login", Status: "unknown", Details: []byte(`{"status":"1"}`)},
 		},
-		"a package's records": {
-			"generic", "time,actor,action,ip_fingerprint,received_at\n2026-03-02T10:15:04.000000Z,'=1;'+2,login,,\n",
-			audit.Submission{Actor: "=1;+2", Action: "login", Status: "unknown"},
-		},
 	}
 }
 
@@ -121,9 +120,9 @@ func TestEachFormatIsRecognisedAndMapped(t *testing.T) {
 	for name, c := range formatCases() {
 		t.Run(name, func(t *testing.T) {
 			for _, asked := range []string{"", c.format} {
-				o := readClean(t, c.file, Settings{Format: asked, Zone: "Asia/Tokyo"}) // no fixture's time depends on the zone
-				if o.report.Format != c.format || len(o.events) != 1 {
-					t.Fatalf("got %d events as %s", len(o.events), o.report.Format)
+				o := convertAll(t, c.log, formats.Settings{Format: asked, Zone: "Asia/Tokyo"}) // no fixture's time depends on the zone
+				if o.format != c.format || len(o.events) != 1 {
+					t.Fatalf("got %d events as %s", len(o.events), o.format)
 				}
 				got, want := o.events[0], c.want
 				if (got.ID == "") != (got.DedupeKey != "") && want.DedupeKey == "" {
@@ -154,51 +153,32 @@ func wantNone(t *testing.T, s string, private ...string) {
 	}
 }
 
-func TestTeleportGivesTheEventThatAFileWould(t *testing.T) {
-	got, err := Teleport([]byte(teleportRecord))
-	if want := readClean(t, teleportRecord, Settings{}).events[0]; err != nil || !reflect.DeepEqual(*got, want) {
-		t.Errorf("got %+v and %v, want %+v", got, err, want)
-	}
-	for _, bad := range []string{`{`, `[]`, `{"event":"x"}`} {
-		if _, err := Teleport([]byte(bad)); err == nil {
-			t.Errorf("%s was accepted", bad)
-		}
-	}
-}
-
 func TestMapOverridesWhatIsRecognised(t *testing.T) {
-	o := readClean(t, "Tag;Uhr;Wer;Was;user;status;ip\n2026-03-02;10:15;ops;login;dev;ok;192.0.2.7\n",
-		Settings{Map: []string{"time=Tag+Uhr", "actor= wer", "action=Was", "target=user", "status=", "source_ip="}})
+	o := convertAll(t, "Tag,Uhr,Wer,Was,user,status,ip\n2026-03-02,10:15,ops,login,dev,ok,192.0.2.7\n",
+		formats.Settings{}, "time=Tag+Uhr", "actor= wer", "action=Was", "target=user", "status=", "source_ip=")
 	e := o.events[0]
 	if e.Time.Unix() != 1772446500 || e.Actor != "ops" || e.Action != "login" || e.TargetID != "dev" ||
 		e.Status != "unknown" || e.SourceIP != "" || string(e.Details) != `{"status":"ok"}` {
 		t.Errorf("got %+v %s", e, e.Details)
 	}
-	e = readClean(t, cloudTrailRecord, Settings{Map: []string{"actor=requestParameters.bucketName"}}).events[0]
+	e = convertAll(t, cloudTrailRecord, formats.Settings{}, "actor=requestParameters.bucketName").events[0]
 	if e.Actor != "ledgers" || e.Action != "s3:DeleteBucket" {
 		t.Errorf("got %+v", e)
 	}
 }
 
 func TestEmptyCellIsNotFilledFromAnotherColumn(t *testing.T) {
-	o := read(t, "time,created,user,email,action\n,2020-01-01,ops,,a\n2026-03-02,2020-01-01,,dev@example.com,b\n", Settings{})
-	if len(o.rejects) != 1 || o.actions() != "b" || o.events[0].Actor != "" {
+	o := convert(t, "time,created,user,email,action\n,2020-01-01,ops,,a\n2026-03-02,2020-01-01,,dev@example.com,b\n", formats.Settings{})
+	if len(o.rejects) != 1 || len(o.events) != 1 || o.events[0].Action != "b" || o.events[0].Actor != "" {
 		t.Errorf("got %+v, rejects %v", o.events, o.rejects)
 	}
 }
 
 func TestTextTooLongForItsFieldStaysWholeInTheDetails(t *testing.T) {
 	long := strings.Repeat("é", audit.MaxFieldBytes)
-	e := readClean(t, "time,action,error\n2026-03-02,a,"+long, Settings{}).events[0]
+	e := convertAll(t, "time,action,error\n2026-03-02,a,"+long, formats.Settings{}).events[0]
 	if len(e.ErrorPreview) > audit.MaxFieldBytes || !strings.HasSuffix(e.ErrorPreview, "é…") || !strings.Contains(string(e.Details), long) {
 		t.Errorf("the field has %d bytes and the details %d", len(e.ErrorPreview), len(e.Details))
-	}
-}
-
-func TestSecretColumnKeepsTheCapitalsThatMarkIt(t *testing.T) {
-	e := readClean(t, "time,action,AdminPwd,TeamName\n2026-03-02,a,x,y", Settings{}).events[0]
-	if want := `{"AdminPwd":"x","teamname":"y"}`; string(e.Details) != want {
-		t.Errorf("got %s, want %s", e.Details, want)
 	}
 }
 
@@ -215,8 +195,26 @@ func TestAddressAndAgentRemainNowhereInTheDetails(t *testing.T) {
 		{"", "", `{"a":"{\"User-Agent\":\"cli\\/2.1\",\"n\":1}","b":"{ \"n\": 1 }"}`, `{"a":"{\"n\":1}","b":"{ \"n\": 1 }"}`},
 	} {
 		line, _ := json.Marshal(audit.Submission{Time: time.Now(), Action: "a", SourceIP: c.address, UserAgent: c.agent, Details: []byte(c.details)})
-		if got := readClean(t, string(line), Settings{}).events[0].Details; string(got) != c.want {
+		if got := convertAll(t, string(line), formats.Settings{}).events[0].Details; string(got) != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
+}
+
+// Whatever the record, its event is one that the server takes.
+func FuzzConvert(f *testing.F) {
+	for _, c := range formatCases() {
+		f.Add(c.log)
+	}
+	f.Fuzz(func(t *testing.T, log string) {
+		for _, e := range convert(t, strings.ToValidUTF8(log, "?"), formats.Settings{}).events {
+			line, err := json.Marshal(&e)
+			if err == nil {
+				_, err = intake.Decode(line)
+			}
+			if (err != nil && !strings.Contains(err.Error(), "deep")) || e.ID+e.DedupeKey == "" {
+				t.Errorf("%s: %v", line, err)
+			}
+		}
+	})
 }

@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"encoding/json"
@@ -24,68 +24,71 @@ const (
 	object
 )
 
-// value is a record or a part of one. Unlike a map it keeps every digit of a
+// Value is a record or a part of one. Unlike a map it keeps every digit of a
 // number, and both members where a name is repeated. A row of a table is an
 // object of texts. The methods that only read accept a nil value.
-type value struct {
+type Value struct {
 	name    string // as a member of an object
 	text    string
-	members []value
+	members []Value
 	kind    kind
 	// taken marks what must not go into the details.
 	taken bool
 }
 
+// ErrNotJSON is wrapped by Parse's error for a text that is not valid JSON.
+var ErrNotJSON = errors.New("not valid JSON")
+
 var errTooDeep = fmt.Errorf("the record is nested more than %d levels deep", audit.MaxDetailsDepth)
 
-// parseObject reads one JSON object.
-func parseObject(raw string) (*value, error) {
-	if err := checkJSON(raw); err != nil {
+// Parse reads a record that is one JSON object.
+func Parse(raw string) (*Value, error) {
+	// gjson is faster, but neither says what is wrong nor limits its recursion.
+	if len(raw) > 64<<10 || !gjson.Valid(raw) {
+		if err := json.Unmarshal([]byte(raw), new(json.RawMessage)); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNotJSON, err)
+		}
+	}
+	v, err := build(gjson.Parse(raw), 0)
+	if err != nil {
 		return nil, err
 	}
-	return buildObject(raw)
+	if v.kind != object {
+		return nil, errors.New("not a JSON object")
+	}
+	return &v, nil
 }
 
-func checkJSON(raw string) error {
-	// gjson is the faster, but neither says what is wrong nor limits its recursion.
-	if len(raw) <= headBytes && gjson.Valid(raw) {
-		return nil
+// Row makes a record of a table's row. An empty cell can be found by its name,
+// but is left out of the details.
+func Row(names, cells []string) *Value {
+	row := &Value{kind: object, members: make([]Value, min(len(cells), len(names)))}
+	for i := range row.members {
+		row.members[i] = Value{name: names[i], kind: text, text: cells[i], taken: cells[i] == ""}
 	}
-	if err := json.Unmarshal([]byte(raw), new(json.RawMessage)); err != nil {
-		return fmt.Errorf("not valid JSON: %w", err)
-	}
-	return nil
+	return row
 }
 
-// buildObject is parseObject for JSON that is known to be valid.
-func buildObject(raw string) (*value, error) {
-	v, err := build(gjson.Parse(raw), 0)
-	if err == nil && v.kind != object {
-		err = errors.New("not a JSON object")
-	}
-	return &v, err
-}
-
-func build(r gjson.Result, depth int) (value, error) {
+func build(r gjson.Result, depth int) (Value, error) {
 	switch r.Type {
 	case gjson.Null:
-		return value{}, nil
+		return Value{}, nil
 	case gjson.String:
-		return value{kind: text, text: r.Str}, nil
+		return Value{kind: text, text: r.Str}, nil
 	case gjson.Number, gjson.True, gjson.False:
-		return value{kind: literal, text: r.Raw}, nil
+		return Value{kind: literal, text: r.Raw}, nil
 	}
 	if depth > audit.MaxDetailsDepth {
-		return value{}, errTooDeep
+		return Value{}, errTooDeep
 	}
-	v := value{kind: array}
+	v := Value{kind: array}
 	if r.IsObject() {
 		v.kind = object
 	}
 	var err error
-	members := make([]value, 0, 24)
+	members := make([]Value, 0, 24)
 	r.ForEach(func(name, r gjson.Result) bool {
-		var member value
+		var member Value
 		member, err = build(r, depth+1)
 		member.name = name.Str
 		members = append(members, member)
@@ -97,7 +100,7 @@ func build(r gjson.Result, depth int) (value, error) {
 
 // find follows a dotted path. A name may itself hold dots, and an array stands
 // for its first element.
-func (v *value) find(path string) *value {
+func (v *Value) find(path string) *Value {
 	if found := v.member(path); found != nil {
 		return found
 	}
@@ -115,11 +118,11 @@ func (v *value) find(path string) *value {
 }
 
 // member returns the member of that very name, or else one spelt nearly so.
-func (v *value) member(name string) *value {
+func (v *Value) member(name string) *Value {
 	if v == nil || v.kind != object {
 		return nil
 	}
-	var near *value
+	var near *Value
 	for i := range v.members {
 		if m := &v.members[i]; m.name == name {
 			return m
@@ -130,11 +133,11 @@ func (v *value) member(name string) *value {
 	return near
 }
 
-func (v *value) has(paths ...string) bool {
+func (v *Value) has(paths ...string) bool {
 	return !slices.ContainsFunc(paths, func(path string) bool { return v.find(path) == nil })
 }
 
-func (v *value) first() *value {
+func (v *Value) first() *Value {
 	if v != nil && v.kind == array && len(v.members) > 0 {
 		return &v.members[0]
 	}
@@ -142,14 +145,14 @@ func (v *value) first() *value {
 }
 
 // scalar returns a text or literal as text, and "" for anything else.
-func (v *value) scalar() string {
+func (v *Value) scalar() string {
 	if v == nil {
 		return ""
 	}
 	return v.text
 }
 
-func (v *value) children() []value {
+func (v *Value) children() []Value {
 	if v == nil {
 		return nil
 	}
@@ -194,7 +197,7 @@ func nextLetter(s string) (rune, string) {
 
 // appendJSON writes the value, less what is taken. With sorted, the order in
 // which a file lists an object's members makes no difference to the result.
-func (v *value) appendJSON(b []byte, sorted bool) []byte {
+func (v *Value) appendJSON(b []byte, sorted bool) []byte {
 	switch v.kind {
 	case null:
 		return append(b, "null"...)
@@ -203,12 +206,12 @@ func (v *value) appendJSON(b []byte, sorted bool) []byte {
 	case text:
 		return appendString(b, v.text)
 	}
-	members := v.kept(make([]*value, 0, 24))
+	members := v.kept(make([]*Value, 0, 24))
 	brackets := "[]"
 	if v.kind == object {
 		brackets = "{}"
 		if sorted {
-			slices.SortStableFunc(members, func(a, b *value) int { return strings.Compare(a.name, b.name) })
+			slices.SortStableFunc(members, func(a, b *Value) int { return strings.Compare(a.name, b.name) })
 		}
 	}
 	b = append(b, brackets[0])
@@ -225,7 +228,7 @@ func (v *value) appendJSON(b []byte, sorted bool) []byte {
 }
 
 // kept appends the members that are not taken.
-func (v *value) kept(to []*value) []*value {
+func (v *Value) kept(to []*Value) []*Value {
 	for i := range v.members {
 		if !v.members[i].taken {
 			to = append(to, &v.members[i])

@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 type format struct {
 	name string
 	// recognises is nil for the formats that go by the names of columns.
-	recognises func(*value) bool
+	recognises func(*Value) bool
 	// wrapper names the member in which some exports hold the real record, as
 	// an object or as JSON in a text. Its siblings in repeats say nothing new.
 	wrapper string
@@ -22,43 +22,38 @@ type format struct {
 var (
 	exhibitFormat = &format{name: "exhibit", fill: mapExhibit}
 	genericFormat = &format{name: "generic", fill: mapGeneric}
-	formats       = []*format{
+	// known lists every format, in the order in which they are tried.
+	known = []*format{
 		cloudTrailFormat, kubernetesFormat, gitHubFormat, oktaFormat, teleportFormat, m365Format, exhibitFormat, genericFormat,
 	}
 )
 
-// Formats returns the names that Options.Format may have.
-func Formats() []string {
-	var names []string
-	for _, f := range formats {
-		names = append(names, f.name)
-	}
-	return names
-}
+// Recognises reports whether a record, or a Row of empty cells, fits a format.
+func (c *Converter) Recognises(record *Value) bool { return c.detect(record) != nil }
 
 // detect returns the format of a record, or nil. A format that was asked for
 // needs to find only a time and an action.
-func (o *Options) detect(record *value) *format {
-	for _, f := range formats {
-		if f.recognises != nil && (o.format == nil || o.format == f) && (f.wraps(record) || f.recognises(record)) {
+func (c *Converter) detect(record *Value) *format {
+	for _, f := range known {
+		if f.recognises != nil && (c.requested == nil || c.requested == f) && (f.wraps(record) || f.recognises(record)) {
 			return f
 		}
 	}
-	if o.format != nil && o.format.recognises != nil {
-		if d, err := o.draft(o.format, record.filled()); err == nil && d.text[fieldTime] != "" && d.text[fieldAction] != "" {
-			return o.format
+	if c.requested != nil && c.requested.recognises != nil {
+		if d, err := c.draft(c.requested, record.filled()); err == nil && d.text[fieldTime] != "" && d.text[fieldAction] != "" {
+			return c.requested
 		}
 		return nil
 	}
 	found := findColumns(record)
 	for _, f := range []field{fieldTime, fieldAction} {
-		if paths := o.mapped[f]; !record.has(paths...) || (paths == nil && found[f] == nil) {
+		if paths := c.mapped[f]; !record.has(paths...) || (paths == nil && found[f] == nil) {
 			return nil
 		}
 	}
 	switch {
-	case o.format != nil:
-		return o.format
+	case c.requested != nil:
+		return c.requested
 	case isExhibit(record):
 		return exhibitFormat
 	}
@@ -66,7 +61,7 @@ func (o *Options) detect(record *value) *format {
 }
 
 // filled returns a copy in which no text is empty, so that a header can be tried as a record.
-func (v *value) filled() *value {
+func (v *Value) filled() *Value {
 	c := *v
 	if c.kind == text && c.text == "" {
 		c.text = "-"
@@ -78,10 +73,10 @@ func (v *value) filled() *value {
 	return &c
 }
 
-func (f *format) wraps(record *value) bool { return f.wrapper != "" && record.has(f.wrapper) }
+func (f *format) wraps(record *Value) bool { return f.wrapper != "" && record.has(f.wrapper) }
 
 // unwrap returns the real record, with whatever was added beside it.
-func (f *format) unwrap(record *value) (*value, error) {
+func (f *format) unwrap(record *Value) (*Value, error) {
 	if !f.wraps(record) {
 		return record, nil
 	}
@@ -92,11 +87,11 @@ func (f *format) unwrap(record *value) (*value, error) {
 			return nil, fmt.Errorf("%s is empty", f.wrapper)
 		}
 		var err error
-		if inner, err = parseObject(wrapper.text); err != nil {
+		if inner, err = Parse(wrapper.text); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.wrapper, err)
 		}
 	}
-	whole := &value{kind: object, members: slices.Clone(inner.members)}
+	whole := &Value{kind: object, members: slices.Clone(inner.members)}
 	for _, m := range record.kept(nil) {
 		if m != wrapper && !slices.Contains(f.repeats, foldName(m.name)) {
 			whole.members = append(whole.members, *m)
@@ -107,17 +102,17 @@ func (f *format) unwrap(record *value) (*value, error) {
 
 // draft fills an event's fields from a record: first as the user mapped them,
 // then as the format does.
-func (o *Options) draft(f *format, record *value) (*draft, error) {
+func (c *Converter) draft(f *format, record *Value) (*draft, error) {
 	inner, err := f.unwrap(record)
 	if err != nil {
 		return nil, err
 	}
 	d := &draft{record: inner}
-	for i, paths := range o.mapped {
+	for i, paths := range c.mapped {
 		if paths == nil {
 			continue
 		}
-		values := make([]*value, len(paths))
+		values := make([]*Value, len(paths))
 		for j, path := range paths {
 			values[j] = cmp.Or(inner.find(path), record.find(path))
 		}

@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 
 var gitHubFormat = &format{
 	name: "github",
-	recognises: func(v *value) bool {
+	recognises: func(v *Value) bool {
 		if v.has("action", "_document_id") {
 			return true
 		}

@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"path"
@@ -8,7 +8,7 @@ import (
 
 var kubernetesFormat = &format{
 	name:       "kubernetes",
-	recognises: func(v *value) bool { return v.has("auditID", "verb") },
+	recognises: func(v *Value) bool { return v.has("auditID", "verb") },
 	fill:       mapKubernetes,
 }
 

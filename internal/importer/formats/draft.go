@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"cmp"
@@ -39,7 +39,7 @@ var fieldNames = [fieldCount]string{
 // draft is a record on its way to being an event. The first to give a field a
 // value wins, so a format lists its sources from the best to the worst.
 type draft struct {
-	record *value
+	record *Value
 	text   [fieldCount]string
 	// from names the source of each field that is settled.
 	from [fieldCount]string
@@ -61,7 +61,7 @@ func (d *draft) set(f field, text, from string) {
 
 // copy fills a field from the first path that has a value, and returns that
 // value. It stays in the details.
-func (d *draft) copy(f field, paths ...string) *value {
+func (d *draft) copy(f field, paths ...string) *Value {
 	for _, path := range paths {
 		if d.from[f] != "" {
 			break

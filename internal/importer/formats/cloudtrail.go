@@ -1,4 +1,4 @@
-package importer
+package formats
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 
 var cloudTrailFormat = &format{
 	name:       "cloudtrail",
-	recognises: func(v *value) bool { return v.has("eventTime", "eventVersion") || v.has("eventTime", "userIdentity") },
+	recognises: func(v *Value) bool { return v.has("eventTime", "eventVersion") || v.has("eventTime", "userIdentity") },
 	// As `aws cloudtrail lookup-events` prints it.
 	wrapper: "CloudTrailEvent",
 	repeats: []string{"eventid", "eventname", "readonly", "accesskeyid", "eventtime", "eventsource", "username", "resources"},
@@ -55,7 +55,7 @@ func mapCloudTrail(d *draft) {
 }
 
 // cloudTrailCall names a call as IAM policies do: "s3:GetObject".
-func cloudTrailCall(v *value) string {
+func cloudTrailCall(v *Value) string {
 	service, name := strings.TrimSuffix(v.find("eventSource").scalar(), ".amazonaws.com"), v.find("eventName").scalar()
 	if service == "" || name == "" {
 		return name

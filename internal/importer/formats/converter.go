@@ -1,0 +1,89 @@
+// Package formats turns one record of another system's audit log into an event.
+// It reads no files: the caller makes each record with Parse or Row.
+//
+// To add a format, write one file with its format value, as okta.go does, and
+// list that value in known.
+package formats
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"exhibit/internal/audit"
+)
+
+// Converter makes events of the records of one log. It is not safe for concurrent
+// use. Until it has seen a record, it may be copied for use on another log.
+type Converter struct {
+	requested *format              // nil if the user named none
+	mapped    [fieldCount][]string // nil where the user said nothing
+	format    *format              // set by FindFormat
+	times     timeReader
+	keys      keyer
+	sources   [fieldCount][]string
+}
+
+// Convert returns a record's event, or why it has none. It changes the record,
+// which cannot be converted again.
+//
+// At the first date that could be read in several orders, it calls findDateOrder,
+// which should call FindDateOrder, and returns its error. If findDateOrder is
+// nil, such a record is rejected.
+func (c *Converter) Convert(record *Value, findDateOrder func() error) (*audit.Submission, error) {
+	d, err := c.draft(c.current(), record)
+	if err != nil {
+		return nil, err
+	}
+	event, err := d.event(&c.times)
+	if errors.Is(err, errNeedOrder) && findDateOrder != nil {
+		if err := findDateOrder(); err != nil {
+			return nil, err
+		}
+		event, err = d.event(&c.times)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.keys.assign(event, d.weakID)
+	const maxSources = 6
+	for f, from := range d.from {
+		if from != "" && len(c.sources[f]) < maxSources {
+			c.sources[f] = appendNew(c.sources[f], from)
+		}
+	}
+	return event, nil
+}
+
+func (c *Converter) current() *format { return cmp.Or(c.format, c.requested, genericFormat) }
+
+// Mapping says where one field's values came from.
+type Mapping struct {
+	Field string   `json:"field"`
+	From  []string `json:"from"`
+}
+
+// Mappings lists the fields that had a source, each with its first few.
+func (c *Converter) Mappings() []Mapping {
+	mappings := []Mapping{}
+	for f, from := range c.sources {
+		if from != nil {
+			mappings = append(mappings, Mapping{fieldNames[f], from})
+		}
+	}
+	return mappings
+}
+
+// Assumptions lists what the log's times left unsaid, for a person to check.
+func (c *Converter) Assumptions() (notes []string) {
+	note := func(count int, text string) {
+		if count > 0 {
+			notes = append(notes, text)
+		}
+	}
+	note(c.times.zoneless, fmt.Sprintf("times without a zone were read in %s (--tz)", c.times.zone))
+	note(c.times.clockless, "dates without a time of day were read as midnight (--map time=DATE+TIME)")
+	note(c.times.ordered, fmt.Sprintf("dates were read as %s (--date-order)", c.times.order))
+	note(c.times.serials, "five-digit times were read as a spreadsheet's days since 1900")
+	return notes
+}

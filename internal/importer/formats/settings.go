@@ -1,0 +1,82 @@
+package formats
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Settings are what a user may say about a log. All are optional.
+type Settings struct {
+	// Format is a format's name, such as "okta".
+	Format string
+	// Zone is the time zone of times that name none.
+	Zone string
+	// DateOrder is "dmy", "mdy" or "ymd".
+	DateOrder string
+	// RepeatedHour is "earlier" or "later".
+	RepeatedHour string
+}
+
+// NewConverter checks the settings. An error names the flag that is wrong.
+func NewConverter(s Settings) (*Converter, error) {
+	c := &Converter{times: timeReader{repeatedHour: s.RepeatedHour, order: dateOrders[strings.ToLower(s.DateOrder)]}}
+	var names []string
+	for _, f := range known {
+		if names = append(names, f.name); f.name == strings.ToLower(s.Format) {
+			c.requested = f
+		}
+	}
+	if s.Format != "" && c.requested == nil {
+		return nil, fmt.Errorf("--format %q is none of %s", s.Format, strings.Join(names, ", "))
+	}
+	if s.DateOrder != "" && c.times.order == 0 {
+		return nil, fmt.Errorf("--date-order %q is none of dmy, mdy, ymd", s.DateOrder)
+	}
+	if !slices.Contains([]string{"", "earlier", "later"}, s.RepeatedHour) {
+		return nil, fmt.Errorf("--repeated-hour %q is neither earlier nor later", s.RepeatedHour)
+	}
+	var err error
+	if c.times.zone, err = loadZone(s.Zone); err != nil {
+		return nil, fmt.Errorf("--tz %q is no time zone such as Europe/Berlin, UTC or +02:00", s.Zone)
+	}
+	return c, nil
+}
+
+func loadZone(name string) (*time.Location, error) {
+	if t, err := time.Parse("-07:00", name); err == nil {
+		_, offset := t.Zone()
+		return time.FixedZone(name, offset), nil
+	}
+	if strings.EqualFold(name, "utc") {
+		return time.UTC, nil
+	}
+	return time.LoadLocation(name)
+}
+
+// Map says where one field comes from, as "field=Column". "A+B" joins two
+// columns, and no column leaves the field empty.
+func (c *Converter) Map(pair string) error {
+	name, columns, ok := strings.Cut(pair, "=")
+	if foldName(name) == "target" {
+		name = fieldNames[fieldTargetID]
+	}
+	f := slices.IndexFunc(fieldNames[:], func(known string) bool { return sameName(known, name) })
+	switch {
+	case !ok || f < 0:
+		return fmt.Errorf("--map %q is not FIELD=COLUMN; the fields are %s", pair, strings.Join(fieldNames[:], ", "))
+	case c.mapped[f] != nil:
+		return fmt.Errorf("--map gives %s twice; join two columns as %[1]s=A+B", fieldNames[f])
+	}
+	c.mapped[f] = []string{}
+	for column := range strings.SplitSeq(columns, "+") {
+		if column = strings.TrimSpace(column); column != "" {
+			c.mapped[f] = append(c.mapped[f], column)
+		}
+	}
+	if len(c.mapped[f]) == 0 && (field(f) == fieldTime || field(f) == fieldAction) {
+		return fmt.Errorf("--map %q names no column, and every event needs its %s", pair, fieldNames[f])
+	}
+	return nil
+}
