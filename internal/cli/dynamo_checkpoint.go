@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/importer/teleport"
+	"exhibit/internal/install/atomicfile"
 )
 
 const checkpointVersion = 1
@@ -64,13 +64,9 @@ func (c checkpoint) save(path string, p teleport.Position) (err error) {
 	if c.Iterator, err = json.Marshal(p.Iterator()); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".checkpoint-*")
+	content, err := json.Marshal(c)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name())
-	if err := errors.Join(json.NewEncoder(f).Encode(c), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return atomicfile.Write(path, append(content, '\n'))
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/install/local"
+	"exhibit/internal/install/atomicfile"
 	"exhibit/internal/store/postgres"
 )
 
@@ -40,7 +40,7 @@ func (b *Backend) NewAdminToken(ctx context.Context) error {
 
 // WriteFile replaces a file in the data folder in one step, for its owner alone.
 func (b *Backend) WriteFile(path, content string) error {
-	if err := cmp.Or(os.MkdirAll(b.Data, 0o700), local.WriteFile(path, content)); err != nil {
+	if err := cmp.Or(os.MkdirAll(b.Data, 0o700), atomicfile.Write(path, []byte(content))); err != nil {
 		return fmt.Errorf("write %s: %w", filepath.Base(path), err)
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+
+	"exhibit/internal/install/atomicfile"
 )
 
 // location is where a file is, and what messages call it.
@@ -63,35 +65,16 @@ func (l location) write(text []byte, mode fs.FileMode) (err error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	defer temp.Close()
-	if old, err := os.Stat(path); err == nil {
-		mode = old.Mode().Perm()
-		if err := keepOwner(temp, old); err != nil {
-			return err
+	return atomicfile.WriteWith(path, text, func(f *os.File) error {
+		if old, err := os.Stat(path); err == nil {
+			if err := keepOwner(f, old); err != nil {
+				return err
+			}
+			mode = old.Mode().Perm()
 		}
-	}
-	if _, err := temp.Write(text); err != nil {
-		return err
-	}
-	if err := errors.Join(temp.Chmod(mode), temp.Sync()); err != nil {
-		return err
-	}
-	if err := os.Rename(temp.Name(), path); err != nil {
-		return err
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
+		return f.Chmod(mode)
+	})
 }

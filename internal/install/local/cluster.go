@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	"exhibit/internal/install/atomicfile"
 	"exhibit/internal/install/local/pgbin"
 )
 
@@ -115,8 +116,9 @@ func (c *cluster) create(ctx context.Context) error {
 		return err
 	}
 	defer dir.Close()
-	password, handed := rand.Text(), c.home.server("password")
-	if err := errors.Join(os.RemoveAll(c.home.server("new")), WriteFile(c.home.password(), password), WriteFile(handed, password), c.programs.Account.Own(handed)); err != nil {
+	password, pwfile := []byte(rand.Text()), c.home.server("password")
+	if err := errors.Join(os.RemoveAll(c.home.server("new")), atomicfile.Write(c.home.password(), password),
+		atomicfile.Write(pwfile, password), c.programs.Account.Own(pwfile)); err != nil {
 		return err
 	}
 	initdb, path := c.command("initdb", dir)
@@ -125,7 +127,7 @@ func (c *cluster) create(ctx context.Context) error {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	return errors.Join(os.Remove(handed), renameDurably(c.home.server("new"), c.home.server("data")))
+	return errors.Join(os.Remove(pwfile), atomicfile.Rename(c.home.server("new"), c.home.server("data")))
 }
 
 // chooseAddress prefers a socket in the private folder. Where that path will

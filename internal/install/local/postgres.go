@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"exhibit/internal/install/atomicfile"
 )
 
 // Postgres is the private database of local mode.
@@ -85,7 +87,7 @@ func startCluster(ctx context.Context, home home, log *slog.Logger) (*cluster, *
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := WriteFile(home.url(), c.url); err != nil {
+	if err := atomicfile.Write(home.url(), []byte(c.url)); err != nil {
 		return nil, nil, errors.Join(err, s.stop())
 	}
 	log.Info("the private Postgres is running", "version", c.programs.Major, "folder", string(home))
