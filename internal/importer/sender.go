@@ -7,10 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 )
 
 const (
@@ -23,9 +23,9 @@ const (
 	// address should not take minutes to show.
 	firstPatience  = 5 * time.Second
 	attemptTimeout = 2 * time.Minute
-	firstPause     = 50 * time.Millisecond
-	longestPause   = 3 * time.Second
 )
+
+var backoff = retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Second}
 
 // Intake stores batches of JSON lines. *client.Client is one.
 type Intake interface {
@@ -208,7 +208,7 @@ func (s *Sender) sendWithout(ctx context.Context, batch []queued, refusal *audit
 // Retry repeats a call to the server while that is away or asks for a pause.
 func (s *Sender) Retry(ctx context.Context, call func(context.Context) error) error {
 	var awaySince time.Time
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for n := 0; ; n++ {
 		err := attempt(ctx, call)
 		refusal, refused := errors.AsType[*audit.Error](err)
 		switch {
@@ -234,10 +234,8 @@ func (s *Sender) Retry(ctx context.Context, call func(context.Context) error) er
 			s.answered = true
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(max(pause/2+rand.N(pause/2), min(refusal.RetryAfter, time.Minute))):
+		if err := retry.Sleep(ctx, max(backoff.Jittered(n), min(refusal.RetryAfter, time.Minute))); err != nil {
+			return err
 		}
 	}
 }

@@ -89,11 +89,11 @@ func TestSenderWaitsAsLongAsIsReasonable(t *testing.T) {
 		lasts, within time.Duration
 		want          error
 	}{
-		"restart":       {true, errAway, time.Minute, time.Minute + longestPause, nil},
+		"restart":       {true, errAway, time.Minute, time.Minute + backoff.Max, nil},
 		"hang":          {true, nil, time.Second, attemptTimeout + time.Second, nil},
 		"rate limit":    {true, throttled, time.Hour, time.Hour + time.Minute, nil},
-		"gone for good": {true, errAway, time.Hour, DefaultPatience + longestPause, errAway},
-		"never there":   {false, errAway, time.Hour, firstPatience + longestPause, errAway},
+		"gone for good": {true, errAway, time.Hour, DefaultPatience + backoff.Max, errAway},
+		"never there":   {false, errAway, time.Hour, firstPatience + backoff.Max, errAway},
 		"wrong token":   {true, forbidden, time.Hour, 0, forbidden},
 	} {
 		t.Run(name, func(t *testing.T) {

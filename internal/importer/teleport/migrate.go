@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 	"exhibit/internal/store/dynamo"
 )
 
@@ -113,7 +114,8 @@ func (m Migration) addIndex(ctx context.Context, table *types.TableDescription) 
 }
 
 func (m Migration) awaitIndex(ctx context.Context) error {
-	for attempt := 0; ; attempt++ {
+	backoff := retry.Backoff{First: 10 * time.Millisecond, Max: 1500 * time.Millisecond}
+	for attempt := range backoff.Attempts(ctx) {
 		table, err := describe(ctx, m.Client)
 		if err != nil || table.TableStatus == types.TableStatusActive && ready(dynamo.FindIndex(table, dynamo.DateIndex)) {
 			return err
@@ -121,10 +123,8 @@ func (m Migration) awaitIndex(ctx context.Context) error {
 		if attempt == 0 {
 			m.Step("waiting for DynamoDB to build the index", 0)
 		}
-		if err := dynamo.Pause(ctx, attempt); err != nil {
-			return err
-		}
 	}
+	return ctx.Err()
 }
 
 func (m Migration) dateAll(ctx context.Context, r *Report, estimate int64) error {

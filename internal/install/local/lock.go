@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"exhibit/internal/retry"
 )
 
 var errLocked = errors.New("locked")
@@ -35,10 +37,8 @@ func awaitLock(ctx context.Context, path string, wait time.Duration) (*os.File, 
 		if !errors.Is(err, errLocked) || time.Now().After(deadline) {
 			return dir, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }

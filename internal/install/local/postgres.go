@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"exhibit/internal/install/atomicfile"
+	"exhibit/internal/retry"
 )
 
 // Postgres is the private database of local mode.
@@ -96,6 +97,7 @@ func startCluster(ctx context.Context, home home, log *slog.Logger) (*cluster, *
 
 // supervise keeps a server running until ctx ends.
 func supervise(ctx context.Context, c *cluster, s *server, log *slog.Logger) error {
+	backoff := retry.Backoff{First: time.Second, Max: 30 * time.Second}
 	for {
 		select {
 		case <-ctx.Done():
@@ -103,7 +105,7 @@ func supervise(ctx context.Context, c *cluster, s *server, log *slog.Logger) err
 		case <-s.exited:
 		}
 		log.Error("the private Postgres has ended; starting it again", "how", s.cmd.ProcessState.String(), "log", c.home.log())
-		for pause := time.Second; ; pause = min(2*pause, 30*time.Second) {
+		for n := 0; ; n++ {
 			var err error
 			if s, err = c.start(ctx); err == nil {
 				break
@@ -111,10 +113,8 @@ func supervise(ctx context.Context, c *cluster, s *server, log *slog.Logger) err
 			if ctx.Err() == nil {
 				log.Error("the private Postgres does not start", "error", err)
 			}
-			select {
-			case <-ctx.Done():
+			if retry.Sleep(ctx, backoff.Delay(n)) != nil {
 				return nil
-			case <-time.After(pause):
 			}
 		}
 	}

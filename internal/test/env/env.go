@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"exhibit/internal/retry"
 	"exhibit/internal/test"
 )
 
@@ -112,11 +113,12 @@ func scratchDir(name string) (string, error) {
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; !cond(); pause = min(2*pause, 50*time.Millisecond) {
+	backoff := retry.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond}
+	for n := 0; !cond(); n++ {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %v in vain: %s", patience, what)
 		}
-		time.Sleep(pause)
+		time.Sleep(backoff.Delay(n))
 	}
 }
 
