@@ -48,7 +48,7 @@ func FuzzJSON(f *testing.F) {
 			return
 		}
 		const good = `{"good":true}` + "\n"
-		r := &jsonReader{window: &window{source: strings.NewReader(good + line + "\n" + good + good)}, findRecords: func([]byte) int { return 0 }}
+		r := &jsonReader{textBuffer: &textBuffer{source: strings.NewReader(good + line + "\n" + good + good)}, findRecords: func([]byte) int { return 0 }}
 		var raws []string
 		for rec, err := r.next(); err == nil; rec, err = r.next() {
 			if rec.err == nil {
@@ -79,7 +79,7 @@ func FuzzTable(f *testing.F) {
 		if err := w.WriteAll([][]string{cells}); err != nil {
 			t.Fatal(err)
 		}
-		table := &tableReader{window: &window{buf: file.Bytes(), err: io.EOF}, separator: byte(w.Comma)}
+		table := &tableReader{textBuffer: &textBuffer{buf: file.Bytes(), err: io.EOF}, separator: byte(w.Comma)}
 		got, end, err := table.split()
 		want := []string{strings.TrimSpace(a), strings.TrimSpace(b), strings.TrimSpace(c)}
 		if err != nil || end != file.Len() || !slices.Equal(got, want) {

@@ -1,7 +1,8 @@
-// Package importer turns other systems' audit logs into events, and sends them.
+// Package importer reads files of other systems' audit logs, and sends their
+// events to a server.
 //
-// Bytes become text (window), text becomes records (jsonReader, tableReader), a
-// format fills a draft from each, and the finished event goes to a Sink.
+// Read decompresses and decodes a file, splits its text into JSON objects or
+// table rows, has package formats convert each to an event, and hands that to a Sink.
 package importer
 
 import (
@@ -17,19 +18,19 @@ import (
 	"exhibit/internal/importer/formats"
 )
 
-// Sink takes what becomes of each record. A Sender is one.
+// Sink receives each record, as an event or as a reject. Sender implements it.
 type Sink interface {
 	Add(ctx context.Context, event *audit.Submission, origin Origin) error
 	Reject(origin Origin, cause error) error
 }
 
-// FileError is a fault of one file, which need not stop the import of others.
+// FileError is a problem with one file, which need not stop the import of others.
 type FileError struct{ Err error }
 
 func (e *FileError) Error() string { return e.Err.Error() }
 func (e *FileError) Unwrap() error { return e.Err }
 
-// file is the state of one import.
+// file is the state of one call of Read.
 type file struct {
 	source    Source
 	options   *Options
@@ -43,7 +44,7 @@ type file struct {
 func Read(ctx context.Context, source Source, options *Options, sink Sink, progress io.Writer) (*Report, error) {
 	converter := *options.converter
 	f := &file{source: source, options: options, converter: &converter, report: Report{converter: &converter}}
-	if err := f.survey(ctx, func(scan formats.Scan) (err error) {
+	if err := f.prescan(ctx, func(scan formats.Scan) (err error) {
 		f.report.Format, err = converter.FindFormat(scan)
 		return err
 	}); err != nil {
@@ -51,11 +52,11 @@ func Read(ctx context.Context, source Source, options *Options, sink Sink, progr
 	}
 
 	hash := sha256.New()
-	in := io.TeeReader(source.whole, io.MultiWriter(hash, (*byteCount)(&f.report.Size), progress))
+	in := io.TeeReader(source.content, io.MultiWriter(hash, (*byteCount)(&f.report.Size), progress))
 	err := f.readAll(ctx, in, sink)
-	if _, isFiles := errors.AsType[*FileError](err); err == nil || (isFiles && f.report.Records > 0) {
-		if _, rest := io.Copy(io.Discard, in); rest != nil {
-			return &f.report, cmp.Or(err, fileError(ctx, rest))
+	if _, isFileError := errors.AsType[*FileError](err); err == nil || (isFileError && f.report.Records > 0) {
+		if _, readErr := io.Copy(io.Discard, in); readErr != nil {
+			return &f.report, cmp.Or(err, fileError(ctx, readErr))
 		}
 		f.report.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	}
@@ -81,7 +82,7 @@ func (f *file) readAll(ctx context.Context, in io.Reader, sink Sink) error {
 	if err != nil {
 		return fileError(ctx, err)
 	}
-	defer func() { f.report.noteAssumptions(text.legacy) }()
+	defer func() { f.report.noteAssumptions(text.usedWindows1252) }()
 	var origin Origin
 	for ctx.Err() == nil {
 		rec, err := records.next()
@@ -118,7 +119,7 @@ func (f *file) convert(ctx context.Context, rec record) (*audit.Submission, erro
 		return nil, rec.err
 	}
 	event, err := f.converter.Convert(rec.value, func() error {
-		if err := f.survey(ctx, func(scan formats.Scan) error { return f.converter.FindDateOrder(scan, f.source.partial) }); err != nil {
+		if err := f.prescan(ctx, func(scan formats.Scan) error { return f.converter.FindDateOrder(scan, f.source.partial) }); err != nil {
 			return &FileError{err}
 		}
 		return nil
@@ -129,8 +130,8 @@ func (f *file) convert(ctx context.Context, rec record) (*audit.Submission, erro
 	return event, err
 }
 
-// survey gives learn a pass of its own over the file's records.
-func (f *file) survey(ctx context.Context, learn func(formats.Scan) error) error {
+// prescan lets learn read the file from its start, separately from the import.
+func (f *file) prescan(ctx context.Context, learn func(formats.Scan) error) error {
 	records, _, err := openRecords(f.source.fromStart(), f.options)
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func readClean(t testing.TB, file string, s Settings) *outcome {
 func wantRefusal(t *testing.T, o *outcome, words ...string) {
 	t.Helper()
 	refusal, ok := errors.AsType[*audit.Error](o.err)
-	if _, isFiles := errors.AsType[*FileError](o.err); !ok || !isFiles || o.events != nil {
+	if _, isFileError := errors.AsType[*FileError](o.err); !ok || !isFileError || o.events != nil {
 		t.Fatalf("got error %v and %d events, want the file refused", o.err, len(o.events))
 	}
 	for _, word := range words {
@@ -194,7 +194,7 @@ func TestReadsMayEndAnywhere(t *testing.T) {
 	padding := strings.Repeat("\n", headBytes)
 	for _, file := range []string{cleanHeader + strings.Repeat(padding, 4) + cleanRows, `{"Records":` + padding + cleanArray + "}"} {
 		source := FileSource("log", strings.NewReader(file), int64(len(file)))
-		source.whole = iotest.OneByteReader(source.whole)
+		source.content = iotest.OneByteReader(source.content)
 		if o := readSource(t, source, Settings{}); o.err != nil || o.rejects != nil || o.actions() != "role.grant login" {
 			t.Errorf("got %q, rejects %v, error %v", o.actions(), o.rejects, o.err)
 		}
@@ -304,7 +304,7 @@ func TestDamagedGzipGivesItsWholeRecordsAndAnError(t *testing.T) {
 	}
 }
 
-func TestFileThatCannotBeReadIsRefusedWithTheMend(t *testing.T) {
+func TestFileThatCannotBeReadIsRefusedWithAHint(t *testing.T) {
 	wantRefusal(t, read(t, "Wann,Wer,Was\n2026-03-02,a,b\n", Settings{}), "Wann, Wer, Was", "--map time=COLUMN,action=COLUMN")
 	wantRefusal(t, read(t, `{"time":"2026-03-02","what":"b"}`, Settings{}), "time, what", "--map action=COLUMN")
 	wantRefusal(t, read(t, cleanCSV, Settings{Map: []string{"actor=Usr"}}), `"Usr"`)

@@ -14,13 +14,13 @@ import (
 // in an array inside an envelope such as {"Records":[…]}. It only looks for where
 // each ends, so that unlike a JSON decoder it can carry on after a broken one.
 type jsonReader struct {
-	*window
+	*textBuffer
 	// findRecords is formats.Converter.FindRecords.
 	findRecords func(object []byte) int
 
 	depth    int  // of the arrays that are open
 	envelope bool // the outermost array is an envelope's
-	bare     bool // a record has stood outside any array, so there are no envelopes
+	bare     bool // a record was found outside any array, so there are no envelopes
 	indent   int  // of the line on which the next record starts
 	// opening is how the last good record began, up to the end of its first name.
 	opening string
@@ -49,7 +49,7 @@ func (r *jsonReader) next() (record, error) {
 		case c == '`' && codeFence.Match(r.peek(r.lineEnd())):
 			r.skip(r.lineEnd())
 		case c != '{':
-			return r.reject(r.strayEnd(), errNotAnObject), nil
+			return r.reject(r.nonRecordEnd(), errNotAnObject), nil
 		default:
 			if rec, ok := r.object(); ok {
 				return rec, nil
@@ -79,7 +79,7 @@ func (r *jsonReader) skipSpace() {
 	}
 }
 
-// object reads the object that the window starts with. It returns false if that
+// object reads the object that the textBuffer starts with. It returns false if that
 // was an envelope, which it has entered.
 func (r *jsonReader) object() (record, bool) {
 	span := r.measure()
@@ -123,8 +123,8 @@ func (r *jsonReader) reject(end int, cause error) record {
 	return rec
 }
 
-// strayEnd returns the length of what stands where a record should.
-func (r *jsonReader) strayEnd() int {
+// nonRecordEnd returns the length of the text that is where a record should be.
+func (r *jsonReader) nonRecordEnd() int {
 	i := 1
 	for ; i < maxRecordBytes && r.has(i) && r.buf[i] != '\n'; i++ {
 		if r.depth > 0 && r.opensRecord(i, r.opening) {
@@ -151,7 +151,8 @@ func (r *jsonReader) enterEnvelope(end int) bool {
 }
 
 // leaveEnvelope reads from the end of an envelope's array to the end of the
-// envelope, or into its next array of records. It returns what it cannot pass.
+// envelope, or into its next array of records. If the envelope is not closed, it
+// returns a reject and true.
 func (r *jsonReader) leaveEnvelope() (record, bool) {
 	r.envelope = false
 	r.buf[0] = '{' // the members that are left make an object of their own

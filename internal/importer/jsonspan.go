@@ -12,17 +12,17 @@ type jsonSpan struct {
 
 	depth             int
 	inString, escaped bool
-	last              byte // outside strings, and no space
+	last              byte // the last byte outside strings that is not a space
 }
 
-// measure finds the extent of the object that the window starts with.
+// measure finds the extent of the object that the textBuffer starts with.
 func (r *jsonReader) measure() jsonSpan {
 	var span jsonSpan
 	r.extend(&span)
 	return span
 }
 
-// extend carries a span on until its object closes, cannot be JSON any more, or
+// extend lengthens a span until its object closes, cannot be JSON any more, or
 // has maxRecordBytes.
 func (r *jsonReader) extend(s *jsonSpan) {
 	opening := r.opening

@@ -21,7 +21,7 @@ type Settings struct {
 
 // Options are Settings that have been checked.
 type Options struct {
-	// converter converts nothing itself: each file gets a copy.
+	// converter is a template: each file gets a copy.
 	converter *formats.Converter
 	encoding  encoding.Encoding
 }
@@ -35,7 +35,7 @@ func (s Settings) Options() (*Options, error) {
 	o := &Options{converter: converter}
 	if s.Encoding != "" {
 		if o.encoding, err = htmlindex.Get(s.Encoding); err != nil {
-			return nil, fmt.Errorf("--encoding %q is no encoding such as windows-1251 or shift_jis", s.Encoding)
+			return nil, fmt.Errorf("--encoding %q is not a known encoding, such as windows-1251 or shift_jis", s.Encoding)
 		}
 	}
 	for _, pair := range s.Map {

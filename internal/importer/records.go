@@ -8,7 +8,7 @@ import (
 	"exhibit/internal/importer/formats"
 )
 
-// record is one row or object of a file, or a stretch of it that is neither.
+// record is one row or object of a file, or a part of it that could not be parsed.
 type record struct {
 	line  int
 	raw   string
@@ -28,22 +28,22 @@ var (
 	hasLineOfJSON = regexp.MustCompile(`(?m)^\[?\s*\{\s*"[^"]`)
 )
 
-// openRecords tells JSON from a table.
-func openRecords(r io.Reader, opt *Options) (recordReader, *window, error) {
+// openRecords returns a reader of JSON or of a table, by how the text starts.
+func openRecords(r io.Reader, opt *Options) (recordReader, *textBuffer, error) {
 	w, err := openText(r, opt.encoding)
 	if err != nil {
 		return nil, nil, err
 	}
 	head := w.peek(headBytes)
 	if len(bytes.TrimSpace(head)) == 0 || startsAsJSON.Match(head) {
-		return &jsonReader{window: w, findRecords: opt.converter.FindRecords}, w, nil
+		return &jsonReader{textBuffer: w, findRecords: opt.converter.FindRecords}, w, nil
 	}
 	table, columns := findTable(w, opt.converter.Recognises)
 	switch {
 	case table != nil:
 		return table, w, nil
 	case hasLineOfJSON.Match(head): // its first line is broken, or a comment
-		return &jsonReader{window: w, findRecords: opt.converter.FindRecords}, w, nil
+		return &jsonReader{textBuffer: w, findRecords: opt.converter.FindRecords}, w, nil
 	case w.damaged():
 		return nil, nil, w.end()
 	case len(columns) < 2 || bytes.ContainsRune(head[:min(len(head), 512)], 0):

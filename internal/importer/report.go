@@ -10,7 +10,7 @@ import (
 type Report struct {
 	Format  string
 	Records int
-	// SHA256 and Size are of the file as it is stored, packed or not. SHA256 is
+	// SHA256 and Size are of the file as it is stored, compressed or not. SHA256 is
 	// empty unless the file was read to its end.
 	SHA256 string
 	Size   int64
@@ -37,9 +37,9 @@ func (r *Report) noteTime(at time.Time) {
 	}
 }
 
-func (r *Report) noteAssumptions(legacy bool) {
+func (r *Report) noteAssumptions(usedWindows1252 bool) {
 	r.Assumptions = r.converter.Assumptions()
-	if legacy {
+	if usedWindows1252 {
 		r.Assumptions = append(r.Assumptions, "text that is not UTF-8 was read as Windows-1252 (--encoding)")
 	}
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,17 +16,17 @@ const (
 	batchEvents = 5000
 	batchBytes  = 4 << 20
 
-	// DefaultPatience is how long a Sender waits for a server that has gone away.
-	DefaultPatience = 5 * time.Minute
-	// firstPatience applies until the server has answered once: a wrong
+	// outageTimeout is how long a Sender waits for a server that is unavailable.
+	outageTimeout = 5 * time.Minute
+	// firstOutageTimeout applies until the server has answered once: a wrong
 	// address should not take minutes to show.
-	firstPatience  = 5 * time.Second
-	attemptTimeout = 2 * time.Minute
+	firstOutageTimeout = 5 * time.Second
+	attemptTimeout     = 2 * time.Minute
 )
 
 var backoff = retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Second}
 
-// Intake stores batches of JSON lines. *client.Client is one.
+// Intake stores events that are sent as JSON lines. *client.Client implements it.
 type Intake interface {
 	SendEvents(ctx context.Context, tenant string, lines []byte) (audit.Receipt, error)
 }
@@ -60,18 +59,16 @@ type Counts struct {
 }
 
 // Sender sends events in batches and in order. It takes refused events out of
-// their batch and sends the rest again, and it waits for a server that is away.
+// their batch and sends the rest again, and it waits for an unavailable server.
 // Since it may send a batch twice, every event needs an id or a dedupe key.
 //
-// It is not safe for concurrent use, and is spent once it has returned an error.
+// It is not safe for concurrent use, and cannot be used after it has returned an error.
 type Sender struct {
 	Intake Intake
 	Tenant string
-	// Patience overrides DefaultPatience.
-	Patience time.Duration
 	// OnReject, if set, gets each rejected record. Its error ends the sending.
 	OnReject func(Reject) error
-	// OnWait, if set, is told why, once each time that the server goes away.
+	// OnWait, if set, gets the error at the start of each outage.
 	OnWait func(error)
 
 	// Counts covers the batches that the server has answered.
@@ -205,9 +202,9 @@ func (s *Sender) sendWithout(ctx context.Context, batch []queued, refusal *audit
 	return s.send(ctx, rest)
 }
 
-// Retry repeats a call to the server while that is away or asks for a pause.
+// Retry repeats a call to the server while the server is unavailable or throttles it.
 func (s *Sender) Retry(ctx context.Context, call func(context.Context) error) error {
-	var awaySince time.Time
+	var downSince time.Time
 	for n := 0; ; n++ {
 		err := attempt(ctx, call)
 		refusal, refused := errors.AsType[*audit.Error](err)
@@ -215,19 +212,19 @@ func (s *Sender) Retry(ctx context.Context, call func(context.Context) error) er
 		case ctx.Err() != nil:
 			return err
 		case refused && refusal.Kind == audit.Throttled:
-			s.answered, awaySince = true, time.Time{}
+			s.answered, downSince = true, time.Time{}
 		case refused && refusal.Kind == audit.Unavailable:
-			if awaySince.IsZero() {
-				awaySince = time.Now()
+			if downSince.IsZero() {
+				downSince = time.Now()
 				if s.OnWait != nil {
 					s.OnWait(err)
 				}
 			}
-			patience := cmp.Or(s.Patience, DefaultPatience)
+			timeout := outageTimeout
 			if !s.answered {
-				patience = min(patience, firstPatience)
+				timeout = firstOutageTimeout
 			}
-			if time.Since(awaySince) >= patience {
+			if time.Since(downSince) >= timeout {
 				return err
 			}
 		default:
@@ -240,7 +237,7 @@ func (s *Sender) Retry(ctx context.Context, call func(context.Context) error) er
 	}
 }
 
-// attempt treats a call that hangs as a server that is away.
+// attempt treats a call that hangs as an unavailable server.
 func attempt(ctx context.Context, call func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()

@@ -49,7 +49,7 @@ func sendAll(ctx context.Context, s *Sender, actions ...string) error {
 	return s.Flush(ctx)
 }
 
-var errAway = audit.Errorf(audit.Unavailable, "unreachable", "no answer")
+var errUnavailable = audit.Errorf(audit.Unavailable, "unreachable", "no answer")
 
 func TestSenderBatchesInOrder(t *testing.T) {
 	var actions []string
@@ -80,7 +80,7 @@ func TestRefusedEventsAreRejectedAndTheRestStored(t *testing.T) {
 	}
 }
 
-func TestSenderWaitsAsLongAsIsReasonable(t *testing.T) {
+func TestSenderRetriesOnlyTemporaryErrorsAndForALimitedTime(t *testing.T) {
 	throttled := &audit.Error{Kind: audit.Throttled, RetryAfter: 30 * time.Second}
 	forbidden := audit.Errorf(audit.Forbidden, "forbidden", "no")
 	for name, c := range map[string]struct {
@@ -89,11 +89,11 @@ func TestSenderWaitsAsLongAsIsReasonable(t *testing.T) {
 		lasts, within time.Duration
 		want          error
 	}{
-		"restart":       {true, errAway, time.Minute, time.Minute + backoff.Max, nil},
+		"restart":       {true, errUnavailable, time.Minute, time.Minute + backoff.Max, nil},
 		"hang":          {true, nil, time.Second, attemptTimeout + time.Second, nil},
 		"rate limit":    {true, throttled, time.Hour, time.Hour + time.Minute, nil},
-		"gone for good": {true, errAway, time.Hour, DefaultPatience + backoff.Max, errAway},
-		"never there":   {false, errAway, time.Hour, firstPatience + backoff.Max, errAway},
+		"gone for good": {true, errUnavailable, time.Hour, outageTimeout + backoff.Max, errUnavailable},
+		"never there":   {false, errUnavailable, time.Hour, firstOutageTimeout + backoff.Max, errUnavailable},
 		"wrong token":   {true, forbidden, time.Hour, 0, forbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,7 +118,7 @@ func TestSenderWaitsAsLongAsIsReasonable(t *testing.T) {
 
 func TestCancellingEndsTheWait(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	in := &faultyIntake{fault: func(context.Context, []string) error { return errAway }}
+	in := &faultyIntake{fault: func(context.Context, []string) error { return errUnavailable }}
 	if err := sendAll(ctx, &Sender{Intake: in, OnWait: func(error) { cancel() }}, "a"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

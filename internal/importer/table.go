@@ -17,22 +17,23 @@ import (
 	"exhibit/internal/intake/redact"
 )
 
-// tableReader reads CSV and its kin. It differs from encoding/csv where an
-// import needs it to: a stray quote costs one line and not all that follow, a
+// tableReader reads CSV, TSV and similar text. It differs from encoding/csv where an
+// import needs it to: a stray quote rejects one line and not all that follow, a
 // row's size is bounded, and a rejected row's text is kept.
 type tableReader struct {
-	*window
+	*textBuffer
 	isRecord  func(*formats.Value) bool
 	separator byte
 	header    []string // as the file spells it
 	names     []string
-	// guarded is set for a package's records.csv, whose cells have the formula guard.
+	// guarded is set for an evidence package's records.csv, where a ' is put
+	// before whatever a spreadsheet would run as a formula.
 	guarded bool
 }
 
 const (
 	separators = ",;\t|"
-	// maxTitleLines is how far down the header may stand.
+	// maxTitleLines is how many lines are searched for the header.
 	maxTitleLines = 50
 )
 
@@ -43,8 +44,8 @@ var (
 
 // findTable looks for a header whose columns isRecord accepts, and moves past it.
 // Failing that, it consumes nothing, and returns the row most like a header.
-func findTable(w *window, isRecord func(*formats.Value) bool) (table *tableReader, likeliest []string) {
-	head := &window{buf: w.peek(4 * headBytes), err: io.EOF}
+func findTable(w *textBuffer, isRecord func(*formats.Value) bool) (table *tableReader, likeliest []string) {
+	head := &textBuffer{buf: w.peek(4 * headBytes), err: io.EOF}
 	size, tried := len(head.buf), []byte(separators)
 	for n := 0; n < maxTitleLines && len(head.buf) > 0; n++ {
 		line := head.buf[:head.lineEnd()]
@@ -53,7 +54,7 @@ func findTable(w *window, isRecord func(*formats.Value) bool) (table *tableReade
 		}
 		end := 0
 		for _, separator := range tried {
-			t := &tableReader{window: head, isRecord: isRecord, separator: separator}
+			t := &tableReader{textBuffer: head, isRecord: isRecord, separator: separator}
 			cells, length, err := t.split()
 			if err != nil {
 				continue
@@ -67,7 +68,7 @@ func findTable(w *window, isRecord func(*formats.Value) bool) (table *tableReade
 		}
 		if table != nil {
 			w.skip(size - len(head.buf) + end)
-			w.legacy, table.window = head.legacy, w
+			w.usedWindows1252, table.textBuffer = head.usedWindows1252, w
 			return table, nil
 		}
 		head.skip(len(line))
@@ -75,7 +76,7 @@ func findTable(w *window, isRecord func(*formats.Value) bool) (table *tableReade
 	return nil, likeliest
 }
 
-// setHeader reports whether rows under this header are records.
+// setHeader takes cells as the header, and reports whether rows under this header are records.
 func (t *tableReader) setHeader(cells []string) bool {
 	t.header, t.names = trimEmpty(cells), nil
 	for i, cell := range cells {
@@ -86,7 +87,7 @@ func (t *tableReader) setHeader(cells []string) bool {
 }
 
 // columnName is in lower case, so that events do not depend on how a header was
-// typed, unless it takes the capitals to see that a name like AdminPwd is a secret's.
+// typed, unless redaction needs the capitals to recognise a secret, as in AdminPwd.
 func columnName(cell string) string {
 	name := strings.Join(strings.Fields(cell), " ")
 	masked := func(name string) bool {
@@ -155,7 +156,7 @@ func (t *tableReader) changeHeader(cells []string) bool {
 		return true
 	}
 	if slices.ContainsFunc(cells, twoDigits.MatchString) {
-		return false // every time has some
+		return false // a row of data has a time, which has digits
 	}
 	other := *t
 	if !other.setHeader(cells) {
@@ -167,7 +168,7 @@ func (t *tableReader) changeHeader(cells []string) bool {
 
 var twoDigits = regexp.MustCompile(`\d\d`)
 
-// split returns the trimmed cells of the row that the window starts with, and its length.
+// split returns the trimmed cells of the row that the textBuffer starts with, and its length.
 func (t *tableReader) split() (cells []string, end int, err error) {
 	for {
 		start := t.pastSpaces(end)

@@ -29,21 +29,21 @@ const (
 
 var errTooLong = errors.New("the record is longer than 4 MiB")
 
-// window is the unread part of a text, as far as it has been loaded. A reader
-// looks ahead in it, and consumes only once it knows where a record ends.
-type window struct {
+// textBuffer is the unread part of a text, as far as it has been loaded. A
+// reader looks ahead in it, and consumes only once it knows where a record ends.
+type textBuffer struct {
 	source io.Reader
 	buf    []byte
 	line   int   // of buf[0]
-	err    error // why the source ended; io.EOF if it simply did
-	// legacy is set once a byte has been read as Windows-1252.
-	legacy bool
+	err    error // why the source ended; io.EOF for a normal end
+	// usedWindows1252 is set once a byte has been read as Windows-1252.
+	usedWindows1252 bool
 }
 
-// openText unpacks and decodes a file. A nil enc means UTF-8 or UTF-16.
-func openText(r io.Reader, enc encoding.Encoding) (*window, error) {
+// openText decompresses and decodes a file. A nil enc means UTF-8 or UTF-16.
+func openText(r io.Reader, enc encoding.Encoding) (*textBuffer, error) {
 	in := bufio.NewReader(r)
-	for range 2 { // a browser may pack a download that was packed already
+	for range 2 { // a browser may gzip a download that was gzipped already
 		if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 			unpacked, err := gzip.NewReader(in)
 			if err != nil {
@@ -65,24 +65,24 @@ func openText(r io.Reader, enc encoding.Encoding) (*window, error) {
 	case enc == nil:
 		enc = encoding.Nop
 	}
-	w := &window{source: transform.NewReader(in, unicode.BOMOverride(enc.NewDecoder())), line: 1}
+	w := &textBuffer{source: transform.NewReader(in, unicode.BOMOverride(enc.NewDecoder())), line: 1}
 	if head := w.peek(headBytes); !bytes.Contains(head, []byte("\n")) && bytes.Contains(head, []byte("\r")) {
-		w.source = oldMacLines{w.source}
-		endLines(w.buf)
+		w.source = crLineReader{w.source}
+		replaceCR(w.buf)
 	}
 	return w, nil
 }
 
-// oldMacLines reads a text whose lines end in a bare carriage return.
-type oldMacLines struct{ io.Reader }
+// crLineReader reads a text whose lines end in a bare carriage return.
+type crLineReader struct{ io.Reader }
 
-func (r oldMacLines) Read(p []byte) (int, error) {
+func (r crLineReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	endLines(p[:n])
+	replaceCR(p[:n])
 	return n, err
 }
 
-func endLines(b []byte) {
+func replaceCR(b []byte) {
 	for i := range b {
 		if b[i] == '\r' {
 			b[i] = '\n'
@@ -91,7 +91,7 @@ func endLines(b []byte) {
 }
 
 // peek returns the next n bytes, or all that there are.
-func (w *window) peek(n int) []byte {
+func (w *textBuffer) peek(n int) []byte {
 	for len(w.buf) < n && w.err == nil {
 		if len(w.buf) == cap(w.buf) {
 			w.buf = append(make([]byte, 0, 2*len(w.buf)+headBytes), w.buf...)
@@ -104,19 +104,19 @@ func (w *window) peek(n int) []byte {
 }
 
 // has reports whether there is a byte at offset i, and loads it.
-func (w *window) has(i int) bool { return i < len(w.buf) || len(w.peek(i+1)) > i }
+func (w *textBuffer) has(i int) bool { return i < len(w.buf) || len(w.peek(i+1)) > i }
 
-func (w *window) startsWith(i int, s string) bool {
+func (w *textBuffer) startsWith(i int, s string) bool {
 	return w.has(i+len(s)-1) && string(w.buf[i:i+len(s)]) == s
 }
 
-func (w *window) skip(n int) {
+func (w *textBuffer) skip(n int) {
 	w.line += bytes.Count(w.buf[:n], []byte("\n"))
 	w.buf = w.buf[n:]
 }
 
 // lineEnd returns the offset just past the first line, at most maxRecordBytes.
-func (w *window) lineEnd() int {
+func (w *textBuffer) lineEnd() int {
 	i := 0
 	for i < maxRecordBytes && w.has(i) {
 		if i++; w.buf[i-1] == '\n' {
@@ -127,11 +127,11 @@ func (w *window) lineEnd() int {
 }
 
 // text returns b as a string in which every byte that is not UTF-8 is read as Windows-1252.
-func (w *window) text(b []byte) string {
+func (w *textBuffer) text(b []byte) string {
 	if utf8.Valid(b) {
 		return string(b)
 	}
-	w.legacy = true
+	w.usedWindows1252 = true
 	var s strings.Builder
 	for len(b) > 0 {
 		r, size := utf8.DecodeRune(b)
@@ -145,12 +145,12 @@ func (w *window) text(b []byte) string {
 }
 
 // damaged reports whether the source has failed rather than ended.
-func (w *window) damaged() bool { return w.err != nil && !errors.Is(w.err, io.EOF) }
+func (w *textBuffer) damaged() bool { return w.err != nil && !errors.Is(w.err, io.EOF) }
 
 // end returns io.EOF, or the error that cut the text short.
-func (w *window) end() error {
+func (w *textBuffer) end() error {
 	if !w.damaged() {
 		return io.EOF
 	}
-	return fmt.Errorf("cannot read on from line %d, as the file is damaged or cut short: %w", w.line, w.err)
+	return fmt.Errorf("cannot continue from line %d, as the file is damaged or cut short: %w", w.line, w.err)
 }

@@ -18,12 +18,12 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Mirror is one destination. It serves one writer at a time.
+// Mirror is one destination. It is not safe for concurrent use.
 type Mirror struct {
 	name    string
 	details bool
-	dir     string    // for a folder
-	stream  io.Writer // or else
+	dir     string    // for file://
+	stream  io.Writer // for stdout://
 }
 
 // Open returns the mirror that a URL names: file:///dir or stdout://, either

@@ -35,7 +35,7 @@ func TestDetailsAreWrittenOnlyOnRequest(t *testing.T) {
 	}
 }
 
-func TestAFolderGetsAPrivateFilePerTenantAndDayAndOutlivesATornLine(t *testing.T) {
+func TestAFolderGetsAPrivateFilePerTenantAndDayAndRecoversFromAPartialLine(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "my mirror")
 	m, err := mirror.Open("file://"+strings.ReplaceAll(dir, " ", "%20"), nil)
 	test.Must(t, err)
@@ -55,7 +55,7 @@ func TestAFolderGetsAPrivateFilePerTenantAndDayAndOutlivesATornLine(t *testing.T
 	}
 }
 
-func TestABrokenFolderFailsItsWritesUntilItIsMended(t *testing.T) {
+func TestABrokenFolderFailsItsWritesUntilItIsFixed(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "mirror")
 	test.Must(t, os.WriteFile(dir, nil, 0o600))
 	m, err := mirror.Open("file://"+dir, nil)

@@ -29,7 +29,7 @@ func mapCloudTrail(d *draft) {
 	d.hide(fieldUserAgent, "userAgent")
 
 	if insight := d.record.find("insightDetails"); insight != nil {
-		// An insight is CloudTrail's remark on calls, and must not pass for one of them.
+		// An insight is CloudTrail's report about API calls, and must not look like a call.
 		d.set(fieldAction, "cloudtrail:"+cmp.Or(insight.find("insightType").scalar(), "Insight"), "insightDetails.insightType")
 		d.set(fieldTargetID, cloudTrailCall(insight), "insightDetails.eventName")
 		d.set(fieldTargetType, "api", "insightDetails.eventName")
@@ -66,7 +66,7 @@ func cloudTrailCall(v *Value) string {
 var parameterEndings = []string{"Arn", "ARN", "Name", "Identifier", "Id"}
 
 // cloudTrailTarget picks the parameter that names what was acted on. Each of
-// AWS's services has its own, so beyond the common ones it goes by the name's end.
+// AWS's services has its own, so beyond the common ones it looks at the name's ending.
 func cloudTrailTarget(d *draft) {
 	const in = "requestParameters."
 	d.target("instance", in+"instancesSet.items.instanceId")

@@ -20,7 +20,7 @@ type Converter struct {
 	mapped    [fieldCount][]string // nil where the user said nothing
 	format    *format              // set by FindFormat
 	times     timeReader
-	keys      keyer
+	keys      dedupeKeys
 	sources   [fieldCount][]string
 }
 
@@ -45,7 +45,7 @@ func (c *Converter) Convert(record *Value, findDateOrder func() error) (*audit.S
 	if err != nil {
 		return nil, err
 	}
-	c.keys.assign(event, d.weakID)
+	c.keys.assign(event, d.idIsType)
 	const maxSources = 6
 	for f, from := range d.from {
 		if from != "" && len(c.sources[f]) < maxSources {
@@ -81,8 +81,8 @@ func (c *Converter) Assumptions() (notes []string) {
 			notes = append(notes, text)
 		}
 	}
-	note(c.times.zoneless, fmt.Sprintf("times without a zone were read in %s (--tz)", c.times.zone))
-	note(c.times.clockless, "dates without a time of day were read as midnight (--map time=DATE+TIME)")
+	note(c.times.withoutZone, fmt.Sprintf("times without a zone were read in %s (--tz)", c.times.zone))
+	note(c.times.withoutClock, "dates without a time of day were read as midnight (--map time=DATE+TIME)")
 	note(c.times.ordered, fmt.Sprintf("dates were read as %s (--date-order)", c.times.order))
 	note(c.times.serials, "five-digit times were read as a spreadsheet's days since 1900")
 	return notes

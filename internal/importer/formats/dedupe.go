@@ -13,24 +13,24 @@ const (
 	filterBits   = 1 << 28 // 32 MiB
 )
 
-// keyer gives one file's id-less events their dedupe keys: a digest of the event
-// and which of its copies in the file this is. So identical records stay apart,
+// dedupeKeys gives a key to each event of a file that has no id: a digest of the
+// event and which of its copies in the file this is. So identical records stay distinct,
 // while a file that is imported again, or overlaps another, adds nothing twice.
 //
 // To bound its memory it counts copies of the first exactRecords events only.
 // For later ones a Bloom filter says whether they may have come before, and if
-// so their place in the file keeps them apart. That too is the same every time.
-type keyer struct {
-	copies map[uint64]int
-	filter []uint64
-	place  int
+// so the key holds their position in the file, which is also the same at every import.
+type dedupeKeys struct {
+	copies   map[uint64]int
+	filter   []uint64
+	position int
 }
 
-func (k *keyer) assign(e *audit.Submission, weakID bool) {
-	if (e.ID != "" && !weakID) || e.DedupeKey != "" {
+func (k *dedupeKeys) assign(e *audit.Submission, idIsType bool) {
+	if (e.ID != "" && !idIsType) || e.DedupeKey != "" {
 		return
 	}
-	k.place++
+	k.position++
 	sum := digest(e)
 	short := binary.BigEndian.Uint64(sum[:])
 	if k.copies == nil {
@@ -41,12 +41,12 @@ func (k *keyer) assign(e *audit.Submission, weakID bool) {
 		k.copies[short]++
 		n = k.copies[short]
 	} else if k.mayHaveSeen(sum) {
-		n = -k.place
+		n = -k.position
 	}
 	e.DedupeKey = fmt.Sprintf("%x:%d", sum[:16], n)
 }
 
-func (k *keyer) mayHaveSeen(sum [sha256.Size]byte) bool {
+func (k *dedupeKeys) mayHaveSeen(sum [sha256.Size]byte) bool {
 	if k.filter == nil {
 		k.filter = make([]uint64, filterBits/64)
 	}

@@ -10,7 +10,7 @@ import (
 
 func TestIdenticalRecordsStayApartBeyondTheExactCount(t *testing.T) {
 	run := func() (keys []string) {
-		k := keyer{copies: make(map[uint64]int, exactRecords)}
+		k := dedupeKeys{copies: make(map[uint64]int, exactRecords)}
 		for i := range exactRecords {
 			k.copies[uint64(i)] = 1
 		}

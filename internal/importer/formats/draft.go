@@ -36,21 +36,21 @@ var fieldNames = [fieldCount]string{
 	"reason", "error_code", "error_preview", "source_ip", "user_agent", "dedupe_key",
 }
 
-// draft is a record on its way to being an event. The first to give a field a
-// value wins, so a format lists its sources from the best to the worst.
+// draft collects an event's fields from a record. The first value that a field
+// gets is kept, so a format lists its sources from the best to the worst.
 type draft struct {
 	record *Value
 	text   [fieldCount]string
-	// from names the source of each field that is settled.
+	// from names the source of each field that has been set.
 	from [fieldCount]string
 	// utc says that a time without a zone is known to be in UTC.
 	utc bool
 	// ordered keeps the details' members in the record's order.
 	ordered bool
-	// weakID says that the id may be that of a kind of event, as in Windows' logs,
-	// so that identical records must be counted as if they had none.
-	weakID  bool
-	private privateText
+	// idIsType says that the id may name a type of event, as in Windows' logs,
+	// so the event needs a dedupe key as if it had no id.
+	idIsType bool
+	private  privateText
 }
 
 func (d *draft) set(f field, text, from string) {
@@ -83,7 +83,7 @@ func (d *draft) move(f field, paths ...string) {
 }
 
 // hide is move for the address and the user agent: it takes out every one of
-// the paths, and has their text removed wherever else it stands.
+// the paths, and has their text removed wherever else it appears.
 func (d *draft) hide(f field, paths ...string) {
 	d.copy(f, paths...)
 	for _, path := range paths {
@@ -120,7 +120,7 @@ func (d *draft) event(times *timeReader) (*audit.Submission, error) {
 	// At the top of a record even a bare "ip" is the caller's.
 	for i := range d.record.members {
 		m := &d.record.members[i]
-		if f := meanings[foldName(m.name)].field; f == fieldSourceIP || f == fieldUserAgent {
+		if f := columnMatches[foldName(m.name)].field; f == fieldSourceIP || f == fieldUserAgent {
 			d.set(f, m.first().text, m.name)
 			d.private.take(f, m)
 		}

@@ -10,10 +10,11 @@ import (
 // format is one kind of log.
 type format struct {
 	name string
-	// recognises is nil for the formats that go by the names of columns.
+	// recognises is nil for the formats that find their fields by the names of columns.
 	recognises func(*Value) bool
 	// wrapper names the member in which some exports hold the real record, as
-	// an object or as JSON in a text. Its siblings in repeats say nothing new.
+	// an object or as JSON in a string. repeats lists the members beside it that
+	// only repeat its content, by their folded names. They are dropped.
 	wrapper string
 	repeats []string
 	fill    func(*draft)
@@ -31,7 +32,7 @@ var (
 // Recognises reports whether a record, or a Row of empty cells, fits a format.
 func (c *Converter) Recognises(record *Value) bool { return c.detect(record) != nil }
 
-// detect returns the format of a record, or nil. A format that was asked for
+// detect returns the format of a record, or nil. A format that was requested
 // needs to find only a time and an action.
 func (c *Converter) detect(record *Value) *format {
 	for _, f := range known {

@@ -30,28 +30,28 @@ var columnNames = [fieldCount]string{
 	fieldDedupeKey: "dedupekey",
 }
 
-type meaning struct {
+type columnMatch struct {
 	field field
-	rank  int // from 1; 0 is no meaning
+	rank  int // from 1, the best; 0 if the name means no field
 }
 
-var meanings = func() map[string]meaning {
-	byName := map[string]meaning{}
+var columnMatches = func() map[string]columnMatch {
+	byName := map[string]columnMatch{}
 	for f, names := range columnNames {
 		for i, name := range strings.Fields(names) {
-			byName[name] = meaning{field(f), i + 1}
+			byName[name] = columnMatch{field(f), i + 1}
 		}
 	}
 	return byName
 }()
 
-// findColumns goes by which members there are, and not by which have a value: an
-// empty cell must not let some other column speak for its row. One level down, a
-// member goes by both names, so that {"user":{"name":…}} is a username.
+// findColumns picks each field's column by its name, even if it has no value, so
+// that an empty cell is not filled from another column. One level down, a
+// member's name is joined to its parent's, so that {"user":{"name":…}} is a username.
 func findColumns(record *Value) (found [fieldCount]*column) {
 	var ranks [fieldCount]int
 	consider := func(v *Value, parent, folded string) {
-		if m := meanings[folded]; m.rank > 0 && v.first().kind != object && (ranks[m.field] == 0 || m.rank < ranks[m.field]) {
+		if m := columnMatches[folded]; m.rank > 0 && v.first().kind != object && (ranks[m.field] == 0 || m.rank < ranks[m.field]) {
 			found[m.field], ranks[m.field] = &column{v, parent + v.name}, m.rank
 		}
 	}
@@ -95,11 +95,11 @@ func mapGeneric(d *draft) {
 		d.utc = d.utc || strings.HasSuffix(folded, "utc") || folded == "utctime"
 	}
 	if id := found[fieldID]; id != nil && sameName(id.name, "event id") {
-		d.weakID = len(id.text) <= 5
+		d.idIsType = len(id.text) <= 5
 	}
 }
 
-// fill settles a field as the given values joined by spaces, even if they are empty.
+// fill sets a field to the given values joined by spaces, even if they are empty.
 func (d *draft) fill(f field, from string, values ...*Value) {
 	if d.from[f] != "" {
 		return

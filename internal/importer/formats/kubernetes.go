@@ -19,7 +19,7 @@ func mapKubernetes(d *draft) {
 	d.move(fieldAction, "verb")
 	d.hide(fieldSourceIP, "sourceIPs")
 	d.hide(fieldUserAgent, "userAgent")
-	// The actor is who authenticated, so that a search for them finds what they did as another.
+	// The actor is who authenticated, so that a search for them finds what they did by impersonation.
 	d.copy(fieldActor, "user.username")
 	if as := d.record.find("impersonatedUser.username").scalar(); as != "" {
 		d.set(fieldReason, "impersonating "+as, "impersonatedUser.username")

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// What stands in the details where an address or a user agent stood.
+// What replaces an address or a user agent in the details.
 const (
 	addressMark = "[source_ip]"
 	agentMark   = "[user_agent]"
@@ -16,7 +16,7 @@ const (
 // them only as fingerprints, so no copy may stay behind in the details.
 type privateText struct {
 	addresses []netip.Addr
-	// hosts are the sources that are no address: a host name, a service, a typo.
+	// hosts are the sources that are not IP addresses: a host name, a service, a typo.
 	hosts  []string
 	agents []string
 }
@@ -26,7 +26,7 @@ type privateText struct {
 const maxPrivate = 64
 
 // privateField says whether a member of this name, at any depth, holds a
-// caller's address or user agent. A bare "ip" may as well be what was acted on.
+// caller's address or user agent. A bare "ip" does not count: it may be the target's.
 func privateField(name string) (field, bool) {
 	switch foldName(name) {
 	case "sourceip", "sourceips", "sourceipaddress", "srcip", "clientip", "clientipaddress", "clientaddress",
@@ -125,7 +125,7 @@ func (p *privateText) collectEmbedded(v *Value) {
 	}
 }
 
-// scrub puts a mark wherever a private text stands in a name or a value.
+// scrub puts a mark wherever a private text appears in a name or a value.
 func (p *privateText) scrub(v *Value) {
 	for i := range v.members {
 		m := &v.members[i]
@@ -160,7 +160,7 @@ func (p *privateText) replace(s string) string {
 }
 
 // replaceText looks inside s only for a text that is more than a plain word.
-// Callers choose their user agent, and one called "e" must not blot out the record.
+// Callers choose their user agent, and one called "e" must not have every "e" replaced.
 func replaceText(s, private, mark string) string {
 	switch {
 	case s == private:

@@ -29,17 +29,17 @@ func NewConverter(s Settings) (*Converter, error) {
 		}
 	}
 	if s.Format != "" && c.requested == nil {
-		return nil, fmt.Errorf("--format %q is none of %s", s.Format, strings.Join(names, ", "))
+		return nil, fmt.Errorf("--format %q is not one of %s", s.Format, strings.Join(names, ", "))
 	}
 	if s.DateOrder != "" && c.times.order == 0 {
-		return nil, fmt.Errorf("--date-order %q is none of dmy, mdy, ymd", s.DateOrder)
+		return nil, fmt.Errorf("--date-order %q is not one of dmy, mdy, ymd", s.DateOrder)
 	}
 	if !slices.Contains([]string{"", "earlier", "later"}, s.RepeatedHour) {
 		return nil, fmt.Errorf("--repeated-hour %q is neither earlier nor later", s.RepeatedHour)
 	}
 	var err error
 	if c.times.zone, err = loadZone(s.Zone); err != nil {
-		return nil, fmt.Errorf("--tz %q is no time zone such as Europe/Berlin, UTC or +02:00", s.Zone)
+		return nil, fmt.Errorf("--tz %q is not a known time zone, such as Europe/Berlin, UTC or +02:00", s.Zone)
 	}
 	return c, nil
 }

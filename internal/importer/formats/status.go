@@ -10,7 +10,7 @@ import (
 )
 
 // statusOf reads a word or an HTTP status as an event's status, or returns "".
-// It leaves 0 and 1 alone, since either means success somewhere.
+// It leaves 0 and 1 alone, since each means success in some logs.
 func statusOf(word string) string {
 	word = strings.ToLower(strings.Trim(norm.NFKC.String(word), " .!"))
 	switch word {

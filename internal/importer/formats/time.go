@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Errors of this file finish a sentence that starts with the value.
+// Errors in this file complete a sentence that starts with the time as it was written.
 var (
 	errNotATime   = errors.New("is not a date and time in a known form; write it as 2026-03-02T10:15:04Z")
 	errNoSuchDate = errors.New("is not a date that exists")
@@ -25,7 +25,8 @@ type timeReader struct {
 	// give errNeedOrder.
 	order dateOrder
 
-	zoneless, clockless, serials, ordered int
+	// These count the times that needed each assumption.
+	withoutZone, withoutClock, serials, ordered int
 }
 
 var errNeedOrder = errors.New("does not say which number is the day; give --date-order dmy, mdy or ymd")
@@ -47,39 +48,39 @@ func (r *timeReader) readOther(s string, utc bool) (time.Time, error) {
 	if t, ok, err := readEpoch(s); ok {
 		return t, err
 	}
-	st, err := splitStamp(s)
+	parts, err := splitTime(s)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if st.serial {
+	if parts.serial {
 		r.serials++
 	}
-	if !st.hasClock {
-		r.clockless++
+	if !parts.hasClock {
+		r.withoutClock++
 	}
-	order := st.order
+	order := parts.order
 	if order == 0 {
 		if order = r.order; order == 0 {
 			return time.Time{}, errNeedOrder
 		}
 		r.ordered++
 	}
-	day, ok := st.day(order)
-	if !ok && st.order == 0 {
+	day, ok := parts.day(order)
+	if !ok && parts.order == 0 {
 		return time.Time{}, fmt.Errorf("%w when read as %s", errNoSuchDate, order)
 	} else if !ok {
 		return time.Time{}, errNoSuchDate
 	}
-	wall := day.Add(st.clock)
+	wall := day.Add(parts.clock)
 	switch {
-	case st.hasOffset:
-		return wall.Add(-st.offset), nil
-	case st.zoneName == "" && utc:
+	case parts.hasOffset:
+		return wall.Add(-parts.offset), nil
+	case parts.zoneName == "" && utc:
 		return wall, nil
-	case st.zoneName == "":
-		r.zoneless++
+	case parts.zoneName == "":
+		r.withoutZone++
 	}
-	return r.inZone(wall, st.zoneName)
+	return r.inZone(wall, parts.zoneName)
 }
 
 // inZone finds the instant at which the zone's clocks showed wall. A zone's short
@@ -97,16 +98,16 @@ func (r *timeReader) inZone(wall time.Time, zoneName string) (time.Time, error) 
 	}
 	switch {
 	case len(found) == 0 && zoneName != "":
-		return wall, fmt.Errorf("is in %s, which %s was not; name the place with --tz, such as America/New_York",
+		return wall, fmt.Errorf("is in %s, which was not the zone of %s at that time; name the place with --tz, such as America/New_York",
 			strings.ToUpper(zoneName), zone)
 	case len(found) == 0:
-		return wall, fmt.Errorf("never was in %s, whose clocks skipped it; check --tz", zone)
+		return wall, fmt.Errorf("does not exist in %s, whose clocks skipped it; check --tz", zone)
 	case found[0].Equal(found[len(found)-1]), r.repeatedHour == "earlier":
 		return found[0], nil
 	case r.repeatedHour == "later":
 		return found[1], nil
 	}
-	return wall, fmt.Errorf("came twice in %s, whose clocks went back; give --repeated-hour earlier or later", zone)
+	return wall, fmt.Errorf("occurred twice in %s, whose clocks went back; give --repeated-hour earlier or later", zone)
 }
 
 // readEpoch reads seconds, milliseconds, microseconds or nanoseconds since 1970.

@@ -26,7 +26,7 @@ const (
 
 // Value is a record or a part of one. Unlike a map it keeps every digit of a
 // number, and both members where a name is repeated. A row of a table is an
-// object of texts. The methods that only read accept a nil value.
+// object of texts. The methods that only read accept nil.
 type Value struct {
 	name    string // as a member of an object
 	text    string
@@ -117,7 +117,7 @@ func (v *Value) find(path string) *Value {
 	return nil
 }
 
-// member returns the member of that very name, or else one spelt nearly so.
+// member returns the member with exactly that name, or else the first that sameName accepts.
 func (v *Value) member(name string) *Value {
 	if v == nil || v.kind != object {
 		return nil
@@ -171,7 +171,7 @@ func sameName(a, b string) bool {
 	}
 }
 
-// foldName returns the one spelling of all the names that sameName holds equal.
+// foldName returns the one spelling of all the names that are equal by sameName.
 func foldName(name string) string {
 	folded := make([]byte, 0, 32)
 	for r, rest := nextLetter(name); r != 0; r, rest = nextLetter(rest) {
@@ -195,7 +195,7 @@ func nextLetter(s string) (rune, string) {
 	return 0, ""
 }
 
-// appendJSON writes the value, less what is taken. With sorted, the order in
+// appendJSON writes the value, without what is taken. With sorted, the order in
 // which a file lists an object's members makes no difference to the result.
 func (v *Value) appendJSON(b []byte, sorted bool) []byte {
 	switch v.kind {

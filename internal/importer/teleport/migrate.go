@@ -21,13 +21,13 @@ const (
 	scanSegments = 4
 	// updatesInFlight is for each segment.
 	updatesInFlight = 8
-	// maxPasses is how often the table is read before giving up on a Teleport
+	// maxPasses is how many times the table is read before giving up on a Teleport
 	// that keeps writing items without a date.
 	maxPasses = 4
 )
 
-// Migration gives a table the date index. The table itself holds all of its
-// state, so one that is stopped anywhere is finished by the next.
+// Migration adds the date index to a table. It keeps no state outside the table,
+// so if it is interrupted, running it again finishes it.
 type Migration struct {
 	Client       *dynamo.Client
 	DryRun       bool
@@ -50,8 +50,8 @@ type Report struct {
 	OldIndexRemains bool  `json:"old_index_remains"`
 }
 
-// Run adds the index, dates every item, reads the table until none lacks its
-// date, and only then drops the old index.
+// Run adds the index, gives every item a date, reads the table until none lacks
+// one, and only then drops the old index.
 func (m Migration) Run(ctx context.Context) (Report, error) {
 	r := Report{DryRun: m.DryRun}
 	table, err := describe(ctx, m.Client)
@@ -138,7 +138,7 @@ func (m Migration) dateAll(ctx context.Context, r *Report, estimate int64) error
 			return fmt.Errorf("date the items of %s: %w", m.Client.Table, err)
 		case found.Undatable > 0:
 			return audit.Errorf(audit.Conflict, "undatable_items", "%d items have no %s in whole seconds, such as %.200q", found.Undatable, attrCreated, found.example).
-				WithHint("mend or delete them, and run this again")
+				WithHint("fix or delete them, and run this again")
 		case found.Dated == 0 || m.DryRun:
 			return nil
 		case passes == maxPasses:
@@ -148,13 +148,13 @@ func (m Migration) dateAll(ctx context.Context, r *Report, estimate int64) error
 	}
 }
 
-type findings struct {
+type passResult struct {
 	Report
 	example string
 }
 
-// pass reads the whole table, and dates the items that have no date.
-func (m Migration) pass(ctx context.Context) (found findings, err error) {
+// pass reads the whole table, and gives a date to the items that have none.
+func (m Migration) pass(ctx context.Context) (found passResult, err error) {
 	var mu sync.Mutex
 	segments, ctx := errgroup.WithContext(ctx)
 	for segment := range int32(scanSegments) {
@@ -168,7 +168,7 @@ func (m Migration) pass(ctx context.Context) (found findings, err error) {
 				if err != nil {
 					return err
 				}
-				undatable, err := m.date(ctx, page.Items)
+				undatable, err := m.addDates(ctx, page.Items)
 				if err != nil {
 					return err
 				}
@@ -188,8 +188,9 @@ func (m Migration) pass(ctx context.Context) (found findings, err error) {
 	return found, err
 }
 
-// date neither replaces a date, nor brings back an item that has just expired.
-func (m Migration) date(ctx context.Context, items []item) (undatable []item, err error) {
+// addDates sets each item's date. It neither replaces a date, nor recreates an
+// item that has just expired.
+func (m Migration) addDates(ctx context.Context, items []item) (undatable []item, err error) {
 	updates, ctx := errgroup.WithContext(ctx)
 	updates.SetLimit(updatesInFlight)
 	for _, it := range items {
@@ -207,7 +208,7 @@ func (m Migration) date(ctx context.Context, items []item) (undatable []item, er
 				ConditionExpression:       new("attribute_exists(" + attrSession + ") AND attribute_not_exists(" + attrDate + ")"),
 				ExpressionAttributeValues: item{":date": text(created.Format(time.DateOnly))},
 			})
-			if _, needless := errors.AsType[*types.ConditionalCheckFailedException](err); needless {
+			if _, skipped := errors.AsType[*types.ConditionalCheckFailedException](err); skipped {
 				return nil
 			}
 			return err

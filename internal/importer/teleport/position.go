@@ -9,7 +9,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Position is how far a table has been read. Its JSON is a checkpoint of Teleport's.
+// Position is how far a table has been read. It is saved in the format of Teleport's checkpoints.
 type Position struct {
 	Date audit.Day
 	// after is the last item read of that date; nil is before the first.
@@ -87,7 +87,7 @@ func ParsePosition(checkpoint []byte) (p Position, err error) {
 		}
 	})
 	if err == nil && p.after.CreatedAtDate != p.Date {
-		// Reading an item again does no harm, and passing one over does.
+		// Reading an item again does no harm, but skipping one would lose it.
 		p = Position{Date: min(p.Date, p.after.CreatedAtDate)}
 	}
 	return p, err

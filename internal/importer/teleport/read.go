@@ -20,7 +20,7 @@ type Page struct {
 	End     Position
 }
 
-// Read yields the items whose CreatedAt, a whole second, touches r. It starts
+// Read yields the items whose CreatedAt, a whole second, overlaps r. It starts
 // after from, which may be nil. It never writes to the table.
 func Read(ctx context.Context, c *dynamo.Client, r audit.Range, from *Position) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
@@ -108,7 +108,7 @@ func (w window) checkIndexed(ctx context.Context) error {
 		return unready("lacks the index %s", dynamo.DateIndex)
 	case !ready(index):
 		return unready("is still building the index %s", dynamo.DateIndex)
-	case old == nil || !ready(old): // it is dropped only once every item has its date
+	case old == nil || !ready(old): // the old index is dropped only once every item has its date
 		return nil
 	}
 	in := w.query(OldIndex, attrNamespace, namespace)

@@ -24,7 +24,7 @@ func recordOf(it item) Record {
 	if fields, ok := it[attrMap].(*types.AttributeValueMemberM); ok && len(fields.Value) > 0 {
 		r.JSON = toJSON(fields)
 	}
-	// The item repeats the event's time and type, which serve if the event lacks them.
+	// The item repeats the event's time and type, which are used if the event lacks them.
 	var members map[string]json.RawMessage
 	if json.Unmarshal(r.JSON, &members) != nil || members == nil || members["time"] != nil && members["event"] != nil {
 		return r
@@ -102,6 +102,6 @@ func encode[T any](v T) json.RawMessage {
 	var b bytes.Buffer
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(v) // text, bytes, truth values and valid JSON cannot fail
+	_ = enc.Encode(v) // strings, bytes, booleans and valid JSON cannot fail
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
 }

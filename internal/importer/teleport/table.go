@@ -23,7 +23,8 @@ const (
 	attrJSON      = "Fields"
 )
 
-// OldIndex is hashed on the one namespace, and so is all in one partition.
+// OldIndex has the namespace as its hash key. There is only one, so the whole
+// index is in one partition.
 const OldIndex = "timesearch"
 
 const namespace = "default"

@@ -36,8 +36,8 @@ const (
 
 // Create makes the secrets of a new installation, keeping any that are there,
 // and then the key file. Once that exists, Create does nothing: a secret that
-// is missing then has been withheld or lost, and a new one would not stand in
-// for it. Any number of processes may call Create at once.
+// is missing then has been withheld or lost, and a new one could not replace
+// it. Any number of processes may call Create at once.
 func (k *Keys) Create() error {
 	if _, err := k.keyFile.load(); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -67,7 +67,7 @@ func (k *Keys) Create() error {
 		if trusted[0].Key.Equal(trusted[1].Key) {
 			return errors.New("the package key and the ledger key are the same key; give each its own")
 		}
-		return k.publish(trusted)
+		return k.writeKeyFile(trusted)
 	})
 }
 
@@ -107,7 +107,7 @@ func (k *Keys) Rotate(kinds ...Kind) error {
 			_, unusable = k.intake.load()
 			steps = append(steps, func() error { return k.intake.addSecret(intakeBlock) })
 		default:
-			unusable = fmt.Errorf("%q is no kind of key; the kinds are %v", kind, Kinds())
+			unusable = fmt.Errorf("%q is not a kind of key; the kinds are %v", kind, Kinds())
 		}
 		err = cmp.Or(err, unusable)
 	}
@@ -142,18 +142,18 @@ func (k *Keys) rotateSigner(purpose ledger.Purpose) error {
 	}
 	key := ledger.KeyFile{{Purpose: purpose, Key: public}}
 	// A crash after this leaves a listed key that never signs.
-	if err := k.publish(slices.Concat(trusted, key)); err != nil {
+	if err := k.writeKeyFile(slices.Concat(trusted, key)); err != nil {
 		return err
 	}
 	// A crash after this leaves the current key listed, though not first.
 	if err := k.signer(purpose).write(private, secretMode); err != nil {
 		return err
 	}
-	return k.publish(slices.Concat(key, trusted))
+	return k.writeKeyFile(slices.Concat(key, trusted))
 }
 
-// publish writes the key file, with the package keys first.
-func (k *Keys) publish(trusted ledger.KeyFile) error {
+// writeKeyFile writes the key file, with the package keys first.
+func (k *Keys) writeKeyFile(trusted ledger.KeyFile) error {
 	slices.SortStableFunc(trusted, func(a, b ledger.TrustedKey) int { return cmp.Compare(b.Purpose, a.Purpose) })
 	text, err := trusted.Encode()
 	if err != nil {

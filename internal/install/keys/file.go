@@ -14,7 +14,7 @@ import (
 // location is where a file is, and what messages call it.
 type location struct{ path, what, flag string }
 
-// file is a parsed file that follows changes on disk.
+// file is a parsed file that is read again when it changes on disk.
 type file[T any] struct {
 	location
 	parse  func([]byte) (T, error)

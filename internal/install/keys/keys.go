@@ -1,6 +1,6 @@
 // Package keys keeps an installation's secrets in files, outside the database.
 // A file is read when it is first needed and again whenever it has changed, so
-// a process needs only the files of its roles, and follows a rotation at once.
+// a process needs only the files of its server roles, and sees a rotation at once.
 package keys
 
 import (

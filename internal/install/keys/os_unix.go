@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// lock waits until this process alone holds f, which it then does until f is closed.
+// lock waits for an exclusive lock on f, which lasts until f is closed.
 func lock(f *os.File) error {
 	for {
 		if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); !errors.Is(err, syscall.EINTR) {

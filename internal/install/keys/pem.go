@@ -62,7 +62,7 @@ func parseSecrets(text []byte, first, others string) ([][]byte, error) {
 		}
 		secrets, want = append(secrets, block.Bytes), others
 	}
-	// Decode passes over a damaged block, which would rename the keys after it.
+	// Decode skips a damaged block, which would renumber the keys after it.
 	if len(secrets) == 0 || 4*len(secrets) != bytes.Count(text, []byte("-----")) {
 		return nil, errors.New("it is empty or has a damaged PEM block")
 	}

@@ -21,7 +21,7 @@ import (
 
 const (
 	socketName = ".s.PGSQL.5432"
-	// longestSocketPath is the least that any Unix allows.
+	// longestSocketPath is the lowest limit of any Unix.
 	longestSocketPath = 103
 )
 
@@ -29,7 +29,7 @@ const (
 type cluster struct {
 	home     home
 	programs pgbin.Installation
-	// listen and url are the two ends of the connection.
+	// listen holds the arguments that tell Postgres where to listen, and url connects there.
 	listen []string
 	url    string
 }
@@ -80,8 +80,8 @@ func dataVersion(h home) (int, error) {
 }
 
 // serverAccount makes the server's folder and returns the user to run as.
-// Under root that is whoever has the data. Root's own, which is new or was
-// copied from a backup, is handed over.
+// Under root that is the folder's owner. If root owns it, because it is new or
+// was copied from a backup, it is given to an unprivileged user.
 func serverAccount(h home) (*pgbin.Account, error) {
 	if err := os.MkdirAll(h.server(), 0o700); err != nil || os.Geteuid() != 0 {
 		return nil, err
@@ -109,9 +109,9 @@ func serverAccount(h home) (*pgbin.Account, error) {
 	return account, account.Own(h.server()) // last, so that a crash before it repeats the rest
 }
 
-// create works under another name, so that a crash leaves no half-made data.
+// create runs initdb in a temporary folder, so that a crash leaves no half-made data.
 func (c *cluster) create(ctx context.Context) error {
-	dir, err := c.claim(ctx)
+	dir, err := c.lockServerDir(ctx)
 	if err != nil {
 		return err
 	}
@@ -130,8 +130,8 @@ func (c *cluster) create(ctx context.Context) error {
 	return errors.Join(os.Remove(pwfile), atomicfile.Rename(c.home.server("new"), c.home.server("data")))
 }
 
-// chooseAddress prefers a socket in the private folder. Where that path will
-// not do it takes a loopback port, which the password guards.
+// chooseAddress prefers a socket in the private folder. If that path is too
+// long or has a comma, it takes a loopback port, which the password protects.
 func (c *cluster) chooseAddress(password string) error {
 	u := url.URL{Scheme: "postgres", User: url.UserPassword("exhibit", password), Path: "/postgres", RawQuery: "sslmode=disable"}
 	if socket := c.home.server(socketName); len(socket) <= longestSocketPath && !strings.Contains(socket, ",") {

@@ -1,4 +1,4 @@
-// Package local is what lets Exhibit run on one machine with nothing set up: a
+// Package local lets Exhibit run on one machine with nothing set up: a
 // data folder, and a private Postgres inside it.
 package local
 

@@ -17,7 +17,7 @@ func (h home) password() string { return filepath.Join(string(h), "password") }
 func (h home) url() string      { return filepath.Join(string(h), "url") }
 func (h home) log() string      { return filepath.Join(string(h), "log") }
 
-// server names things in the folder that belongs to the user Postgres runs as.
+// server returns a path in the folder that belongs to the user Postgres runs as.
 // It holds the socket and "data", and Postgres's processes hold its lock.
 func (h home) server(names ...string) string {
 	return filepath.Join(append([]string{string(h), "server"}, names...)...)

@@ -30,7 +30,7 @@ func lockDir(path string, how int) (*os.File, error) {
 	return dir, nil
 }
 
-// awaitLock is an exclusive lockDir that waits for a while.
+// awaitLock is an exclusive lockDir that retries for as long as wait.
 func awaitLock(ctx context.Context, path string, wait time.Duration) (*os.File, error) {
 	for deadline := time.Now().Add(wait); ; {
 		dir, err := lockDir(path, syscall.LOCK_EX)

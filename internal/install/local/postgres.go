@@ -35,7 +35,7 @@ func StartPostgres(ctx context.Context, dataDir string, log *slog.Logger) (*Post
 	if err := errors.Join(os.MkdirAll(string(home), 0o700), os.Chmod(string(home), 0o700)); err != nil {
 		return nil, fmt.Errorf("prepare the data folder: %w\nhint: name a folder that you can write to with --data", err)
 	}
-	// The wait outlasts a server that is just dying, and a look by RunningPostgres.
+	// Wait, because an Exhibit that is exiting, or RunningPostgres, may hold the lock briefly.
 	lock, err := awaitLock(ctx, string(home), time.Second)
 	if errors.Is(err, errLocked) {
 		return nil, fmt.Errorf("another Exhibit is already running on the data folder %s\nhint: stop it, or give this one a folder of its own with --data", dataDir)
@@ -58,7 +58,7 @@ func StartPostgres(ctx context.Context, dataDir string, log *slog.Logger) (*Post
 	})}, nil
 }
 
-// Stop shuts the server down in order, and frees the data folder.
+// Stop shuts the server down cleanly, and unlocks the data folder.
 func (p *Postgres) Stop() error { return p.stop() }
 
 // RunningPostgres returns the URL of the Postgres that another process has

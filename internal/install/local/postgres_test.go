@@ -181,7 +181,7 @@ func TestStartsAgainAfterKill(t *testing.T) {
 	test.Must(t, exhibit.Process.Kill())
 	c, err := prepareCluster(t.Context(), homeIn(dir), quiet)
 	test.Must(t, err)
-	lock, err := awaitLock(t.Context(), c.home.server(), patience)
+	lock, err := awaitLock(t.Context(), c.home.server(), stopTimeout)
 	test.Must(t, err)
 	test.Must(t, lock.Close())
 	other := exec.Command("sleep", "600")

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// patience is how long Postgres gets to end.
-const patience = time.Minute
+// stopTimeout is how long Postgres may take to exit.
+const stopTimeout = time.Minute
 
 var settings = []string{
 	"--shared_buffers=256MB",
@@ -37,16 +37,16 @@ type server struct {
 // returns the path by which the program reaches dir.
 func (c *cluster) command(program string, dir *os.File) (*exec.Cmd, string) {
 	cmd := c.programs.Command(program)
-	path := c.programs.Reach(cmd, dir)
+	path := c.programs.PathFor(cmd, dir)
 	if !slices.Contains(cmd.ExtraFiles, dir) {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, dir)
 	}
 	return cmd, path
 }
 
-// claim locks the server's folder, once every process of an earlier run has
+// lockServerDir locks the server's folder, once every process of an earlier run has
 // ended. A Postgres that has outlived its Exhibit is shut down.
-func (c *cluster) claim(ctx context.Context) (*os.File, error) {
+func (c *cluster) lockServerDir(ctx context.Context) (*os.File, error) {
 	dir, err := awaitLock(ctx, c.home.server(), time.Second)
 	if !errors.Is(err, errLocked) {
 		return dir, err
@@ -58,7 +58,7 @@ func (c *cluster) claim(ctx context.Context) (*os.File, error) {
 	stop.Args = append(stop.Args, "stop", "-D", path+"/data", "--mode=fast", "--no-wait")
 	_ = stop.Run()  // fails if only children are left, which end by themselves
 	_ = dir.Close() // it was only read
-	dir, err = awaitLock(ctx, c.home.server(), patience)
+	dir, err = awaitLock(ctx, c.home.server(), stopTimeout)
 	if errors.Is(err, errLocked) {
 		return nil, fmt.Errorf("an earlier Postgres still uses %s\nhint: end its processes, and start again", c.home.server())
 	}
@@ -78,7 +78,7 @@ func (c *cluster) start(ctx context.Context) (*server, error) {
 		case <-s.exited:
 			log, _ := os.ReadFile(c.home.log()) // no file, no output
 			lines := strings.Split(strings.TrimSpace(string(log)), "\n")
-			return nil, fmt.Errorf("the private Postgres ended at its start (%s); %s ends:\n%s",
+			return nil, fmt.Errorf("the private Postgres exited while starting (%s); the last lines of %s:\n%s",
 				s.cmd.ProcessState, c.home.log(), strings.Join(lines[max(0, len(lines)-6):], "\n"))
 		case <-time.After(5 * time.Millisecond):
 		}
@@ -87,18 +87,18 @@ func (c *cluster) start(ctx context.Context) (*server, error) {
 }
 
 func (c *cluster) launch(ctx context.Context) (*server, error) {
-	dir, err := c.claim(ctx)
+	dir, err := c.lockServerDir(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	// No process is left, but Postgres would believe these files if their
-	// process id had gone to another program, or to a zombie.
+	// No process is left, but Postgres would refuse to start if the process id
+	// in these files now belonged to another program, or to a zombie.
 	if err := errors.Join(removeFile(c.home.server("data", "postmaster.pid")), removeFile(c.home.server(socketName+".lock"))); err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(c.home.log()); err == nil && info.Size() > 1<<20 {
-		_ = os.Rename(c.home.log(), c.home.log()+".old") // else it goes on growing
+		_ = os.Rename(c.home.log(), c.home.log()+".old") // on failure the log just keeps growing
 	}
 	log, err := os.OpenFile(c.home.log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -112,7 +112,7 @@ func (c *cluster) launch(ctx context.Context) (*server, error) {
 	endWithParent(cmd.SysProcAttr)
 	s, started := &server{cmd: cmd, exited: make(chan struct{})}, make(chan error)
 	go func() {
-		runtime.LockOSThread() // to the kernel, the parent is this thread
+		runtime.LockOSThread() // endWithParent's signal is sent when this thread ends, not the process
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
 		started <- err
@@ -139,7 +139,7 @@ func (s *server) stop() error {
 		select {
 		case <-s.exited:
 			return nil
-		case <-time.After(patience):
+		case <-time.After(stopTimeout):
 		}
 	}
 	return fmt.Errorf("the private Postgres, process %d, does not stop", s.cmd.Process.Pid)

@@ -2,5 +2,5 @@ package local
 
 import "syscall"
 
-// endWithParent has Postgres shut down in order when Exhibit is killed.
+// endWithParent has Postgres shut down cleanly when Exhibit is killed.
 func endWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGINT }

@@ -4,5 +4,5 @@ package local
 
 import "syscall"
 
-// endWithParent cannot be had here: the next start shuts an orphan down.
+// endWithParent is possible only on Linux. Elsewhere, the next start stops an orphaned Postgres.
 func endWithParent(*syscall.SysProcAttr) {}

@@ -1,4 +1,5 @@
-// Package archive is the archive: an S3 bucket, or a folder on this machine.
+// Package archive stores objects, such as packages and anchors, in an S3 bucket
+// or in a local folder.
 package archive
 
 import (
@@ -50,16 +51,16 @@ func checkKey(key string) error {
 	return nil
 }
 
-// source is the reader given to Put. Only its io.EOF is a clean end: it fails
+// checkedReader wraps the reader given to Put. Only its io.EOF is a clean end: it fails
 // if the context ends or the size is not the one announced, and it wraps
 // errors, since io.ReadFull and minio-go take io.ErrUnexpectedEOF for an end.
-type source struct {
+type checkedReader struct {
 	ctx        context.Context
 	r          io.Reader
 	want, read int64
 }
 
-func (s *source) Read(p []byte) (int, error) {
+func (s *checkedReader) Read(p []byte) (int, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}

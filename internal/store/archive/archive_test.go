@@ -161,7 +161,7 @@ func TestOpenStartsAtTheOffsetAndStatesTheWholeSize(t *testing.T) {
 	})
 }
 
-func TestMissingObjectIsKnownAtOpenAndFineToDelete(t *testing.T) {
+func TestMissingObjectFailsToOpenButNotToDelete(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		put(t, a, key, "x")
 		for _, missing := range []string{"exports/e2/a.zip", "exports/e1", key + "/below"} {
@@ -177,7 +177,7 @@ func TestMissingObjectIsKnownAtOpenAndFineToDelete(t *testing.T) {
 	})
 }
 
-func TestListGoesByKeyUnderAnyPrefix(t *testing.T) {
+func TestListIsSortedByKeyUnderAnyPrefix(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		sorted := []string{"a-b/1", "a.json", "a/1", "a/2/x é+%", "ab", "b/1"}
 		for _, k := range slices.Backward(sorted) {
@@ -197,7 +197,7 @@ func TestListGoesByKeyUnderAnyPrefix(t *testing.T) {
 	})
 }
 
-func TestCancelledListDoesNotPassForEmpty(t *testing.T) {
+func TestCancelledListEndsWithAnError(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		put(t, a, key, "x")
 		ctx, cancel := context.WithCancel(t.Context())
@@ -211,7 +211,7 @@ func TestCancelledListDoesNotPassForEmpty(t *testing.T) {
 	})
 }
 
-func TestDeleteTakesEveryVersionOfJustThatKey(t *testing.T) {
+func TestDeleteRemovesEveryVersionOfOnlyThatKey(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		put(t, a, key, "first")
 		put(t, a, key, "second")
@@ -259,7 +259,7 @@ func TestKeysCannotLeaveTheArchive(t *testing.T) {
 	})
 }
 
-func TestLockWorksJustWhereCanLockSaysSo(t *testing.T) {
+func TestLockWorksOnlyWhereCanLockSaysSo(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		can, err := a.CanLock(t.Context())
 		test.Must(t, err)

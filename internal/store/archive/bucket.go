@@ -37,7 +37,7 @@ func (b *bucket) Open(ctx context.Context, key, version string, offset int64) (i
 	if code := errorCode(err); code == minio.NoSuchKey || code == minio.NoSuchVersion {
 		err = audit.ErrNoObject
 	}
-	return r, size, failure("open object", key, err)
+	return r, size, scrub("open object", key, err)
 }
 
 func (b *bucket) open(ctx context.Context, key, version string, offset int64) (io.ReadCloser, int64, error) {
@@ -66,7 +66,7 @@ func (b *bucket) open(ctx context.Context, key, version string, offset int64) (i
 	case err != nil:
 		return nil, 0, err
 	case offset == 0:
-		return body{r}, info.Size, nil
+		return scrubbedReader{r}, info.Size, nil
 	}
 	_, total, _ := strings.Cut(header.Get("Content-Range"), "/")
 	size, err := strconv.ParseInt(total, 10, 64)
@@ -74,7 +74,7 @@ func (b *bucket) open(ctx context.Context, key, version string, offset int64) (i
 		r.Close()
 		return nil, 0, errors.New("the store ignored the range")
 	}
-	return body{r}, size, nil
+	return scrubbedReader{r}, size, nil
 }
 
 // versions yields versions and delete markers. It ends with an error when the
@@ -96,7 +96,7 @@ func (b *bucket) List(ctx context.Context, prefix string) iter.Seq2[audit.Object
 	return func(yield func(audit.Object, error) bool) {
 		for o := range b.versions(ctx, prefix) {
 			if o.Err != nil {
-				yield(audit.Object{}, failure("list objects", prefix, o.Err))
+				yield(audit.Object{}, scrub("list objects", prefix, o.Err))
 				return
 			}
 			object := audit.Object{Key: strings.TrimPrefix(o.Key, b.prefix), Version: versionOf(o.VersionID), Size: o.Size, Modified: o.LastModified}
@@ -108,7 +108,7 @@ func (b *bucket) List(ctx context.Context, prefix string) iter.Seq2[audit.Object
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
-	return failure("delete object", key, b.delete(ctx, key))
+	return scrub("delete object", key, b.delete(ctx, key))
 }
 
 // delete names each version, since a plain delete would only hide them.
@@ -138,10 +138,10 @@ func (b *bucket) CanLock(ctx context.Context) (bool, error) {
 	if code := errorCode(err); code == "ObjectLockConfigurationNotFoundError" || code == minio.NotImplemented {
 		return false, nil
 	}
-	return state == "Enabled", failure("read the bucket's Object Lock setting", "", err)
+	return state == "Enabled", scrub("read the bucket's Object Lock setting", "", err)
 }
 
-// Lock uses compliance mode, which binds the account's owner too.
+// Lock uses compliance mode, which even the account's owner cannot override.
 func (b *bucket) Lock(ctx context.Context, o audit.Object, until time.Time) error {
 	mode := minio.Compliance
 	until = until.UTC().Add(time.Second - 1).Truncate(time.Second)
@@ -149,10 +149,10 @@ func (b *bucket) Lock(ctx context.Context, o audit.Object, until time.Time) erro
 	if err == nil {
 		return nil
 	}
-	// S3 refuses to shorten a lock, but a longer one keeps the promise.
+	// S3 refuses to shorten a lock, but an existing longer lock is enough.
 	has, hasUntil, readErr := b.core.GetObjectRetention(ctx, b.name, b.prefix+o.Key, o.Version)
 	if readErr == nil && has != nil && *has == mode && hasUntil != nil && !hasUntil.Before(until) {
 		return nil
 	}
-	return failure("lock object", o.Key, err)
+	return scrub("lock object", o.Key, err)
 }

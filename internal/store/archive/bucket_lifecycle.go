@@ -26,7 +26,7 @@ type lifecycleRule struct {
 	XML []byte `xml:",innerxml"`
 }
 
-// expiryRule is Exhibit's own. MinIO accepts AbortDays and forgets it.
+// expiryRule is the rule that Exhibit adds. MinIO accepts AbortDays but does not store it.
 type expiryRule struct {
 	XMLName        xml.Name `xml:"Rule"`
 	ID             string
@@ -45,7 +45,7 @@ func (b *bucket) ExpireAfter(ctx context.Context, prefix string, days int) error
 	if errorCode(err) == minio.NotImplemented {
 		return nil
 	}
-	return failure("keep the bucket's lifecycle rule", "", err)
+	return scrub("keep the bucket's lifecycle rule", "", err)
 }
 
 func (b *bucket) expireAfter(ctx context.Context, prefix string, days int) error {
@@ -114,6 +114,6 @@ func (b *bucket) lifecycle(ctx context.Context, method string, document []byte, 
 		return answer, resp.Header, err
 	}
 	refusal := minio.ErrorResponse{StatusCode: resp.StatusCode, Message: resp.Status}
-	_ = xml.Unmarshal(answer, &refusal) // else the status has to do
+	_ = xml.Unmarshal(answer, &refusal) // if this fails, the HTTP status is the message
 	return nil, nil, refusal
 }

@@ -49,7 +49,7 @@ func parseLocation(u *url.URL) (location, error) {
 	}
 	for name := range query {
 		if name != "endpoint" && name != "region" && name != "object_lock" {
-			return l, fmt.Errorf("%q is none of the settings endpoint, region and object_lock", name)
+			return l, fmt.Errorf("%q is not one of the settings endpoint, region and object_lock", name)
 		}
 	}
 	if l.objectLock, err = strconv.ParseBool(cmp.Or(query.Get("object_lock"), "false")); err != nil {
@@ -98,7 +98,7 @@ func openBucket(ctx context.Context, u *url.URL) (audit.Archive, error) {
 	b := &bucket{core: core, http: &http.Client{Transport: transport}, name: l.bucket, prefix: l.prefix}
 	if err := b.ensure(ctx, l); err != nil {
 		return nil, fmt.Errorf("%w\nhint: check the archive URL's endpoint and region, and the AWS credentials (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role)",
-			failure("open bucket "+l.bucket, "", err))
+			scrub("open bucket "+l.bucket, "", err))
 	}
 	if l.objectLock {
 		if err := b.requireLock(ctx); err != nil {
@@ -108,7 +108,7 @@ func openBucket(ctx context.Context, u *url.URL) (audit.Archive, error) {
 	return b, nil
 }
 
-// requireLock asks for two seconds: MinIO shows a bucket that another process
+// requireLock retries for two seconds: MinIO shows a bucket that another process
 // is making before it shows that bucket's settings.
 func (b *bucket) requireLock(ctx context.Context) error {
 	for range 20 {
@@ -120,7 +120,7 @@ func (b *bucket) requireLock(ctx context.Context) error {
 	return fmt.Errorf("the bucket %s exists without Object Lock\nhint: name a new bucket, which is then made with it, or leave out object_lock=true", b.name)
 }
 
-// ensure creates the bucket if it is missing. It asks by listing, which needs
+// ensure creates the bucket if it is missing. It checks by listing, which needs
 // no rights outside the prefix and, unlike HEAD, says why it was refused.
 func (b *bucket) ensure(ctx context.Context, l location) error {
 	var err error

@@ -33,7 +33,7 @@ func TestProcessesMayRaceToMakeTheBucket(t *testing.T) {
 	test.Must(t, opening.Wait())
 }
 
-func TestPrefixesShareABucketUnseen(t *testing.T) {
+func TestPrefixesInOneBucketDoNotSeeEachOther(t *testing.T) {
 	address := env.Bucket(t)
 	one, other := open(t, under(address, "site")), open(t, under(address, "site2/"))
 	put(t, other, key, "x")
@@ -71,7 +71,7 @@ func TestLockedVersionOutlastsOverwriteAndDelete(t *testing.T) {
 	}
 }
 
-func TestBucketWithoutObjectLockIsNotPassedOffAsLocking(t *testing.T) {
+func TestBucketWithoutObjectLockIsRefusedWhenLockingIsRequired(t *testing.T) {
 	t.Parallel()
 	address := env.Bucket(t)
 	open(t, address)
@@ -123,7 +123,7 @@ func behindProxy(t *testing.T, intercept func(http.ResponseWriter, *http.Request
 	return strings.Replace(address, endpoint.String(), proxy.URL, 1)
 }
 
-func TestPartIsSentAgainAfterAHiccup(t *testing.T) {
+func TestPartIsSentAgainAfterATemporaryError(t *testing.T) {
 	var failed atomic.Bool
 	a := open(t, behindProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
 		fail := r.URL.Query().Get("partNumber") == "2" && !failed.Swap(true)
@@ -135,7 +135,7 @@ func TestPartIsSentAgainAfterAHiccup(t *testing.T) {
 	_, err := a.Put(t.Context(), key, noise(part+100), -1)
 	test.Must(t, err)
 	if _, size := read(t, a, key, "", part); size != part+100 || !failed.Load() {
-		t.Errorf("stored %d bytes; the hiccup happened: %v", size, failed.Load())
+		t.Errorf("stored %d bytes; the error happened: %v", size, failed.Load())
 	}
 }
 

@@ -21,13 +21,13 @@ import (
 // the first 10 GB, and lets an object reach 300 GB.
 func partSize(n int) int64 { return 5 << 20 << ((n - 1) / 2000) }
 
-// Put cuts the parts itself. minio-go would hold 582 MiB for content of
+// Put splits the content into parts itself. minio-go would hold 582 MiB for content of
 // unknown size, and store what it had when a reader ends unexpectedly.
 func (b *bucket) Put(ctx context.Context, key string, r io.Reader, size int64) (audit.Object, error) {
-	src := &source{ctx: ctx, r: r, want: size}
+	src := &checkedReader{ctx: ctx, r: r, want: size}
 	version, err := b.put(ctx, key, src)
 	if err != nil {
-		return audit.Object{}, failure("store object", key, err)
+		return audit.Object{}, scrub("store object", key, err)
 	}
 	return audit.Object{Key: key, Version: versionOf(version), Size: src.read, Modified: time.Now()}, nil
 }
@@ -63,7 +63,7 @@ func (b *bucket) put(ctx context.Context, key string, r io.Reader) (version stri
 	return info.VersionID, err
 }
 
-// sendParts reads each part while the one before is on its way.
+// sendParts reads each part while the one before is being sent.
 func (b *bucket) sendParts(ctx context.Context, name, id string, part []byte, rest io.Reader) ([]minio.CompletePart, error) {
 	var parts []minio.CompletePart
 	var spare []byte
@@ -99,19 +99,19 @@ func readPart(r io.Reader, buf []byte, size int64) ([]byte, error) {
 	return buf[:n], err
 }
 
-// contentMD5 is S3's check against damage on the way, which Object Lock requires.
+// contentMD5 is S3's check against corruption in transit, which Object Lock requires.
 func contentMD5(data []byte) string {
 	sum := md5.Sum(data)
 	return base64.StdEncoding.EncodeToString(sum[:])
 }
 
-// Uploads asks for the whole bucket's, because MinIO takes a prefix for a whole key.
+// Uploads lists the whole bucket's uploads, because MinIO treats a prefix as a whole key.
 func (b *bucket) Uploads(ctx context.Context, prefix string) iter.Seq2[audit.Upload, error] {
 	return func(yield func(audit.Upload, error) bool) {
 		for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
 			var err error
 			if page, err = b.core.ListMultipartUploads(ctx, b.name, "", page.NextKeyMarker, page.NextUploadIDMarker, "", 1000); err != nil {
-				yield(audit.Upload{}, failure("list uploads", prefix, err))
+				yield(audit.Upload{}, scrub("list uploads", prefix, err))
 				return
 			}
 			for _, u := range page.Uploads {
@@ -135,5 +135,5 @@ func (b *bucket) Abort(ctx context.Context, u audit.Upload) error {
 	if errorCode(err) == minio.NoSuchUpload {
 		return nil
 	}
-	return failure("abort upload", u.Key, err)
+	return scrub("abort upload", u.Key, err)
 }

@@ -11,20 +11,20 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-// scrubbed is an error whose text names no object key. Paths, URLs and the
-// store's own messages all would.
-type scrubbed struct {
+// scrubbedError is an error whose text names no object key. Keys must not reach
+// logs, and paths, URLs and the store's own messages all contain them.
+type scrubbedError struct {
 	text  string
 	cause error
 }
 
-func (e *scrubbed) Error() string { return e.text }
-func (e *scrubbed) Unwrap() error { return e.cause }
+func (e *scrubbedError) Error() string { return e.text }
+func (e *scrubbedError) Unwrap() error { return e.cause }
 
 var urlPath = regexp.MustCompile(`(https?://[^/\s"]+)[^\s"]*`)
 
-// failure describes err, met while doing op on key. It returns nil for nil.
-func failure(op, key string, err error) error {
+// scrub prefixes err with op, and removes key and paths from its text. It returns nil for nil.
+func scrub(op, key string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -39,10 +39,10 @@ func failure(op, key string, err error) error {
 		text = code + ": " + text
 	}
 	text = urlPath.ReplaceAllString(text, "$1")
-	if strings.Contains(key, "/") { // a single word may as well be prose
+	if strings.Contains(key, "/") { // a key of one word might match an ordinary word of the message
 		text = strings.ReplaceAll(text, key, "…")
 	}
-	return &scrubbed{text: op + ": " + text, cause: err}
+	return &scrubbedError{text: op + ": " + text, cause: err}
 }
 
 func errorCode(err error) string {
@@ -50,13 +50,13 @@ func errorCode(err error) string {
 	return e.Code
 }
 
-// body is an open object.
-type body struct{ io.ReadCloser }
+// scrubbedReader is an open object whose read errors are scrubbed.
+type scrubbedReader struct{ io.ReadCloser }
 
-func (b body) Read(p []byte) (int, error) {
+func (b scrubbedReader) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err == io.EOF {
 		return n, err
 	}
-	return n, failure("read object", "", err)
+	return n, scrub("read object", "", err)
 }

@@ -20,7 +20,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// partialMark stands between key and id in the name of an unfinished upload.
+// partialMark separates key and id in the name of an unfinished upload.
 const partialMark = ".partial-"
 
 // folder keeps each object in the file that its key names. It has no versions.
@@ -40,8 +40,8 @@ func openFolder(u *url.URL) (audit.Archive, error) {
 func (f *folder) path(key string) string { return filepath.Join(f.root, key) }
 
 func (f *folder) Put(ctx context.Context, key string, r io.Reader, size int64) (audit.Object, error) {
-	o, err := f.put(key, &source{ctx: ctx, r: r, want: size})
-	return o, failure("store object", key, err)
+	o, err := f.put(key, &checkedReader{ctx: ctx, r: r, want: size})
+	return o, scrub("store object", key, err)
 }
 
 func (f *folder) put(key string, r io.Reader) (audit.Object, error) {
@@ -70,7 +70,7 @@ func (f *folder) put(key string, r io.Reader) (audit.Object, error) {
 	return audit.Object{Key: key, Size: size, Modified: time.Now()}, f.syncParents(key)
 }
 
-// create tries again when remove takes away a folder that is still empty.
+// create tries again if a concurrent remove deletes the new, still empty folder.
 func (f *folder) create(name string) (file *os.File, err error) {
 	for range 100 {
 		if err = os.MkdirAll(f.path(path.Dir(name)), 0o700); err == nil {
@@ -119,7 +119,7 @@ func (f *folder) Open(_ context.Context, key, version string, offset int64) (io.
 	if absent(err) {
 		err = audit.ErrNoObject
 	}
-	return r, size, failure("open object", key, err)
+	return r, size, scrub("open object", key, err)
 }
 
 func (f *folder) open(key, version string, offset int64) (io.ReadCloser, int64, error) {
@@ -147,7 +147,7 @@ func (f *folder) open(key, version string, offset int64) (io.ReadCloser, int64, 
 		_ = file.Close() // it was only read
 		return nil, 0, err
 	}
-	return body{file}, info.Size(), nil
+	return scrubbedReader{file}, info.Size(), nil
 }
 
 func (f *folder) Delete(_ context.Context, key string) error {
@@ -155,7 +155,7 @@ func (f *folder) Delete(_ context.Context, key string) error {
 	if err == nil {
 		err = f.remove(key)
 	}
-	return failure("delete object", key, err)
+	return scrub("delete object", key, err)
 }
 
 func (f *folder) List(ctx context.Context, prefix string) iter.Seq2[audit.Object, error] {
@@ -164,12 +164,12 @@ func (f *folder) List(ctx context.Context, prefix string) iter.Seq2[audit.Object
 			return strings.Contains(name, partialMark) || yield(audit.Object{Key: name, Size: info.Size(), Modified: info.ModTime()}, nil)
 		})
 		if err != nil {
-			yield(audit.Object{}, failure("list objects", "", err))
+			yield(audit.Object{}, scrub("list objects", "", err))
 		}
 	}
 }
 
-// Uploads gives an upload's last write as its start, which is never too early.
+// Uploads gives an upload's last write as its start, so an upload never looks older than it is.
 func (f *folder) Uploads(ctx context.Context, prefix string) iter.Seq2[audit.Upload, error] {
 	return func(yield func(audit.Upload, error) bool) {
 		_, err := f.walk(ctx, "", prefix, func(name string, info fs.FileInfo) bool {
@@ -177,7 +177,7 @@ func (f *folder) Uploads(ctx context.Context, prefix string) iter.Seq2[audit.Upl
 			return !partial || yield(audit.Upload{Key: key, ID: id, Started: info.ModTime()}, nil)
 		})
 		if err != nil {
-			yield(audit.Upload{}, failure("list uploads", "", err))
+			yield(audit.Upload{}, scrub("list uploads", "", err))
 		}
 	}
 }
@@ -226,7 +226,7 @@ func (f *folder) Abort(_ context.Context, u audit.Upload) error {
 	if checkKey(u.Key) == nil && !strings.Contains(u.ID, "/") {
 		err = f.remove(u.Key + partialMark + u.ID)
 	}
-	return failure("abort upload", u.Key, err)
+	return scrub("abort upload", u.Key, err)
 }
 
 func (*folder) ExpireAfter(context.Context, string, int) error { return nil }

@@ -12,18 +12,18 @@ import (
 // tasks end with the process, and the dispatcher then delivers them again.
 type Memory struct {
 	mu sync.Mutex
-	// waiting has every task in the queue; one that is being handled is false.
+	// waiting has every task in the queue; its value is false while it is being handled.
 	waiting map[audit.Task]bool
 	ready   []audit.Task
-	// bell holds a token whenever a task may be ready.
-	bell chan struct{}
+	// wake holds a value whenever a task may be ready.
+	wake chan struct{}
 }
 
 var _ audit.Queue = (*Memory)(nil)
 
 // NewMemory returns an empty queue.
 func NewMemory() *Memory {
-	return &Memory{waiting: map[audit.Task]bool{}, bell: make(chan struct{}, 1)}
+	return &Memory{waiting: map[audit.Task]bool{}, wake: make(chan struct{}, 1)}
 }
 
 // Enqueue implements audit.Queue.
@@ -56,10 +56,10 @@ func (m *Memory) Consume(ctx context.Context, concurrency int, handle audit.Task
 				select {
 				case <-ctx.Done():
 					return
-				case <-m.bell:
+				case <-m.wake:
 				}
 				if ctx.Err() != nil {
-					m.ring() // for another consumer
+					m.signal() // for another consumer
 					return
 				}
 				if t, ok := m.take(); ok {
@@ -75,17 +75,17 @@ func (m *Memory) Consume(ctx context.Context, concurrency int, handle audit.Task
 // Ping implements audit.Queue.
 func (*Memory) Ping(context.Context) error { return nil }
 
-// Close does nothing: it is there so that both queues close alike.
+// Close does nothing: it is there so that callers can close either kind of queue.
 func (*Memory) Close() error { return nil }
 
 func (m *Memory) push(t audit.Task) {
 	m.ready = append(m.ready, t)
-	m.ring()
+	m.signal()
 }
 
-func (m *Memory) ring() {
+func (m *Memory) signal() {
 	select {
-	case m.bell <- struct{}{}:
+	case m.wake <- struct{}{}:
 	default:
 	}
 }
@@ -99,7 +99,7 @@ func (m *Memory) take() (audit.Task, bool) {
 	t := m.ready[0]
 	m.ready, m.waiting[t] = m.ready[1:], false
 	if len(m.ready) > 0 {
-		m.ring()
+		m.signal()
 	}
 	return t, true
 }

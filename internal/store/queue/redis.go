@@ -19,7 +19,7 @@ import (
 const (
 	queueName = "exhibit"
 	taskType  = "export"
-	// noTimeLimit stands in for none, which asynq takes to mean 30 minutes.
+	// noTimeLimit is effectively unlimited. Without a limit, asynq would apply 30 minutes.
 	noTimeLimit = 10 * 365 * 24 * time.Hour
 )
 
@@ -60,7 +60,7 @@ func (q *Redis) Enqueue(ctx context.Context, t audit.Task) error {
 	if err != nil {
 		return fmt.Errorf("encode task: %w", err)
 	}
-	// Only a crash counts as a retry. With none allowed, asynq would refuse a handler's "again" too.
+	// Only a crash counts as a retry. But with MaxRetry(0), a handler could not postpone its task either.
 	_, err = q.tasks.EnqueueContext(ctx, asynq.NewTask(taskType, payload),
 		asynq.Queue(queueName), asynq.TaskID(t.ID()), asynq.Timeout(noTimeLimit), asynq.MaxRetry(1))
 	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
@@ -70,8 +70,8 @@ func (q *Redis) Enqueue(ctx context.Context, t audit.Task) error {
 }
 
 // Waiting implements audit.Queue. It reads asynq's record of the task itself:
-// the Inspector takes no context, and after a FLUSHALL it denies that the
-// queue exists, because a client announces a queue only once.
+// the Inspector takes no context, and after a FLUSHALL it reports that the
+// queue does not exist, because a client registers a queue only once.
 func (q *Redis) Waiting(ctx context.Context, t audit.Task) (bool, error) {
 	state, err := q.client.HGet(ctx, "asynq:{"+queueName+"}:t:"+t.ID(), "state").Result()
 	if err != nil && !errors.Is(err, redis.Nil) {

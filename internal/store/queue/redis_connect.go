@@ -18,7 +18,7 @@ const dialTimeout = 2 * time.Second
 // silenceDriver stops go-redis printing to stderr the errors that it also returns.
 var silenceDriver = sync.OnceFunc(logging.Disable)
 
-// parseURL returns a maker of clients. Its errors never repeat the URL, which
+// parseURL returns a function that makes clients. Its errors never repeat the URL, which
 // may hold a password. The clients dial once: their callers do the retrying.
 func parseURL(raw string) (func() *redis.Client, error) {
 	u, err := url.Parse(raw)
@@ -48,17 +48,18 @@ func parseURL(raw string) (func() *redis.Client, error) {
 	return func() *redis.Client { return redis.NewClient(new(*o)) }, nil
 }
 
-// brake pauses after a failed script until stop closes. asynq polls again at
-// once after an error, and would spin on a Redis that is down or refuses it.
-type brake struct{ stop <-chan struct{} }
+// pauseOnError pauses after a failed script, unless stop is closed.
+// asynq polls again at once after an error, and would spin on a Redis that is
+// down or refuses it.
+type pauseOnError struct{ stop <-chan struct{} }
 
-func (brake) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (pauseOnError) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (brake) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+func (pauseOnError) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return next
 }
 
-func (b brake) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+func (b pauseOnError) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		err := next(ctx, cmd)
 		if err != nil && strings.HasPrefix(cmd.Name(), "eval") && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "NOSCRIPT") {

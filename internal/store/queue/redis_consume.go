@@ -17,8 +17,8 @@ import (
 const (
 	// pollInterval is how long a task waits for an idle worker, give or take half.
 	pollInterval = 25 * time.Millisecond
-	// leaveTimeout bounds the wait for Redis to hear that a consumer has stopped.
-	leaveTimeout = 2 * time.Second
+	// shutdownTimeout bounds the wait for Redis to hear that a consumer has stopped.
+	shutdownTimeout = 2 * time.Second
 )
 
 var errConcurrency = errors.New("consume tasks: the concurrency must be at least 1")
@@ -33,7 +33,7 @@ func retryDelay(_ int, err error, _ *asynq.Task) time.Duration {
 	if delay == 0 {
 		return 0
 	}
-	// asynq cuts the moment down to a whole second, which would be too early.
+	// asynq rounds the time down to a whole second, which would be too early.
 	return time.Until(time.Now().Add(time.Duration(delay)).Truncate(time.Second).Add(time.Second))
 }
 
@@ -43,7 +43,7 @@ func (q *Redis) Consume(ctx context.Context, concurrency int, handle audit.TaskH
 		return errConcurrency
 	}
 	client := q.connect()
-	client.AddHook(brake{stop: ctx.Done()})
+	client.AddHook(pauseOnError{stop: ctx.Done()})
 	server := asynq.NewServerFromRedisClient(client, asynq.Config{
 		Concurrency:              concurrency,
 		Queues:                   map[string]int{queueName: 1},
@@ -55,7 +55,7 @@ func (q *Redis) Consume(ctx context.Context, concurrency int, handle audit.TaskH
 		LogLevel:                 asynq.WarnLevel,
 	})
 
-	// When Redis has been away for half a minute, asynq cancels its context for
+	// When Redis has been unreachable for half a minute, asynq cancels its context for
 	// a task and starts another beside it. An export needs only Postgres to go
 	// on, so handlers get our context, and we count them ourselves.
 	slots := make(chan struct{}, concurrency)
@@ -82,9 +82,9 @@ func (q *Redis) Consume(ctx context.Context, concurrency int, handle audit.TaskH
 	}
 
 	<-ctx.Done()
-	left := make(chan struct{})
+	stopped := make(chan struct{})
 	go func() {
-		defer close(left)
+		defer close(stopped)
 		server.Shutdown()
 		_ = client.Close() // not sooner: asynq panics if its subscription closes under it
 	}()
@@ -92,13 +92,13 @@ func (q *Redis) Consume(ctx context.Context, concurrency int, handle audit.TaskH
 		slots <- struct{}{}
 	}
 	select {
-	case <-left:
-	case <-time.After(leaveTimeout):
+	case <-stopped:
+	case <-time.After(shutdownTimeout):
 	}
 	return nil
 }
 
-// logger passes on asynq's complaints, thinned out: in an outage each of its
+// logger logs asynq's warnings, at a limited rate: in an outage each of its
 // loops repeats the same one.
 type logger struct {
 	log       *slog.Logger
@@ -111,5 +111,5 @@ func (l *logger) Error(args ...any) { l.Warn(args...) }
 func (l *logger) Fatal(args ...any) { l.Warn(args...) }
 
 func (l *logger) Warn(args ...any) {
-	l.sometimes.Do(func() { l.log.Warn("trouble with the queue", "error", fmt.Sprint(args...)) })
+	l.sometimes.Do(func() { l.log.Warn("the queue reported an error", "error", fmt.Sprint(args...)) })
 }

@@ -26,7 +26,7 @@ func deliver(t *testing.T, q audit.Queue, tasks <-chan audit.Task, n int) {
 	expect(t, tasks, task(n))
 }
 
-func TestWipedRedisAdmitsItsLossAndCarriesOn(t *testing.T) {
+func TestFlushedRedisReportsTheTaskMissingAndKeepsWorking(t *testing.T) {
 	t.Parallel()
 	q := open(t, env.Redis(t))
 	test.Must(t, q.Enqueue(t.Context(), task(1)))
@@ -44,7 +44,7 @@ func TestWipedRedisAdmitsItsLossAndCarriesOn(t *testing.T) {
 	deliver(t, q, tasks, 2)
 }
 
-func TestConsumerRidesOutOutages(t *testing.T) {
+func TestConsumerResumesAfterOutages(t *testing.T) {
 	t.Parallel()
 	server := env.StartRedis(t, env.Options{})
 	server.Kill()
@@ -61,7 +61,7 @@ func TestConsumerRidesOutOutages(t *testing.T) {
 	}
 }
 
-func TestHandlerOutlivesAsynqsInterestInItsTask(t *testing.T) {
+func TestHandlerKeepsRunningWhenAsynqCancelsItsTask(t *testing.T) {
 	t.Parallel()
 	q := open(t, env.Redis(t))
 	running, release, cause := make(chan audit.Task, 2), make(chan struct{}), make(chan error, 2)

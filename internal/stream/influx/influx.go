@@ -1,5 +1,5 @@
-// Package influx writes points to InfluxDB, and tells the points that it will
-// never take from a write that may succeed later.
+// Package influx writes points to InfluxDB, and distinguishes points that it will
+// never accept from a write that may succeed later.
 package influx
 
 import (
@@ -66,7 +66,7 @@ func (c *Client) Destination() string { return c.destination }
 // points. refused has its reasons, by index. After an error any of the points
 // may have been written, and writing them again changes nothing.
 func (c *Client) Write(ctx context.Context, points []Point) (refused map[int]string, err error) {
-	w := writing{Client: c, points: points, refused: map[int]string{}, kinds: map[string]string{}}
+	w := writeCall{Client: c, points: points, refused: map[int]string{}, conflicts: map[string]string{}}
 	indexes := make([]int, 0, len(points))
 	for i, p := range points {
 		if Holds(p.Time) {
@@ -83,23 +83,24 @@ func (c *Client) Write(ctx context.Context, points []Point) (refused map[int]str
 	return w.refused, nil
 }
 
-type writing struct {
+// writeCall is the state of one call of Write.
+type writeCall struct {
 	*Client
 	points  []Point
 	refused map[int]string
-	// kinds has the reason for each Point.kind that is refused as a whole, so
+	// conflicts has the reason for each conflictKey that has been refused, so
 	// that a flood of bad points does not cost a request each.
-	kinds map[string]string
+	conflicts map[string]string
 }
 
-// send halves a refused request until it has found the points to blame, since
+// send halves a refused request until it has found the refused points, since
 // InfluxDB names only the first.
-func (w writing) send(ctx context.Context, candidates []int) error {
+func (w writeCall) send(ctx context.Context, candidates []int) error {
 	var indexes []int
 	var lines []*write.Point
 	for _, i := range candidates {
-		if len(w.kinds) > 0 {
-			if reason, ok := w.kinds[w.points[i].kind()]; ok {
+		if len(w.conflicts) > 0 {
+			if reason, ok := w.conflicts[w.points[i].conflictKey()]; ok {
 				w.refused[i] = reason
 				continue
 			}
@@ -117,7 +118,7 @@ func (w writing) send(ctx context.Context, candidates []int) error {
 	if len(indexes) == 1 {
 		w.refused[indexes[0]] = reason
 		if strings.Contains(reason, "type conflict") {
-			w.kinds[w.points[indexes[0]].kind()] = reason
+			w.conflicts[w.points[indexes[0]].conflictKey()] = reason
 		}
 		return nil
 	}
@@ -127,8 +128,8 @@ func (w writing) send(ctx context.Context, candidates []int) error {
 	return w.send(ctx, indexes[len(indexes)/2:])
 }
 
-// refusal reports whether err blames the points. A wrong token, organisation or
-// bucket does not: those points must wait for the mend.
+// refusal reports whether the points themselves caused err. A wrong token, organisation or
+// bucket does not count: those points can be written once the setting is fixed.
 func refusal(err error) (reason string, refused bool) {
 	e, ok := errors.AsType[*influxhttp.Error](err)
 	if !ok {

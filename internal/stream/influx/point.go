@@ -60,9 +60,9 @@ func (p Point) encode() *write.Point {
 	return line
 }
 
-// kind is the same for points that have a type conflict together. InfluxDB fixes
-// the type of a field for a span of time, which is a whole number of minutes.
-func (p Point) kind() string {
+// conflictKey is equal for points that would get the same type conflict. InfluxDB
+// fixes the type of a field for a span of time, which is a whole number of minutes.
+func (p Point) conflictKey() string {
 	b := fmt.Appendf(nil, "%q %d", p.Measurement, p.Time.Unix()/60)
 	for _, f := range p.Fields {
 		b = fmt.Appendf(b, " %q %T", f.Key, f.Value)

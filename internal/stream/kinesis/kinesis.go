@@ -65,9 +65,9 @@ func Open(ctx context.Context, rawURL string) (*Stream, error) {
 	})}, nil
 }
 
-// Layout is what a stream consists of.
+// Layout is a stream's identity and its shards.
 type Layout struct {
-	// ID tells the stream from any other, and from an earlier one of its name.
+	// ID differs between streams, even if one was recreated under the same name.
 	ID string
 	// Parents has every shard that may hold records, with its parents.
 	Parents map[string][]string
@@ -107,7 +107,7 @@ func (s *Stream) Layout(ctx context.Context) (Layout, error) {
 		if page.NextToken == nil {
 			return l, nil
 		}
-		request = &kinesis.ListShardsInput{NextToken: page.NextToken} // a name beside a token is refused
+		request = &kinesis.ListShardsInput{NextToken: page.NextToken} // Kinesis refuses a request with both a name and a token
 	}
 }
 

@@ -61,7 +61,7 @@ func prepareMinIO(o Options) (*Server, error) {
 	if o.Durable {
 		env = append(env, "MINIO_DRIVE_SYNC=on")
 	} else {
-		env = append(env, "MINIO_CI_CD=on") // does not set gigabytes of buffers aside
+		env = append(env, "MINIO_CI_CD=on") // so that it does not reserve gigabytes of buffers
 	}
 
 	program, err := findTool("minio")

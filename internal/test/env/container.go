@@ -15,10 +15,10 @@ import (
 // container runs a server through testcontainers. That library is linked into
 // a helper, built on first use, so that no test binary has to carry it.
 type container struct {
-	cmd     *exec.Cmd
-	orders  io.WriteCloser
-	answers *bufio.Reader
-	up      bool
+	cmd      *exec.Cmd
+	commands io.WriteCloser
+	answers  *bufio.Reader
+	up       bool
 }
 
 // dockerPresent reports whether there is an engine to try.
@@ -30,7 +30,8 @@ func dockerPresent() bool {
 	return err == nil
 }
 
-// useContainer is the last resort, after notInstalled.
+// useContainer runs the server in Docker, since its program was not found.
+// Without Docker it returns notInstalled.
 func (s *Server) useContainer(notInstalled error, args []string, env ...string) error {
 	if !dockerPresent() {
 		return notInstalled
@@ -47,7 +48,7 @@ func (s *Server) useContainer(notInstalled error, args []string, env ...string) 
 	cmd := exec.Command(helper, append([]string{s.name, strconv.Itoa(s.port), strings.Join(env, " ")}, args...)...)
 	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	orders, err := cmd.StdinPipe()
+	commands, err := cmd.StdinPipe()
 	if err != nil {
 		return err
 	}
@@ -58,8 +59,8 @@ func (s *Server) useContainer(notInstalled error, args []string, env ...string) 
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	c := &container{cmd: cmd, orders: orders, answers: bufio.NewReader(answers)}
-	if err := c.order("create"); err != nil {
+	c := &container{cmd: cmd, commands: commands, answers: bufio.NewReader(answers)}
+	if err := c.send("create"); err != nil {
 		_ = c.remove() // the first error says more
 		return fmt.Errorf("%w\nDocker was tried instead: %w\n%s", notInstalled, err, s.logTail())
 	}
@@ -67,8 +68,8 @@ func (s *Server) useContainer(notInstalled error, args []string, env ...string) 
 	return nil
 }
 
-func (c *container) order(verb string) error {
-	if _, err := fmt.Fprintln(c.orders, verb); err != nil {
+func (c *container) send(verb string) error {
+	if _, err := fmt.Fprintln(c.commands, verb); err != nil {
 		return err
 	}
 	answer, err := c.answers.ReadString('\n')
@@ -82,11 +83,11 @@ func (c *container) order(verb string) error {
 	return nil
 }
 
-func (c *container) start() error  { return c.order("start") }
-func (c *container) stop() error   { return c.order("stop") }
-func (c *container) kill() error   { return c.order("kill") }
+func (c *container) start() error  { return c.send("start") }
+func (c *container) stop() error   { return c.send("stop") }
+func (c *container) kill() error   { return c.send("kill") }
 func (c *container) running() bool { return c.up }
 func (c *container) pid() int      { return 0 }
 
 // remove closes the helper's input, as this process's death would.
-func (c *container) remove() error { return errors.Join(c.orders.Close(), c.cmd.Wait()) }
+func (c *container) remove() error { return errors.Join(c.commands.Close(), c.cmd.Wait()) }

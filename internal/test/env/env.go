@@ -1,5 +1,5 @@
 // Package env starts real servers for tests, on loopback. A server that
-// cannot be had fails the test; nothing is skipped. Packages that use it have
+// cannot be started fails the test; nothing is skipped. Packages that use it have
 //
 //	func TestMain(m *testing.M) { env.Main(m) }
 package env
@@ -26,8 +26,8 @@ const (
 	Region    = "us-east-1"
 )
 
-// patience bounds every wait. It is long because it only ends a failing test.
-const patience = 90 * time.Second
+// waitTimeout bounds every wait. It is long because it only ends a failing test.
+const waitTimeout = 90 * time.Second
 
 // Main runs the tests, stops what they started, and exits.
 func Main(m *testing.M) { os.Exit(Run(m)) }
@@ -39,7 +39,7 @@ func Run(m interface{ Run() int }) int {
 	return m.Run()
 }
 
-// isolateAWS keeps tests from the developer's account and the metadata service.
+// isolateAWS keeps tests away from the developer's account and the metadata service.
 var isolateAWS = sync.OnceFunc(func() {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "MINIO_") {
@@ -84,13 +84,13 @@ func (c *cleanups) run() {
 var scratch = sync.OnceValues(func() (string, error) {
 	parent := os.TempDir()
 	if os.Geteuid() == 0 {
-		parent = "/tmp" // the user that Postgres runs as may be barred from root's TMPDIR
+		parent = "/tmp" // the user that Postgres runs as may have no access to root's TMPDIR
 	}
 	dir, err := os.MkdirTemp(parent, "exhibit-test-")
 	if err != nil {
 		return "", err
 	}
-	dismiss, err := ifWeDie(`sleep 2; rm -rf "$1"`, dir)
+	dismiss, err := startWatchdog(`sleep 2; rm -rf "$1"`, dir)
 	if err != nil {
 		return "", err
 	}
@@ -112,11 +112,11 @@ func scratchDir(name string) (string, error) {
 // Eventually waits until cond holds, and fails the test if it never does.
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitTimeout)
 	backoff := retry.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond}
 	for n := 0; !cond(); n++ {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v in vain: %s", patience, what)
+			t.Fatalf("timed out after %v: %s", waitTimeout, what)
 		}
 		time.Sleep(backoff.Delay(n))
 	}

@@ -102,7 +102,7 @@ func preparePostgres(o Options) (*Server, error) {
 	initdb := in.Command("initdb", "-D", data, "--username=exhibit", "--pwfile="+password, "--auth=password",
 		"--encoding=UTF8", "--locale=C", "--no-sync")
 	if in.Major >= 16 {
-		initdb.Args = append(initdb.Args, "--set=scram_iterations=1") // it is random, and tests connect often
+		initdb.Args = append(initdb.Args, "--set=scram_iterations=1") // the password is random, and tests connect often
 	}
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("initdb: %w\n%s", err, out)

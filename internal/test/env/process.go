@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// ifWeDie runs a shell script should this process end, even by SIGKILL,
+// startWatchdog runs a shell script if this process ends, even by SIGKILL,
 // before it calls dismiss. The shell learns of it from a pipe that closes.
-func ifWeDie(script string, args ...string) (dismiss func(), err error) {
+func startWatchdog(script string, args ...string) (dismiss func(), err error) {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", "read _ || { " + script + "; }", "watchdog"}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of Ctrl-C
 	pipe, err := cmd.StdinPipe()
@@ -31,7 +31,7 @@ func ifWeDie(script string, args ...string) (dismiss func(), err error) {
 type process struct {
 	command func() *exec.Cmd
 	logPath string
-	// stopSignal shuts the server down in order. quitSignal ends it at once,
+	// stopSignal shuts the server down cleanly. quitSignal ends it at once,
 	// when its data no longer matters.
 	stopSignal, quitSignal syscall.Signal
 
@@ -54,7 +54,7 @@ func (p *process) start() error {
 		return err
 	}
 	group := strconv.Itoa(-cmd.Process.Pid)
-	dismiss, err := ifWeDie(`kill -"$1" "$2"; kill -CONT "$2"`, strconv.Itoa(int(p.quitSignal)), group)
+	dismiss, err := startWatchdog(`kill -"$1" "$2"; kill -CONT "$2"`, strconv.Itoa(int(p.quitSignal)), group)
 	if err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -98,8 +98,8 @@ func (p *process) end(sig syscall.Signal) error {
 	select {
 	case <-p.exited:
 		return nil
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		_ = syscall.Kill(-p.pid(), syscall.SIGKILL)
-		return fmt.Errorf("still running %v after the signal %q", patience, sig)
+		return fmt.Errorf("still running %v after the signal %q", waitTimeout, sig)
 	}
 }

@@ -76,7 +76,7 @@ func (s *Server) useProcess(stop, quit syscall.Signal, command func() *exec.Cmd)
 // Kill ends the server with SIGKILL, and returns once it is gone.
 func (s *Server) Kill() { s.do("kill", s.runner.kill) }
 
-// Stop shuts the server down in order, and returns once it is gone.
+// Stop shuts the server down cleanly, and returns once it is gone.
 func (s *Server) Stop() { s.do("stop", s.runner.stop) }
 
 // Start starts a stopped server on the same port and data, and returns once it answers.
@@ -106,7 +106,7 @@ func (s *Server) do(verb string, step func() error) {
 // start tries more than once, because Postgres refuses to start until the
 // last child of a killed server has gone.
 func (s *Server) start() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	for starts := 0; ; time.Sleep(10 * time.Millisecond) {
 		if !s.runner.running() {
@@ -126,7 +126,7 @@ func (s *Server) start() error {
 			return nil
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("no answer in %v: %w\n%s", patience, err, s.logTail())
+			return fmt.Errorf("no answer in %v: %w\n%s", waitTimeout, err, s.logTail())
 		}
 	}
 }

@@ -33,8 +33,8 @@ func findRoot() string {
 // Root returns the repository's top folder.
 func Root() string { return root }
 
-// Tool returns the path of a program, from .tools/bin, which holds only what
-// was missing or unfit, or else from PATH.
+// Tool returns the path of a program, from .tools/bin, which holds only those
+// that were missing or unsuitable, or else from PATH.
 // Postgres's programs come from the same installation as the test server.
 func Tool(t testing.TB, name string) string {
 	t.Helper()

@@ -44,7 +44,7 @@ func PickAccount() (*Account, error) {
 	return nil, errors.New("found no user named exhibit, postgres or nobody, and Postgres does not run as root")
 }
 
-// Own hands path to the account.
+// Own makes the account the owner of path.
 func (a *Account) Own(path string) error {
 	if a == nil {
 		return nil
@@ -106,7 +106,7 @@ func Folders() []string {
 // Find returns the first installation in dirs that the account can run and
 // that has the given major version; 0 takes any that Exhibit supports.
 func Find(dirs []string, account *Account, major int) (Installation, error) {
-	var passed []string
+	var skipped []string
 	for _, dir := range dirs {
 		program, err := filepath.EvalSymlinks(filepath.Join(dir, "postgres"))
 		if err == nil {
@@ -119,9 +119,9 @@ func Find(dirs []string, account *Account, major int) (Installation, error) {
 		in.Major, err = in.version()
 		switch {
 		case err != nil:
-			passed = append(passed, fmt.Sprintf("%s %v", in.Dir, err))
+			skipped = append(skipped, fmt.Sprintf("%s %v", in.Dir, err))
 		case in.Major < OldestMajor, major != 0 && in.Major != major:
-			passed = append(passed, fmt.Sprintf("%s has version %d", in.Dir, in.Major))
+			skipped = append(skipped, fmt.Sprintf("%s has version %d", in.Dir, in.Major))
 		default:
 			return in, nil
 		}
@@ -130,9 +130,9 @@ func Find(dirs []string, account *Account, major int) (Installation, error) {
 	if major != 0 {
 		message = fmt.Sprintf("found no Postgres %d, the version that made the data", major)
 	}
-	if len(passed) > 0 {
-		slices.Sort(passed)
-		message += " (" + strings.Join(slices.Compact(passed), "; ") + ")"
+	if len(skipped) > 0 {
+		slices.Sort(skipped)
+		message += " (" + strings.Join(slices.Compact(skipped), "; ") + ")"
 	}
 	return Installation{}, errors.New(message)
 }
@@ -145,22 +145,22 @@ func (in Installation) version() (int, error) {
 	}
 	out, err := in.Command("postgres", "--version").Output()
 	if errors.Is(err, os.ErrPermission) && in.Account != nil {
-		return 0, fmt.Errorf("is closed to the user %s, and Postgres does not run as root", in.Account.Name)
+		return 0, fmt.Errorf("cannot be run by the user %s, and Postgres does not run as root", in.Account.Name)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("does not run: %w", err)
 	}
 	match := versionPattern.FindSubmatch(out)
 	if match == nil {
-		return 0, errors.New("states no version")
+		return 0, errors.New("prints no version")
 	}
 	return strconv.Atoi(string(match[1]))
 }
 
-// Reach returns the path by which cmd can use the open folder dir. Another
-// user may be barred from the folders above it, so where the system allows,
-// cmd inherits the folder as a descriptor and nothing above is opened up.
-func (in Installation) Reach(cmd *exec.Cmd, dir *os.File) string {
+// PathFor returns the path by which cmd can use the open folder dir. The account
+// may have no access to the folders above it, so where the system allows, cmd
+// inherits dir as a descriptor, and their permissions need not change.
+func (in Installation) PathFor(cmd *exec.Cmd, dir *os.File) string {
 	if _, err := os.Stat("/proc/self/fd"); in.Account == nil || err != nil {
 		return dir.Name()
 	}

@@ -31,7 +31,7 @@ const (
 // Server is an InfluxDB with one database.
 type Server struct {
 	*env.Server
-	// Flags lead through the proxy.
+	// Flags point at the proxy.
 	Flags influx.Flags
 	// Requests and Lines count the writes that InfluxDB has answered.
 	Requests, Lines atomic.Int64
@@ -86,7 +86,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request) {
 			w.Header()[name] = values
 		}
 		w.WriteHeader(answer.StatusCode)
-		_, _ = io.Copy(w, answer.Body) // the writer has gone
+		_, _ = io.Copy(w, answer.Body) // fails only if the client has disconnected
 	}
 }
 

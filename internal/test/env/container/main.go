@@ -2,7 +2,7 @@
 //
 //	container NAME PORT 'VAR=value …' [ARGUMENT…]
 //
-// It reads the orders create, start, stop and kill, one a line, and answers
+// It reads the commands create, start, stop and kill, one a line, and answers
 // each with "ok" or an error. When its input ends it removes the container.
 package main
 
@@ -49,21 +49,21 @@ func run(ctx context.Context, args []string) error {
 		return errors.New("usage: container postgres|redis|minio|moto PORT 'VAR=value …' [ARGUMENT…]")
 	}
 	var c *testcontainers.DockerContainer
-	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
 		var err error
-		switch order := orders.Text(); {
-		case order == "create":
+		switch command := commands.Text(); {
+		case command == "create":
 			c, err = create(ctx, images[args[0]], args[1], strings.Fields(args[2]), args[3:])
 		case c == nil:
 			err = errors.New("there is no container")
-		case order == "start":
+		case command == "start":
 			err = c.Start(ctx)
-		case order == "stop":
+		case command == "stop":
 			err = c.Stop(ctx, new(time.Minute))
-		case order == "kill":
+		case command == "kill":
 			err = c.Stop(ctx, new(time.Duration(0)))
 		default:
-			err = fmt.Errorf("unknown order %q", order)
+			err = fmt.Errorf("unknown command %q", command)
 		}
 		if err != nil {
 			fmt.Println(strings.ReplaceAll(err.Error(), "\n", " "))

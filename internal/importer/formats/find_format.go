@@ -11,7 +11,7 @@ import (
 const maxUnrecognised = 1000
 
 // Scan reads a log from its start for as long as visit returns true. record is
-// nil where the text is no record. The error is the damage that ended the log.
+// nil for text that could not be parsed. The error says why the rest cannot be read.
 type Scan func(visit func(line int, record *Value) bool) error
 
 // FindFormat takes the format from the first record that has one, and returns
@@ -19,7 +19,7 @@ type Scan func(visit func(line int, record *Value) bool) error
 func (c *Converter) FindFormat(scan Scan) (string, error) {
 	var names []string
 	count, unseen := 0, slices.Concat(c.mapped[:]...)
-	damage := scan(func(_ int, record *Value) bool {
+	readErr := scan(func(_ int, record *Value) bool {
 		if count++; record == nil {
 			return c.format != nil || count < maxUnrecognised
 		}
@@ -39,8 +39,8 @@ func (c *Converter) FindFormat(scan Scan) (string, error) {
 		return (c.format == nil && count < maxUnrecognised) || (c.format != nil && len(unseen) > 0)
 	})
 	switch {
-	case damage != nil && c.format == nil: // with a format, the records before the damage can be imported
-		return "", damage
+	case readErr != nil && c.format == nil: // with a format, the records before the error can be imported
+		return "", readErr
 	case names != nil && len(unseen) > 0:
 		return "", noSuchColumn(unseen[0], names)
 	case names != nil && c.format == nil:
@@ -66,18 +66,18 @@ func (c *Converter) Unrecognised(names []string) error {
 	if c.requested != nil && c.requested.recognises != nil {
 		return Unreadable("it does not look like %s: %s", c.requested.name, found).WithHint("leave out --format")
 	}
-	var missing, mends []string
+	var missing, mappings []string
 	columns := findColumns(sample)
 	for _, f := range []field{fieldTime, fieldAction} {
 		if columns[f] == nil && len(c.mapped[f]) == 0 {
-			missing, mends = append(missing, fieldNames[f]), append(mends, fieldNames[f]+"=COLUMN")
+			missing, mappings = append(missing, fieldNames[f]), append(mappings, fieldNames[f]+"=COLUMN")
 		}
 	}
 	if missing == nil {
 		return Unreadable("its header is not where one is expected: %s", found).WithHint("remove the lines above the header")
 	}
 	return Unreadable("cannot tell which column holds the %s: %s", strings.Join(missing, " and which the "), found).
-		WithHint("say so with --map %s", strings.Join(mends, ","))
+		WithHint("say so with --map %s", strings.Join(mappings, ","))
 }
 
 func noSuchColumn(column string, names []string) error {

@@ -32,10 +32,10 @@ func (o dateOrder) String() string {
 	return "year/month/day"
 }
 
-// stamp is a written date and time, taken apart.
-type stamp struct {
+// timeParts is a written date and time, taken apart.
+type timeParts struct {
 	numbers [3]string
-	// order is 0 where the spelling leaves it open.
+	// order is 0 where the date could be in several orders.
 	order          dateOrder
 	dotted, serial bool
 	hasClock       bool
@@ -45,8 +45,8 @@ type stamp struct {
 }
 
 var (
-	compactStamp = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d)(?::?(\d\d))?([.,]\d+)?(\D.*)?)?$`)
-	serialStamp  = regexp.MustCompile(`^[3-6]\d{4}(?:[.,]\d+)?$`)
+	compactTime = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d)(?::?(\d\d))?([.,]\d+)?(\D.*)?)?$`)
+	serialTime  = regexp.MustCompile(`^[3-6]\d{4}(?:[.,]\d+)?$`)
 	// dottedClock is 10.15.04 after a whole date, as Finnish and Danish write it.
 	dottedClock = regexp.MustCompile(`^(\d+[./-]\d+[./-]\d+ \d\d?)\.(\d\d)(?:\.(\d\d))?$`)
 	clockPart   = regexp.MustCompile(`(?:^|[t ,:_@-])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([ap])\.?m\b\.?)?` +
@@ -55,14 +55,14 @@ var (
 	dateWord   = regexp.MustCompile(`^(\d{1,4})(?:st|nd|rd|th)?$`)
 )
 
-// splitStamp reads a date, then a time of day and a zone if there are any. Every
+// splitTime reads a date, then a time of day and a zone if there are any. Every
 // character must be accounted for: a part that is skipped could be the one that matters.
-func splitStamp(s string) (stamp, error) {
+func splitTime(s string) (timeParts, error) {
 	s = strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(s)), " "))
-	if serialStamp.MatchString(s) {
+	if serialTime.MatchString(s) {
 		return serialDate(s), nil
 	}
-	if m := compactStamp.FindStringSubmatch(s); m != nil {
+	if m := compactTime.FindStringSubmatch(s); m != nil {
 		s = m[1] + "-" + m[2] + "-" + m[3]
 		if m[4] != "" {
 			s += " " + m[4] + ":" + m[5] + strings.TrimSuffix(":"+m[6], ":") + m[7] + m[8]
@@ -72,32 +72,32 @@ func splitStamp(s string) (stamp, error) {
 	} else if m := apacheDate.FindStringSubmatch(s); m != nil {
 		s = m[1] + " " + m[2]
 	}
-	var st stamp
+	var parts timeParts
 	if m := clockPart.FindStringSubmatch(s); m != nil {
-		if !st.readClock(m) {
-			return st, errNotATime
+		if !parts.readClock(m) {
+			return parts, errNotATime
 		}
-		s, st.hasClock = s[:len(s)-len(m[0])]+m[11], true
+		s, parts.hasClock = s[:len(s)-len(m[0])]+m[11], true
 	}
-	if !st.readDate(s) {
-		return st, errNotATime
+	if !parts.readDate(s) {
+		return parts, errNotATime
 	}
-	return st, nil
+	return parts, nil
 }
 
 // serialDate reads a spreadsheet's count of days since 30 December 1899.
-func serialDate(s string) stamp {
+func serialDate(s string) timeParts {
 	days, _ := strconv.ParseFloat(strings.Replace(s, ",", ".", 1), 64)
 	whole, part := math.Modf(days)
 	day := time.Date(1899, 12, 30+int(whole), 0, 0, 0, 0, time.UTC)
-	return stamp{
+	return timeParts{
 		numbers: [3]string{day.Format("2006"), day.Format("1"), day.Format("2")}, order: yearFirst, serial: true, hasClock: part > 0,
 		clock: time.Duration(part * float64(24*time.Hour)).Round(time.Second),
 	}
 }
 
 // readClock takes the groups of clockPart.
-func (st *stamp) readClock(m []string) bool {
+func (parts *timeParts) readClock(m []string) bool {
 	hour, minute, second := number(m[1]), number(m[2]), number(m[3])
 	if half := m[5]; half != "" {
 		if hour > 12 {
@@ -107,21 +107,21 @@ func (st *stamp) readClock(m []string) bool {
 			hour += 12
 		}
 	}
-	st.clock = time.Duration(hour*3600+minute*60+second)*time.Second + nanoseconds(m[4])
-	st.hasOffset, st.zoneName = m[6] != "" || m[7] != "", m[10]
-	st.offset = time.Duration(number(m[8])*60+number(m[9])) * time.Minute
+	parts.clock = time.Duration(hour*3600+minute*60+second)*time.Second + nanoseconds(m[4])
+	parts.hasOffset, parts.zoneName = m[6] != "" || m[7] != "", m[10]
+	parts.offset = time.Duration(number(m[8])*60+number(m[9])) * time.Minute
 	if m[7] == "-" {
-		st.offset = -st.offset
+		parts.offset = -parts.offset
 	}
 	// A name in brackets without an offset would be a zone that goes unread.
-	unread := !st.hasOffset && strings.ContainsAny(m[0], "([")
+	unread := !parts.hasOffset && strings.ContainsAny(m[0], "([")
 	if unread && strings.HasSuffix(m[0], "(utc)") {
-		st.hasOffset, unread = true, false
+		parts.hasOffset, unread = true, false
 	}
 	return hour < 24 && minute < 60 && second < 60 && number(m[8]) < 24 && number(m[9]) < 60 && !unread
 }
 
-func (st *stamp) readDate(s string) bool {
+func (parts *timeParts) readDate(s string) bool {
 	var numbers []string
 	named := -1
 	for _, word := range strings.FieldsFunc(s, func(r rune) bool { return strings.ContainsRune(" ,./-@", r) }) {
@@ -136,14 +136,14 @@ func (st *stamp) readDate(s string) bool {
 	if len(numbers) != 3 || named == 2 {
 		return false
 	}
-	st.numbers, st.dotted = [3]string(numbers), strings.Count(s, ".") >= 2
+	parts.numbers, parts.dotted = [3]string(numbers), strings.Count(s, ".") >= 2
 	switch {
 	case len(numbers[0]) == 4:
-		st.order = yearFirst
+		parts.order = yearFirst
 	case named == 0:
-		st.order = monthFirst
+		parts.order = monthFirst
 	case named == 1:
-		st.order = dayFirst
+		parts.order = dayFirst
 	}
 	return true
 }
@@ -158,8 +158,8 @@ func nameIndex(word string, names []string) int {
 }
 
 // day returns the date's midnight as if in UTC, if the date exists in that order.
-func (st *stamp) day(order dateOrder) (time.Time, bool) {
-	y, m, d := st.numbers[0], st.numbers[1], st.numbers[2]
+func (parts *timeParts) day(order dateOrder) (time.Time, bool) {
+	y, m, d := parts.numbers[0], parts.numbers[1], parts.numbers[2]
 	switch order {
 	case dayFirst:
 		d, y = y, d

@@ -13,13 +13,13 @@ func (c *Converter) FindDateOrder(scan Scan, partial bool) error {
 	var settledBy, conflict string
 	// differ holds, for each set of orders, a date that they read differently.
 	var differ [2 * yearFirst]string
-	// Damage is reported by the import itself, after the records before it.
+	// A read error is reported by the import itself, after the records before it.
 	_ = scan(func(line int, record *Value) bool {
-		st, where, ok := c.openDate(line, record)
+		parts, where, ok := c.ambiguousDate(line, record)
 		if !ok {
 			return true
 		}
-		valid := st.validOrders()
+		valid := parts.validOrders()
 		switch {
 		case valid == 0: // it will be rejected
 			return true
@@ -29,43 +29,43 @@ func (c *Converter) FindDateOrder(scan Scan, partial bool) error {
 		case possible&valid != possible:
 			possible, settledBy = possible&valid, where()
 		}
-		dotted = dotted && st.dotted
+		dotted = dotted && parts.dotted
 		for set := range differ {
-			if differ[set] == "" && st.differs(dateOrder(set)) {
+			if differ[set] == "" && parts.differs(dateOrder(set)) {
 				differ[set] = where()
 			}
 		}
 		return true
 	})
-	const mend = "say how they are written with --date-order dmy, mdy or ymd"
+	const hint = "say how they are written with --date-order dmy, mdy or ymd"
 	switch {
 	case conflict != "":
-		return Unreadable("its dates are not all written in one order: compare %s with %s", settledBy, conflict).WithHint(mend)
+		return Unreadable("its dates are not all written in one order: compare %s with %s", settledBy, conflict).WithHint(hint)
 	case differ[possible] == "" && partial && possible&(possible-1) != 0:
-		return Unreadable("no date in the first 16 MiB shows which number is the day").WithHint(mend)
+		return Unreadable("no date in the first 16 MiB shows which number is the day").WithHint(hint)
 	case differ[possible] != "" && (!dotted || possible&dayFirst == 0):
-		return Unreadable("%s can be read in more than one way, and no other date settles it", differ[possible]).WithHint(mend)
+		return Unreadable("%s can be read in more than one way, and no other date settles it", differ[possible]).WithHint(hint)
 	}
 	c.times.order = 1 << bits.TrailingZeros8(uint8(possible)) // with dots, the day comes first
 	return nil
 }
 
-// openDate returns a record's date if its spelling leaves the order open.
-func (c *Converter) openDate(line int, record *Value) (st stamp, where func() string, ok bool) {
+// ambiguousDate returns a record's date if it is not written in a way that shows the order.
+func (c *Converter) ambiguousDate(line int, record *Value) (parts timeParts, where func() string, ok bool) {
 	if record == nil {
-		return st, nil, false
+		return parts, nil, false
 	}
 	d, err := c.draft(c.current(), record)
 	if err != nil {
-		return st, nil, false
+		return parts, nil, false
 	}
-	st, err = splitStamp(d.text[fieldTime])
-	return st, func() string { return fmt.Sprintf("%q on line %d", d.text[fieldTime], line) }, err == nil && st.order == 0
+	parts, err = splitTime(d.text[fieldTime])
+	return parts, func() string { return fmt.Sprintf("%q on line %d", d.text[fieldTime], line) }, err == nil && parts.order == 0
 }
 
-func (st *stamp) validOrders() (valid dateOrder) {
+func (parts *timeParts) validOrders() (valid dateOrder) {
 	for order := dayFirst; order <= yearFirst; order <<= 1 {
-		if _, ok := st.day(order); ok {
+		if _, ok := parts.day(order); ok {
 			valid |= order
 		}
 	}
@@ -73,10 +73,10 @@ func (st *stamp) validOrders() (valid dateOrder) {
 }
 
 // differs reports whether two orders of the set give different days.
-func (st *stamp) differs(set dateOrder) bool {
+func (parts *timeParts) differs(set dateOrder) bool {
 	var days []int64
 	for order := dayFirst; order <= yearFirst; order <<= 1 {
-		if day, ok := st.day(order); ok && set&order != 0 {
+		if day, ok := parts.day(order); ok && set&order != 0 {
 			days = appendNew(days, day.Unix())
 		}
 	}
