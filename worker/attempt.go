@@ -93,7 +93,7 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 // awaitHead returns an anchored head under which lies every event that was
 // acknowledged before the request. The request itself has asked for one.
 func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []string, err error) {
-	newest, err := anchor.Store{Archive: a.Archive}.Recent(ctx, a.export.Tenant)
+	newest, err := anchor.Store{Archive: a.Archive}.NewestRecent(ctx, a.export.Tenant)
 	if err != nil {
 		return state, nil, during("the archive did not hand out the newest anchor", err)
 	}
@@ -103,7 +103,7 @@ func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []s
 	}
 	// Whoever has put back an old head can also keep the sealer from saying so.
 	if newest != nil && l.Halted == "" {
-		if err := anchor.Reaches(l.Head, *newest); err != nil {
+		if err := anchor.CheckNoRollback(l.Head, *newest); err != nil {
 			l.Halted = err.Error()
 		}
 	}
@@ -126,7 +126,7 @@ func (a *attempt) distrust(l postgres.Ledger) ([]string, error) {
 	if err != nil {
 		return nil, during("the worker cannot read the key file", err)
 	}
-	if err := anchor.Sound(a.export.Tenant, l.State, keys); err != nil {
+	if err := anchor.CheckState(a.export.Tenant, l.State, keys); err != nil {
 		return []string{"the ledger is damaged: " + err.Error()}, nil
 	}
 	return nil, nil

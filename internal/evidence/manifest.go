@@ -12,9 +12,6 @@ import (
 // FormatV1 is the format that the manifest of a version 1 package names.
 const FormatV1 = "exhibit.package.v1"
 
-// Format is the format of the packages that are written.
-const Format = FormatV1
-
 // The entries of a package.
 const (
 	CSVName       = "records.csv"

@@ -9,17 +9,17 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Tally counts and hashes what passes through it.
-type Tally struct {
+// HashingWriter counts and hashes what passes through it.
+type HashingWriter struct {
 	w    io.Writer
 	hash hash.Hash
 	size int64
 }
 
-// NewTally returns a Tally that writes to w.
-func NewTally(w io.Writer) *Tally { return &Tally{w: w, hash: sha256.New()} }
+// NewHashingWriter returns a HashingWriter that writes to w.
+func NewHashingWriter(w io.Writer) *HashingWriter { return &HashingWriter{w: w, hash: sha256.New()} }
 
-func (t *Tally) Write(p []byte) (int, error) {
+func (t *HashingWriter) Write(p []byte) (int, error) {
 	n, err := t.w.Write(p)
 	t.hash.Write(p[:n])
 	t.size += int64(n)
@@ -27,7 +27,7 @@ func (t *Tally) Write(p []byte) (int, error) {
 }
 
 // File describes what has been written so far as an entry of this name.
-func (t *Tally) File(name string) File {
+func (t *HashingWriter) File(name string) File {
 	return File{Name: name, Size: t.size, SHA256: ledger.Hash(t.hash.Sum(nil))}
 }
 

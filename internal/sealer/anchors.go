@@ -17,7 +17,7 @@ func (s *Sealer) newestAnchor(ctx context.Context, tenant string, keys ledger.Ke
 	seen, known := s.seen[tenant]
 	s.mu.Unlock()
 	if known {
-		head, err = s.anchors.Recent(ctx, tenant)
+		head, err = s.anchors.NewestRecent(ctx, tenant)
 	} else {
 		head, err = s.anchors.Newest(ctx, tenant)
 	}
@@ -41,7 +41,7 @@ func (s *Sealer) remember(tenant string, head *ledger.Head) {
 
 // anchorHead writes a committed head to the archive, and only then lets exports use it.
 func (s *Sealer) anchorHead(ctx context.Context, head ledger.Head) error {
-	if err := s.anchors.Write(ctx, head); err != nil {
+	if err := s.anchors.WriteRecent(ctx, head); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -99,7 +99,7 @@ func (s *Sealer) keepHourly(ctx context.Context) error {
 		if !head.Signed() || !keys.Trusts(ledger.LedgerKey, head.PublicKey) {
 			continue // the tenant's next round halts
 		}
-		if err := s.anchors.Keep(ctx, head, s.Stamp, lockUntil); err != nil {
+		if err := s.anchors.WriteHourly(ctx, head, s.Stamp, lockUntil); err != nil {
 			return err
 		}
 		if err := s.Sealing.MarkKept(ctx, head); err != nil {

@@ -61,7 +61,7 @@ func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error)
 
 // successor returns the place of the next head, or why there may be none.
 func successor(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledger.KeyFile) (ledger.Head, error) {
-	if err := anchor.Sound(tenant, l.State, keys); err != nil {
+	if err := anchor.CheckState(tenant, l.State, keys); err != nil {
 		return ledger.Head{}, damaged(err)
 	}
 	if l.Head.Sequence != l.Sequence {
@@ -71,8 +71,8 @@ func successor(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledge
 	if l.Sequence > 0 {
 		next.Previous = l.Head.Hash()
 	}
-	if err := anchor.Descends(tenant, l.Head, newest, keys); err != nil {
-		if !anchor.Consents(l.Rollback, tenant, l.Head, *newest, keys) {
+	if err := anchor.CheckAgainstAnchor(tenant, l.Head, newest, keys); err != nil {
+		if !anchor.ValidConsent(l.Rollback, tenant, l.Head, *newest, keys) {
 			return ledger.Head{}, halt{fmt.Errorf("%w; if that was intended, run `exhibit ledger acknowledge --tenant %s`", err, tenant)}
 		}
 		next.Sequence, next.Rollbacks = max(l.Sequence, newest.Sequence)+1, max(l.Head.Rollbacks, newest.Rollbacks)+1

@@ -79,7 +79,7 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 	}
 	defer events.Close()
 
-	if err := anchor.Sound(tenant, st.State, st.keys); err != nil {
+	if err := anchor.CheckState(tenant, st.State, st.keys); err != nil {
 		report := check.Report{Tenant: tenant}
 		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: "the ledger is damaged, so no row can be judged: " + err.Error()})
 		return report, st.State, nil
@@ -90,14 +90,14 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 			return check.Report{}, st.State, err
 		}
 	}
-	report, err := check.Check(ctx, check.CheckSpec{
+	report, err := check.Run(ctx, check.Spec{
 		State: state, Ledger: s.DB.Ledgers, Events: events, Range: r,
-		Later: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
+		LeavesAfterHead: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
 	})
 	if err != nil {
 		return report, st.State, err
 	}
-	if err := anchor.Descends(tenant, st.Head, st.anchor, st.keys); err != nil {
+	if err := anchor.CheckAgainstAnchor(tenant, st.Head, st.anchor, st.keys); err != nil {
 		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: err.Error()})
 	}
 	refused, err := s.Events.Refused(ctx, tenant, r, check.MaxFindings)
@@ -123,7 +123,7 @@ func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit
 	if err != nil {
 		return nil, err
 	}
-	if err := anchor.Sound(tenant, now.State, keys); err != nil {
+	if err := anchor.CheckState(tenant, now.State, keys); err != nil {
 		return nil, errors.Join(errors.New("the ledger changed during the check"), err)
 	}
 	since, err := s.sealedSince(ctx, tenant, recordOf(now.State, day), recordOf(state, day).Segments)

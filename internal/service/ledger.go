@@ -60,7 +60,7 @@ func (s *Service) Rollback(ctx context.Context, by audit.Caller, tenant string) 
 	if err != nil {
 		return wire.PendingRollback{}, err
 	}
-	return wire.PendingRollback{Finding: finding, Consent: anchor.Consent(tenant, st.Head, *st.anchor)}, nil
+	return wire.PendingRollback{Finding: finding, Consent: anchor.NewConsent(tenant, st.Head, *st.anchor)}, nil
 }
 
 // AcknowledgeRollback lets sealing carry on from a restored database. Every
@@ -73,7 +73,7 @@ func (s *Service) AcknowledgeRollback(ctx context.Context, by audit.Caller, tena
 	if reason, err = required("reason", reason, audit.MaxFieldBytes); err != nil {
 		return err
 	}
-	if !anchor.Consents(&consent, tenant, st.Head, *st.anchor, st.keys) {
+	if !anchor.ValidConsent(&consent, tenant, st.Head, *st.anchor, st.keys) {
 		return invalid("consent is not for this rollback, or is not signed with this installation's ledger key").
 			WithHint("run `exhibit ledger acknowledge` where the ledger key is")
 	}
@@ -87,11 +87,11 @@ func (s *Service) rolledBack(ctx context.Context, by audit.Caller, tenant string
 	if st, err = s.standing(ctx, tenant); err != nil {
 		return st, "", err
 	}
-	if err := anchor.Sound(tenant, st.State, st.keys); err != nil {
+	if err := anchor.CheckState(tenant, st.State, st.keys); err != nil {
 		return st, "", audit.Errorf(audit.Conflict, audit.CodeLedgerHalted, "the ledger is damaged, which no consent mends: %v", err).
 			WithHint("restore the database from a backup")
 	}
-	if err := anchor.Descends(tenant, st.Head, st.anchor, st.keys); err != nil {
+	if err := anchor.CheckAgainstAnchor(tenant, st.Head, st.anchor, st.keys); err != nil {
 		return st, err.Error(), nil
 	}
 	return st, "", audit.Errorf(audit.Conflict, "no_rollback", "the ledger of %s descends from its anchors; there is nothing to acknowledge", tenant)

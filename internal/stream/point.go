@@ -56,7 +56,7 @@ func (p *parser) point(members []member, arrived time.Time) (*point, *refusal) {
 		return nil, badPoint("measurement must be a string that starts with neither # nor _")
 	case pt.Measurement == influx.ActivityMeasurement:
 		return nil, badPoint("only Exhibit itself writes to %s", influx.ActivityMeasurement)
-	case !influx.Holds(pt.Time):
+	case !influx.InTimeRange(pt.Time):
 		return nil, badPoint("timestamp must be RFC 3339 or a Unix time, in the years 1680 to 2260")
 	}
 	if refused := p.fields(pt, fields); refused != nil {
@@ -65,7 +65,7 @@ func (p *parser) point(members []member, arrived time.Time) (*point, *refusal) {
 	return pt, nil
 }
 
-func safeName(name string) string { return influx.Name(redact.Text(name)) }
+func safeName(name string) string { return influx.EscapeName(redact.Text(name)) }
 
 func reserved(name string) bool { return name == "" || name == "time" || name[0] == '_' }
 
@@ -92,7 +92,7 @@ func (p *parser) tags(object jsontext.Value) ([]influx.Tag, *refusal) {
 			return nil, badPoint("InfluxDB keeps the tag name %s for itself", quoted(m.name))
 		}
 		if value != "" { // to InfluxDB an empty tag is no tag
-			tags = append(tags, influx.Tag{Key: safeName(m.name), Value: influx.Name(redact.Named(m.name, value))})
+			tags = append(tags, influx.Tag{Key: safeName(m.name), Value: influx.EscapeName(redact.Named(m.name, value))})
 		}
 	}
 	slices.SortStableFunc(tags, func(a, b influx.Tag) int { return strings.Compare(a.Key, b.Key) })

@@ -1,6 +1,6 @@
 // Package evidencetest takes packages apart, forges them and signs them again, as
 // someone who holds the package key could. It reads the format with code of its
-// own, so that it also checks what package bundle writes.
+// own, so that it also checks what the writer writes.
 package evidencetest
 
 import (

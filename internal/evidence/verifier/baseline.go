@@ -17,8 +17,8 @@ type Baseline struct {
 	complete bool
 }
 
-// Growth says how a log has changed since a Baseline.
-type Growth struct {
+// Comparison says how a log has changed since a Baseline.
+type Comparison struct {
 	// CutOff is the baseline's.
 	CutOff audit.Micros `json:"cut_off"`
 	// Days counts the days with events that the package and the baseline both cover.
@@ -90,7 +90,7 @@ func (v *verifier) checkBaseline() error {
 	case first > last:
 		return refuse(Incomparable, "", "the two packages have no day in common")
 	}
-	comparison := &Growth{CutOff: b.head.AsOf, Rollbacks: head.Rollbacks - b.head.Rollbacks}
+	comparison := &Comparison{CutOff: b.head.AsOf, Rollbacks: head.Rollbacks - b.head.Rollbacks}
 	v.report.Since = comparison
 	for _, earlier := range b.days {
 		if earlier.Day < first || earlier.Day > last {

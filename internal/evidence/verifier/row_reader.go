@@ -30,13 +30,13 @@ type rowReader struct {
 	blocks chan string
 	stop   context.CancelFunc
 	// Only the goroutine may use these until blocks is closed.
-	tally *evidence.Tally
+	tally *evidence.HashingWriter
 	err   error
 }
 
 func startRows(ctx context.Context, r io.Reader, format evidence.Codec) *rowReader {
 	ctx, stop := context.WithCancel(ctx)
-	rows := &rowReader{format: format, blocks: make(chan string, blocksAhead), stop: stop, tally: evidence.NewTally(io.Discard)}
+	rows := &rowReader{format: format, blocks: make(chan string, blocksAhead), stop: stop, tally: evidence.NewHashingWriter(io.Discard)}
 	go func() {
 		defer close(rows.blocks)
 		rows.err = rows.read(ctx, io.TeeReader(r, rows.tally))

@@ -68,7 +68,7 @@ func (v *verifier) checkFilesV1() error {
 		return err
 	}
 	for _, name := range signed[1:] {
-		t := evidence.NewTally(io.Discard)
+		t := evidence.NewHashingWriter(io.Discard)
 		if err := v.files.copy(t, name, v.limit(name)); err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ type Report struct {
 	// LongestWait is the most time that a row spent between arrival and sealing.
 	LongestWait time.Duration
 	Timestamp   *token.Token
-	Since       *Growth
+	Since       *Comparison
 	// Ignored names the files that a file manager has left in the package.
 	Ignored []string
 

@@ -26,17 +26,17 @@ type facts struct {
 	ExportID string `json:"export_id"`
 	Tenant   string `json:"tenant"`
 	audit.Range
-	Filter             audit.Filter     `json:"filter"`
-	RequestedBy        string           `json:"requested_by"`
-	Reason             string           `json:"reason"`
-	CutOff             audit.Micros     `json:"cut_off"`
-	LongestWaitSeconds float64          `json:"longest_wait_seconds"`
-	PackageKeyID       string           `json:"package_key_id"`
-	LedgerKeyID        string           `json:"ledger_key_id"`
-	Rollbacks          int64            `json:"rollbacks"`
-	Timestamp          *token.Token     `json:"timestamp,omitempty"`
-	Since              *verifier.Growth `json:"since,omitempty"`
-	Ignored            []string         `json:"ignored,omitempty"`
+	Filter             audit.Filter         `json:"filter"`
+	RequestedBy        string               `json:"requested_by"`
+	Reason             string               `json:"reason"`
+	CutOff             audit.Micros         `json:"cut_off"`
+	LongestWaitSeconds float64              `json:"longest_wait_seconds"`
+	PackageKeyID       string               `json:"package_key_id"`
+	LedgerKeyID        string               `json:"ledger_key_id"`
+	Rollbacks          int64                `json:"rollbacks"`
+	Timestamp          *token.Token         `json:"timestamp,omitempty"`
+	Since              *verifier.Comparison `json:"since,omitempty"`
+	Ignored            []string             `json:"ignored,omitempty"`
 }
 
 func printJSON(w io.Writer, r verifier.Report, refusal *verifier.Refusal) {

@@ -57,7 +57,7 @@ func parseRecipients(recipients []string) ([]age.Recipient, error) {
 
 // packer writes the ZIP, encrypted if there are recipients.
 type packer struct {
-	out       *evidence.Tally
+	out       *evidence.HashingWriter
 	buffered  *bufio.Writer
 	encrypted io.WriteCloser
 	zip       *zip.Writer
@@ -70,7 +70,7 @@ func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer
 	if err != nil {
 		return nil, err
 	}
-	p := &packer{out: evidence.NewTally(w), modified: modified.UTC()}
+	p := &packer{out: evidence.NewHashingWriter(w), modified: modified.UTC()}
 	p.buffered = bufio.NewWriterSize(p.out, blockSize)
 	w = p.buffered
 	if len(parsed) > 0 {
@@ -92,7 +92,7 @@ func (p *packer) add(name string, fill func(io.Writer) error) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", name, err)
 	}
-	t := evidence.NewTally(w)
+	t := evidence.NewHashingWriter(w)
 	if err := fill(t); err != nil {
 		return err
 	}
@@ -127,16 +127,16 @@ func (p *packer) close() error {
 	return nil
 }
 
-// relay writes blocks on a second goroutine, so that the file's checksums are
+// backgroundWriter writes blocks on a second goroutine, so that the file's checksums are
 // computed while the next rows are read and hashed.
-type relay struct {
+type backgroundWriter struct {
 	full, free chan []byte
 	done       chan struct{}
 	err        error // set before done is closed
 }
 
-func startRelay(w io.Writer) *relay {
-	r := &relay{full: make(chan []byte, blocksInFlight), free: make(chan []byte, blocksInFlight), done: make(chan struct{})}
+func writeInBackground(w io.Writer) *backgroundWriter {
+	r := &backgroundWriter{full: make(chan []byte, blocksInFlight), free: make(chan []byte, blocksInFlight), done: make(chan struct{})}
 	for range blocksInFlight - 1 {
 		r.free <- nil
 	}
@@ -154,7 +154,7 @@ func startRelay(w io.Writer) *relay {
 }
 
 // swap hands over a block and returns an empty one.
-func (r *relay) swap(block []byte) ([]byte, error) {
+func (r *backgroundWriter) swap(block []byte) ([]byte, error) {
 	r.full <- block
 	select {
 	case block = <-r.free:
@@ -165,7 +165,7 @@ func (r *relay) swap(block []byte) ([]byte, error) {
 }
 
 // wait returns once nothing more will be written.
-func (r *relay) wait() error {
+func (r *backgroundWriter) wait() error {
 	close(r.full)
 	<-r.done
 	return r.err

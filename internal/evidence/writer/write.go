@@ -30,7 +30,7 @@ type Spec struct {
 	// MaxRecords is no limit if it is zero.
 	MaxRecords int64
 	// Damage lists what the caller knows to be wrong with the ledger. State
-	// may then be unsound or zero.
+	// may then be invalid or zero.
 	Damage []string
 	// Stamp, if set, returns an RFC 3161 response for its argument.
 	Stamp func(ctx context.Context, data []byte) ([]byte, error)
@@ -49,7 +49,7 @@ func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
 	if x.manifest.PublicKey, err = ledger.PublicKey(spec.Key); err != nil {
 		return audit.Result{}, err
 	}
-	if err := x.survey(ctx); err != nil {
+	if err := x.findDamage(ctx); err != nil {
 		return audit.Result{}, err
 	}
 	if x.packer, err = newPacker(w, spec.Export.Recipients, spec.SnapshotAt); err != nil {
@@ -77,7 +77,7 @@ func newManifest(spec Spec) evidence.Manifest {
 	x := spec.Export
 	x.Format = cmp.Or(x.Format, audit.FormatCSV)
 	return evidence.Manifest{
-		Format: evidence.Format, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
+		Format: evidence.FormatV1, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
 		Reason: x.Reason, RequestedBy: x.RequestedBy, RequestedAt: x.RequestedAt, SnapshotAt: spec.SnapshotAt,
 		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage),
 	}
@@ -94,11 +94,11 @@ func mismatch(what string) error {
 func (x *writer) walk() check.Walk {
 	return check.Walk{
 		State: x.State, Ledger: x.Ledger, Events: x.Events,
-		Query:    audit.Query{Tenant: x.Export.Tenant, Range: x.Export.Range, Filter: x.Export.Filter, Details: x.Export.IncludeDetails},
-		Row:      func(*audit.Event, int64, ledger.Hash) error { return nil },
-		Leafless: func(*audit.Event, bool) error { return nil },
-		Found:    func(f check.Finding) error { return mismatch(f.Message) },
-		Tick:     x.progress,
+		Query:          audit.Query{Tenant: x.Export.Tenant, Range: x.Export.Range, Filter: x.Export.Filter, Details: x.Export.IncludeDetails},
+		Row:            func(*audit.Event, int64, ledger.Hash) error { return nil },
+		RowWithoutLeaf: func(*audit.Event, bool) error { return nil },
+		Found:          func(f check.Finding) error { return mismatch(f.Message) },
+		Tick:           x.progress,
 	}
 }
 
@@ -108,9 +108,9 @@ func (x *writer) progress() {
 	}
 }
 
-// survey settles, before the first row is written, whether the package will be
+// findDamage decides, before the first row is written, whether the package will be
 // a damaged one. Only allow_damaged pays for that with a second pass.
-func (x *writer) survey(ctx context.Context) error {
+func (x *writer) findDamage(ctx context.Context) error {
 	m := &x.manifest
 	for _, d := range x.State.Days {
 		if d.PurgedAt != 0 && !d.Day.Range().Intersect(m.Range).Empty() {
@@ -141,23 +141,23 @@ func (x *writer) survey(ctx context.Context) error {
 
 func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 	format := evidence.CodecFor(x.manifest.Options)
-	relay := startRelay(w)
+	out := writeInBackground(w)
 	block := []byte(format.Header())
 	emit := func(e *audit.Event, segment int64) (err error) {
 		if x.manifest.RecordCount++; x.MaxRecords > 0 && x.manifest.RecordCount > x.MaxRecords {
 			return audit.TooManyRecords(x.manifest.RecordCount, x.MaxRecords)
 		}
 		if block = format.Append(block, e, segment); len(block) >= blockSize {
-			block, err = relay.swap(block)
+			block, err = out.swap(block)
 		}
 		return err
 	}
 
 	walk := x.walk()
 	if x.damaged() {
-		walk.Found = func(check.Finding) error { return nil } // the survey has listed them
+		walk.Found = func(check.Finding) error { return nil } // findDamage has listed them
 		walk.Row = func(e *audit.Event, segment int64, _ ledger.Hash) error { return emit(e, segment) }
-		walk.Leafless = func(e *audit.Event, _ bool) error { return emit(e, evidence.NoSegment) }
+		walk.RowWithoutLeaf = func(e *audit.Event, _ bool) error { return emit(e, evidence.NoSegment) }
 	} else {
 		walk.Prover = &x.prover
 		walk.Row = func(e *audit.Event, segment int64, digest ledger.Hash) error {
@@ -169,10 +169,10 @@ func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 	}
 	err := walk.Run(ctx)
 	if err == nil {
-		_, err = relay.swap(block)
+		_, err = out.swap(block)
 	}
 	x.progress()
-	return cmp.Or(err, relay.wait())
+	return cmp.Or(err, out.wait())
 }
 
 func (x *writer) writeProof() error {

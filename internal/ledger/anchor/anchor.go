@@ -39,8 +39,8 @@ func (s Store) put(ctx context.Context, key string, content []byte) (audit.Objec
 	return s.Archive.Put(ctx, key, bytes.NewReader(content), int64(len(content)))
 }
 
-// Write stores a head among the recent anchors. Writing it again is harmless.
-func (s Store) Write(ctx context.Context, h ledger.Head) error {
+// WriteRecent stores a head among the recent anchors. Writing it again is harmless.
+func (s Store) WriteRecent(ctx context.Context, h ledger.Head) error {
 	content, err := json.Marshal(h)
 	if err == nil {
 		_, err = s.put(ctx, folder(h.Tenant, recent)+name(h)+".json", content)
@@ -51,10 +51,10 @@ func (s Store) Write(ctx context.Context, h ledger.Head) error {
 	return nil
 }
 
-// Keep stores a head among the hourly anchors, which are never pruned. If stamp
+// WriteHourly stores a head among the hourly anchors, which are never pruned. If stamp
 // is not nil, its RFC 3161 response is stored beside the head. If lockUntil is not
 // zero and the archive has Object Lock, both are locked until then.
-func (s Store) Keep(ctx context.Context, h ledger.Head, stamp func(context.Context, []byte) ([]byte, error), lockUntil time.Time) (err error) {
+func (s Store) WriteHourly(ctx context.Context, h ledger.Head, stamp func(context.Context, []byte) ([]byte, error), lockUntil time.Time) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("keep head %d of %s: %w", h.Sequence, h.Tenant, err)
@@ -85,12 +85,12 @@ func (s Store) Keep(ctx context.Context, h ledger.Head, stamp func(context.Conte
 	return nil
 }
 
-// Recent returns the newest of the tenant's last few anchors, or nil if it has none.
-func (s Store) Recent(ctx context.Context, tenant string) (*ledger.Head, error) {
+// NewestRecent returns the newest of the tenant's last few anchors, or nil if it has none.
+func (s Store) NewestRecent(ctx context.Context, tenant string) (*ledger.Head, error) {
 	return s.newest(ctx, tenant, recent)
 }
 
-// Newest is Recent, but also lists the hourly anchors. That is slower, but they
+// Newest is NewestRecent, but also lists the hourly anchors. That is slower, but they
 // may be locked, and so survive an attacker who deletes the recent ones.
 func (s Store) Newest(ctx context.Context, tenant string) (*ledger.Head, error) {
 	return s.newest(ctx, tenant, recent, hourly)

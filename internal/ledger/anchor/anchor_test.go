@@ -42,14 +42,14 @@ func history(tenant string, last int) []ledger.Head {
 func write(t *testing.T, s anchor.Store, heads ...ledger.Head) {
 	t.Helper()
 	for _, h := range heads {
-		test.Must(t, s.Write(t.Context(), h))
+		test.Must(t, s.WriteRecent(t.Context(), h))
 	}
 }
 
 func keep(t *testing.T, s anchor.Store, heads ...ledger.Head) {
 	t.Helper()
 	for _, h := range heads {
-		test.Must(t, s.Keep(t.Context(), h, stamp, time.Time{}))
+		test.Must(t, s.WriteHourly(t.Context(), h, stamp, time.Time{}))
 	}
 }
 
@@ -57,7 +57,7 @@ func stamp(_ context.Context, data []byte) ([]byte, error) {
 	return append([]byte("stamp of "), data...), nil
 }
 
-// wantHead checks what Store.Recent or Store.Newest returns for "acme".
+// wantHead checks what Store.NewestRecent or Store.Newest returns for "acme".
 func wantHead(t *testing.T, read func(context.Context, string) (*ledger.Head, error), want *ledger.Head) {
 	t.Helper()
 	if got, err := read(t.Context(), "acme"); err != nil || !reflect.DeepEqual(got, want) {
@@ -81,22 +81,22 @@ func TestTenantWithoutAnchorsHasNoNewestOne(t *testing.T) {
 	s, other := newStore(t), history("acme2", 1)[1]
 	write(t, s, other)
 	keep(t, s, other)
-	wantHead(t, s.Recent, nil)
+	wantHead(t, s.NewestRecent, nil)
 	wantHead(t, s.Newest, nil)
 }
 
 func TestNewestAnchorHasTheHighestSequenceOfRecentAndHourly(t *testing.T) {
 	s, heads := newStore(t), history("acme", 12)
 	keep(t, s, heads[2])
-	wantHead(t, s.Recent, nil)
+	wantHead(t, s.NewestRecent, nil)
 	wantHead(t, s.Newest, &heads[2])
 
 	write(t, s, heads[10], heads[9], heads[10])
-	wantHead(t, s.Recent, &heads[10])
+	wantHead(t, s.NewestRecent, &heads[10])
 	wantHead(t, s.Newest, &heads[10])
 
 	keep(t, s, heads[12], heads[11])
-	wantHead(t, s.Recent, &heads[10])
+	wantHead(t, s.NewestRecent, &heads[10])
 	wantHead(t, s.Newest, &heads[12])
 }
 
@@ -114,7 +114,7 @@ func TestPruneDeletesOnlyTheTenantsRecentAnchorsBeforeTheLastTwo(t *testing.T) {
 	s, heads := newStore(t), history("acme", 11)
 	write(t, s, heads[1])
 	test.Must(t, s.Prune(t.Context(), "acme"))
-	wantHead(t, s.Recent, &heads[1])
+	wantHead(t, s.NewestRecent, &heads[1])
 
 	write(t, s, heads[9:]...)
 	keep(t, s, heads[1])
@@ -170,7 +170,7 @@ func TestKeptHeadHasTheTimestampOfItsStoredBytesBesideIt(t *testing.T) {
 func TestKeepStoresNothingIfTheTimestampFails(t *testing.T) {
 	s, down := newStore(t), errors.New("the authority is down")
 	fail := func(context.Context, []byte) ([]byte, error) { return nil, down }
-	if err := s.Keep(t.Context(), history("acme", 1)[1], fail, time.Time{}); !errors.Is(err, down) {
+	if err := s.WriteHourly(t.Context(), history("acme", 1)[1], fail, time.Time{}); !errors.Is(err, down) {
 		t.Errorf("got %v", err)
 	}
 	wantKeys(t, s)
@@ -178,7 +178,7 @@ func TestKeepStoresNothingIfTheTimestampFails(t *testing.T) {
 
 func TestKeepNeedsNeitherATimestampNorObjectLock(t *testing.T) {
 	s := newStore(t)
-	test.Must(t, s.Keep(t.Context(), history("acme", 1)[1], nil, ledgertest.At(400, 0).UTC()))
+	test.Must(t, s.WriteHourly(t.Context(), history("acme", 1)[1], nil, ledgertest.At(400, 0).UTC()))
 	wantKeys(t, s, "anchors/acme/hourly/0000000000000000001.json")
 }
 
@@ -199,7 +199,7 @@ func TestKeepLocksHeadAndTimestampOnlyIfGivenADate(t *testing.T) {
 	locks, heads, until := map[string]time.Time{}, history("acme", 2), ledgertest.At(400, 0).UTC()
 	s := anchor.Store{Archive: lockable{newStore(t).Archive, locks}}
 	keep(t, s, heads[1])
-	test.Must(t, s.Keep(t.Context(), heads[2], stamp, until))
+	test.Must(t, s.WriteHourly(t.Context(), heads[2], stamp, until))
 	want := map[string]time.Time{"anchors/acme/hourly/0000000000000000002.json": until, "anchors/acme/hourly/0000000000000000002.tsr": until}
 	if !maps.Equal(locks, want) {
 		t.Errorf("the locks are %v, want %v", locks, want)
@@ -233,7 +233,7 @@ func racingStore(t *testing.T, heads []ledger.Head) anchor.Store {
 
 func TestAnchorPrunedBetweenListingAndReadingGivesWayToTheNewerOne(t *testing.T) {
 	heads := history("acme", 5)
-	wantHead(t, racingStore(t, heads).Recent, &heads[5])
+	wantHead(t, racingStore(t, heads).NewestRecent, &heads[5])
 	wantHead(t, racingStore(t, heads).Newest, &heads[5])
 }
 

@@ -7,9 +7,9 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Sound returns an error unless state is empty, or is the tenant's and is signed
+// CheckState returns an error unless state is empty, or is the tenant's and is signed
 // by one of the ledger keys.
-func Sound(tenant string, state ledger.State, keys ledger.KeyFile) error {
+func CheckState(tenant string, state ledger.State, keys ledger.KeyFile) error {
 	head := state.Head
 	if head.Sequence == 0 && len(state.Days) == 0 {
 		return nil
@@ -26,23 +26,23 @@ func Sound(tenant string, state ledger.State, keys ledger.KeyFile) error {
 	return nil
 }
 
-// Descends returns an error if the anchor is not authentic, or if head is neither
-// the anchor nor later than it. The head is zero or has passed Sound. Read the
+// CheckAgainstAnchor returns an error if the anchor is not authentic, or if head is neither
+// the anchor nor later than it. The head is zero or has passed CheckState. Read the
 // anchor before the head: a new head reaches the database before the archive, so
 // the other order could look like a rollback.
-func Descends(tenant string, head ledger.Head, anchor *ledger.Head, keys ledger.KeyFile) error {
+func CheckAgainstAnchor(tenant string, head ledger.Head, anchor *ledger.Head, keys ledger.KeyFile) error {
 	switch {
 	case anchor == nil:
 		return nil
 	case !anchor.Signed() || !keys.Trusts(ledger.LedgerKey, anchor.PublicKey) || anchor.Tenant != tenant:
 		return fmt.Errorf("the archive holds an anchor, number %d, that this installation did not sign", anchor.Sequence)
 	}
-	return Reaches(head, *anchor)
+	return CheckNoRollback(head, *anchor)
 }
 
-// Reaches is Descends for a caller without a key file. It does not check that the
+// CheckNoRollback is CheckAgainstAnchor for a caller without a key file. It does not check that the
 // anchor is authentic.
-func Reaches(head, anchor ledger.Head) error {
+func CheckNoRollback(head, anchor ledger.Head) error {
 	switch {
 	case head.Sequence < anchor.Sequence:
 		return fmt.Errorf("the database has been rolled back: it is at head %d, but head %d of %s was anchored",
@@ -53,9 +53,9 @@ func Reaches(head, anchor ledger.Head) error {
 	return nil
 }
 
-// Consent returns what an operator signs to let sealing continue from head
-// after Descends has reported a rollback.
-func Consent(tenant string, head, anchor ledger.Head) ledger.Rollback {
+// NewConsent returns what an operator signs to let sealing continue from head
+// after CheckAgainstAnchor has reported a rollback.
+func NewConsent(tenant string, head, anchor ledger.Head) ledger.Rollback {
 	r := ledger.Rollback{Tenant: tenant, Anchored: anchor.Hash()}
 	if head.Sequence != 0 {
 		r.Restored = head.Hash()
@@ -63,9 +63,9 @@ func Consent(tenant string, head, anchor ledger.Head) ledger.Rollback {
 	return r
 }
 
-// Consents reports whether r is the Consent for these heads, signed with a ledger key.
-func Consents(r *ledger.Rollback, tenant string, head, anchor ledger.Head, keys ledger.KeyFile) bool {
-	want := Consent(tenant, head, anchor)
+// ValidConsent reports whether r is the NewConsent for these heads, signed with a ledger key.
+func ValidConsent(r *ledger.Rollback, tenant string, head, anchor ledger.Head, keys ledger.KeyFile) bool {
+	want := NewConsent(tenant, head, anchor)
 	return r != nil && r.Tenant == want.Tenant && r.Anchored == want.Anchored && r.Restored == want.Restored &&
 		r.Signed() && keys.Trusts(ledger.LedgerKey, r.PublicKey)
 }

@@ -50,7 +50,7 @@ func TestStateMustBeEmptyOrTheTenantsAndSignedByALedgerKey(t *testing.T) {
 		"signed by the package key": {ledger.State{Head: ledgertest.Signed(head, packageKey), Days: days}, "not signed by a ledger key"},
 		"another tenant's":          {ledgertest.Week("other").State, `tenant "other"`},
 	} {
-		wantError(t, name, anchor.Sound("acme", c.state, keys), c.words)
+		wantError(t, name, anchor.CheckState("acme", c.state, keys), c.words)
 	}
 }
 
@@ -66,14 +66,14 @@ func TestHeadBehindTheAnchorOrDifferentFromItIsARollback(t *testing.T) {
 		"no head":                      {heads[0], "rolled back: it is at head 0, but head 2"},
 		"another head of its sequence": {ledgertest.Signed(edited(heads[2]), ledgerKey), "rolled back: its head 2 is not the one"},
 	} {
-		wantError(t, name, anchor.Descends("acme", c.head, &heads[2], keys), c.words)
-		wantError(t, name+", without keys", anchor.Reaches(c.head, heads[2]), c.words)
+		wantError(t, name, anchor.CheckAgainstAnchor("acme", c.head, &heads[2], keys), c.words)
+		wantError(t, name+", without keys", anchor.CheckNoRollback(c.head, heads[2]), c.words)
 	}
 }
 
 func TestWithoutAnAnchorNoHeadIsARollback(t *testing.T) {
 	for _, head := range history("acme", 1) {
-		wantError(t, "no anchor", anchor.Descends("acme", head, nil, keys), "")
+		wantError(t, "no anchor", anchor.CheckAgainstAnchor("acme", head, nil, keys), "")
 	}
 }
 
@@ -85,14 +85,14 @@ func TestAnchorMustBeTheTenantsAndSignedByALedgerKey(t *testing.T) {
 		"signed by the package key": ledgertest.Signed(heads[1], packageKey),
 		"another tenant's":          history("other", 1)[1],
 	} {
-		wantError(t, name, anchor.Descends("acme", heads[2], &anchored, keys), "did not sign")
+		wantError(t, name, anchor.CheckAgainstAnchor("acme", heads[2], &anchored, keys), "did not sign")
 	}
 }
 
 func TestConsentNamesBothHeadsOrZeroForAnEmptyDatabase(t *testing.T) {
 	heads := history("acme", 2)
 	for sequence, restored := range []ledger.Hash{{}, heads[1].Hash()} {
-		if r := anchor.Consent("acme", heads[sequence], heads[2]); r.Tenant != "acme" || r.Anchored != heads[2].Hash() || r.Restored != restored {
+		if r := anchor.NewConsent("acme", heads[sequence], heads[2]); r.Tenant != "acme" || r.Anchored != heads[2].Hash() || r.Restored != restored {
 			t.Errorf("at head %d, got %+v", sequence, r)
 		}
 	}
@@ -101,16 +101,16 @@ func TestConsentNamesBothHeadsOrZeroForAnEmptyDatabase(t *testing.T) {
 func TestConsentCountsOnlyForItsOwnRollbackAndUnderALedgerKey(t *testing.T) {
 	heads := history("acme", 4)
 	consent := func(tenant string, restored, anchored int, key ed25519.PrivateKey) *ledger.Rollback {
-		return new(ledgertest.Signed(anchor.Consent(tenant, heads[restored], heads[anchored]), key))
+		return new(ledgertest.Signed(anchor.NewConsent(tenant, heads[restored], heads[anchored]), key))
 	}
-	if !anchor.Consents(consent("acme", 1, 3, ledgerKey), "acme", heads[1], heads[3], keys) {
+	if !anchor.ValidConsent(consent("acme", 1, 3, ledgerKey), "acme", heads[1], heads[3], keys) {
 		t.Error("the right consent is refused")
 	}
 	reused := consent("acme", 2, 3, ledgerKey)
 	reused.Restored = heads[1].Hash()
 	for name, r := range map[string]*ledger.Rollback{
 		"none":                        nil,
-		"unsigned":                    new(anchor.Consent("acme", heads[1], heads[3])),
+		"unsigned":                    new(anchor.NewConsent("acme", heads[1], heads[3])),
 		"edited after it was signed":  reused,
 		"for another tenant":          consent("other", 1, 3, ledgerKey),
 		"for another restored head":   consent("acme", 2, 3, ledgerKey),
@@ -119,7 +119,7 @@ func TestConsentCountsOnlyForItsOwnRollbackAndUnderALedgerKey(t *testing.T) {
 		"signed by a stranger":        consent("acme", 1, 3, strangersKey),
 		"signed with the package key": consent("acme", 1, 3, packageKey),
 	} {
-		if anchor.Consents(r, "acme", heads[1], heads[3], keys) {
+		if anchor.ValidConsent(r, "acme", heads[1], heads[3], keys) {
 			t.Errorf("%s: it is accepted", name)
 		}
 	}

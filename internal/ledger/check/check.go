@@ -12,21 +12,21 @@ import (
 // MaxFindings bounds the list of a Report. Its counts include every finding.
 const MaxFindings = 1000
 
-// CheckSpec says what Check reads.
-type CheckSpec struct {
+// Spec says what Run reads.
+type Spec struct {
 	// State names the tenant. It must be signed by a ledger key, which is for
 	// the caller to check.
 	State  ledger.State
 	Ledger ledger.Source
 	Events audit.Snapshot
 	Range  audit.Range
-	// Later returns the day's authentic leaves that are pending, or were sealed
+	// LeavesAfterHead returns the day's authentic leaves that are pending, or were sealed
 	// after State. It is called only for a day that has a row without a leaf, and
 	// more than once only if Events lags, since newer rows can then still appear.
-	Later func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error)
+	LeavesAfterHead func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error)
 }
 
-// Report is what Check found.
+// Report is what Run found.
 type Report struct {
 	Tenant string `json:"tenant"`
 	OK     bool   `json:"ok"`
@@ -70,9 +70,9 @@ func (r *Report) Add(f Finding) {
 	}
 }
 
-// Check names what was changed, removed or inserted among a tenant's stored
+// Run names what was changed, removed or inserted among a tenant's stored
 // events, details included. An error means that it could not finish.
-func Check(ctx context.Context, spec CheckSpec) (Report, error) {
+func Run(ctx context.Context, spec Spec) (Report, error) {
 	head := spec.State.Head
 	c := checker{
 		spec:   spec,
@@ -81,9 +81,9 @@ func Check(ctx context.Context, spec CheckSpec) (Report, error) {
 	}
 	err := Walk{
 		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Query: c.query,
-		Row:      func(*audit.Event, int64, ledger.Hash) error { c.report.Rows++; return nil },
-		Leafless: func(e *audit.Event, unchecked bool) error { return c.leafless(ctx, e, unchecked) },
-		Found:    func(f Finding) error { c.report.Add(f); return nil },
+		Row:            func(*audit.Event, int64, ledger.Hash) error { c.report.Rows++; return nil },
+		RowWithoutLeaf: func(e *audit.Event, unchecked bool) error { return c.leafless(ctx, e, unchecked) },
+		Found:          func(f Finding) error { c.report.Add(f); return nil },
 	}.Run(ctx)
 	if err == nil {
 		err = c.classifyDeferred(ctx)
@@ -95,11 +95,11 @@ func Check(ctx context.Context, spec CheckSpec) (Report, error) {
 }
 
 type checker struct {
-	spec   CheckSpec
+	spec   Spec
 	query  audit.Query
 	report Report
 
-	// later holds the digests that CheckSpec.Later returned for laterDay.
+	// later holds the digests that Spec.LeavesAfterHead returned for laterDay.
 	laterDay audit.Day
 	later    map[audit.Key]ledger.Hash
 	// deferred holds rows of laterDay that have no leaf in later, but may have
@@ -152,7 +152,7 @@ func (c *checker) leafless(ctx context.Context, e *audit.Event, unchecked bool) 
 }
 
 func (c *checker) readLater(ctx context.Context, day audit.Day) error {
-	leaves, err := c.spec.Later(ctx, day)
+	leaves, err := c.spec.LeavesAfterHead(ctx, day)
 	if err != nil {
 		return fmt.Errorf("read the unsealed leaves of %s: %w", day, err)
 	}

@@ -14,16 +14,16 @@ import (
 	"exhibit/internal/ledger/ledgertest"
 )
 
-func specOf(l *ledgertest.Log) check.CheckSpec {
-	return check.CheckSpec{
+func specOf(l *ledgertest.Log) check.Spec {
+	return check.Spec{
 		State: l.State, Ledger: l, Events: l, Range: audit.AllTime(),
-		Later: func(context.Context, audit.Day) ([]ledger.Leaf, error) { return l.Pending, nil },
+		LeavesAfterHead: func(context.Context, audit.Day) ([]ledger.Leaf, error) { return l.Pending, nil },
 	}
 }
 
-func runCheck(t *testing.T, spec check.CheckSpec) check.Report {
+func runCheck(t *testing.T, spec check.Spec) check.Report {
 	t.Helper()
-	report, err := check.Check(t.Context(), spec)
+	report, err := check.Run(t.Context(), spec)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -150,7 +150,7 @@ func TestLaggingIndexIsWaitedForButNotForEver(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
 	defer cancel()
 	index.Wait = time.Hour
-	if _, err := check.Check(ctx, spec); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := check.Run(ctx, spec); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("an interrupted wait gives %v", err)
 	}
 }

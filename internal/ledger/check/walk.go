@@ -33,9 +33,9 @@ type Walk struct {
 	// Row gets each selected row that has a leaf, even one that was reported to
 	// Found as changed.
 	Row func(e *audit.Event, segment int64, digest ledger.Hash) error
-	// Leafless gets each selected row that has no leaf. If unchecked is true, the
+	// RowWithoutLeaf gets each selected row that has no leaf. If unchecked is true, the
 	// ledger is damaged there, so the row may once have had one.
-	Leafless func(e *audit.Event, unchecked bool) error
+	RowWithoutLeaf func(e *audit.Event, unchecked bool) error
 	// Found gets each difference.
 	Found func(Finding) error
 	// Tick, if set, is called every few thousand rows or leaves, and while
@@ -200,7 +200,7 @@ func (w *walker) leafless(e *audit.Event, unchecked bool) error {
 	if !w.selects(e) {
 		return nil
 	}
-	return w.Leafless(e, unchecked)
+	return w.RowWithoutLeaf(e, unchecked)
 }
 
 func (w *walker) selects(e *audit.Event) bool { return !w.filtered || w.Query.Filter.Matches(e) }

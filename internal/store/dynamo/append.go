@@ -174,7 +174,7 @@ func (s *Store) await(ctx context.Context, tenant string, originals []audit.Key)
 		case time.Now().After(deadline):
 			return unavailable("an earlier request with some of these events has not ended")
 		default:
-			if err := Pause(ctx, min(attempt, 4)); err != nil {
+			if err := pause(ctx, min(attempt, 4)); err != nil {
 				return err
 			}
 		}

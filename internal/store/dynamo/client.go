@@ -85,8 +85,8 @@ func Connect(ctx context.Context, l Location, httpClient aws.HTTPClient) (*Clien
 
 var backoff = retry.Backoff{First: 10 * time.Millisecond, Max: 1500 * time.Millisecond}
 
-// Pause waits after the given attempt, longer for each.
-func Pause(ctx context.Context, attempt int) error {
+// pause waits after the given attempt, longer for each.
+func pause(ctx context.Context, attempt int) error {
 	return retry.Sleep(ctx, backoff.Jittered(attempt))
 }
 

@@ -74,7 +74,7 @@ func (s *Store) deleteItems(ctx context.Context, items []map[string]types.Attrib
 			if left = out.UnprocessedItems[s.client.Table]; len(left) == 0 {
 				break
 			}
-			if err := Pause(ctx, attempt); err != nil {
+			if err := pause(ctx, attempt); err != nil {
 				return err
 			}
 		}

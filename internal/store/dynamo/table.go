@@ -71,7 +71,7 @@ func (c *Client) prepare(ctx context.Context, mayCreate bool) error {
 		err = c.create(ctx)
 	}
 	for attempt := 0; err == nil && (table == nil || table.TableStatus == types.TableStatusCreating); attempt++ {
-		if err = Pause(ctx, attempt); err == nil {
+		if err = pause(ctx, attempt); err == nil {
 			table, err = c.Describe(ctx)
 		}
 	}
@@ -117,7 +117,7 @@ func (c *Client) enableRecovery(ctx context.Context) error {
 			TableName: &c.Table, PointInTimeRecoverySpecification: &types.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
 		})
 		// A new table cannot be backed up for its first moments.
-		if _, early := errors.AsType[*types.ContinuousBackupsUnavailableException](err); !early || Pause(ctx, attempt) != nil {
+		if _, early := errors.AsType[*types.ContinuousBackupsUnavailableException](err); !early || pause(ctx, attempt) != nil {
 			return failure("turn on point-in-time recovery", err)
 		}
 	}

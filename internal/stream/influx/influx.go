@@ -69,7 +69,7 @@ func (c *Client) Write(ctx context.Context, points []Point) (refused map[int]str
 	w := writeCall{Client: c, points: points, refused: map[int]string{}, conflicts: map[string]string{}}
 	indexes := make([]int, 0, len(points))
 	for i, p := range points {
-		if Holds(p.Time) {
+		if InTimeRange(p.Time) {
 			indexes = append(indexes, i)
 		} else {
 			w.refused[i] = "InfluxDB has no timestamp for that year"

@@ -11,7 +11,7 @@ import (
 // ActivityMeasurement holds Exhibit's own counts of events.
 const ActivityMeasurement = "exhibit_activity"
 
-// Point is one line to write. Its names and tag values have been through Name.
+// Point is one line to write. Its names and tag values have been through EscapeName.
 type Point struct {
 	Measurement string
 	Tags        []Tag // sorted by key
@@ -28,13 +28,13 @@ type Field struct {
 	Value any
 }
 
-// Holds reports whether InfluxDB has timestamps for the year of t.
-func Holds(t time.Time) bool { return t.Year() >= 1680 && t.Year() <= 2260 }
+// InTimeRange reports whether InfluxDB has timestamps for the year of t.
+func InTimeRange(t time.Time) bool { return t.Year() >= 1680 && t.Year() <= 2260 }
 
-// Name returns a name or tag value in a form that line protocol can carry. It
+// EscapeName returns a name or tag value in a form that line protocol can carry. It
 // has no escape for a backslash, so one that would be taken for the start of an
 // escape becomes U+FF3C.
-func Name(s string) string {
+func EscapeName(s string) string {
 	if !strings.Contains(s, `\`) {
 		return s
 	}

@@ -39,7 +39,7 @@ func count(ctx context.Context, view audit.Snapshot, tenant string, spans []ledg
 			}
 			if segment, ok := segmentOf[e.Key]; ok {
 				delete(segmentOf, e.Key)
-				c[cell{influx.Name(e.Action), e.Status, audit.MicrosOf(e.Time.UTC().Truncate(time.Minute)), segment}]++
+				c[cell{influx.EscapeName(e.Action), e.Status, audit.MicrosOf(e.Time.UTC().Truncate(time.Minute)), segment}]++
 			}
 		}
 	}

@@ -84,8 +84,8 @@ func TestPurgedDayTakesNoEventExportOrHold(t *testing.T) {
 		wantCode(t, err, "range_purged")
 		_, err = r.tryRequest(tenant, requestFor(daysBack(110, 1)), "")
 		wantCode(t, err, "range_purged")
-		if refusal := service.Explain(err); !strings.Contains(refusal.Message, (today-100).String()) || !strings.Contains(refusal.Hint, (today-99).String()) {
-			t.Errorf("%q with the hint %q does not name the day and a range that works", refusal.Message, refusal.Hint)
+		if refusal := service.Explain(err); !strings.Contains(refusal.Message, (today-100).String()) || refusal.Fix.Value != (today-99).String() {
+			t.Errorf("%q with the fix %+v does not name the day and a range that works", refusal.Message, refusal.Fix)
 		}
 		r.export(daysBack(99, 1))
 		r.send(1, noon(101)) // a day that never had events needs no tombstone
