@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 	"exhibit/internal/server"
 )
 
@@ -29,6 +31,9 @@ var errInjected = errors.New("injected fault")
 type faults struct {
 	target string
 	mode   faultMode
+	// awaitRenewals holds up a worker and a maintenance pass until each has
+	// tried to renew its lease, which they would otherwise be too quick to need.
+	awaitRenewals bool
 
 	mu    sync.Mutex
 	on    bool
@@ -70,6 +75,24 @@ func (f *faults) at(write string) faultMode {
 	return f.mode
 }
 
+// Parts of the names of the writes that renew a lease.
+const (
+	workerRenewal      = "UPDATE exports SET lease_until"
+	maintenanceRenewal = "UPDATE maintenance SET lease_until"
+)
+
+// await returns once the renewal has been seen, if the run is to wait for it.
+func (f *faults) await(ctx context.Context, renewal string) {
+	for range (retry.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond}).Attempts(ctx) {
+		f.mu.Lock()
+		done := !f.awaitRenewals || !f.on || slices.ContainsFunc(slices.Collect(maps.Keys(f.seen)), func(w string) bool { return strings.Contains(w, renewal) })
+		f.mu.Unlock()
+		if done {
+			return
+		}
+	}
+}
+
 // do makes a write as at decides.
 func (f *faults) do(name string, write func() error) error {
 	switch f.at(name) {
@@ -98,6 +121,9 @@ func folderOf(key string) string {
 }
 
 func (a faultyArchive) Put(ctx context.Context, key string, r io.Reader, size int64) (o audit.Object, err error) {
+	if strings.HasPrefix(key, audit.PackagePrefix) {
+		a.faults.await(ctx, workerRenewal)
+	}
 	err = a.faults.do("archive: put "+folderOf(key), func() (err error) {
 		o, err = a.Archive.Put(ctx, key, r, size)
 		return err
@@ -113,6 +139,7 @@ func (a faultyArchive) Delete(ctx context.Context, key string) error {
 }
 
 func (a faultyArchive) ExpireAfter(ctx context.Context, prefix string, days int) error {
+	a.faults.await(ctx, maintenanceRenewal)
 	return a.faults.do("archive: lifecycle rule", func() error { return a.Archive.ExpireAfter(ctx, prefix, days) })
 }
 

@@ -22,12 +22,20 @@ var requiredWrites = []string{
 	"UPDATE exports SET status = 'processing'", "archive: put exports", "UPDATE exports SET status = 'ready'",
 	"INSERT INTO downloads", "UPDATE exports SET status = 'expired'", "archive: delete exports",
 	"UPDATE tenant_days SET state = 'closed'", "UPDATE tenant_days SET state = 'tombstoned'", "UPDATE tenant_days SET state = 'purged'",
+	"UPDATE heads SET kept_sequence", workerRenewal, maintenanceRenewal,
 }
 
-// A run without faults finds the writes. Each then fails in two runs of its own.
+// accidentalWrites holds the start of the name of writes that only an overloaded
+// machine provokes. No run can be made to repeat them, so none is a target.
+var accidentalWrites = []string{
+	"postgres: UPDATE exports SET status = 'queued'", "postgres: UPDATE outbox SET last_error", "postgres: UPDATE intents SET lease_until",
+}
+
+// A run without faults finds the writes. Each then fails in two runs of its own,
+// and a run that never makes its write fails the test.
 func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store eventStore) {
-		_, writes := liveThrough(t, store, &faults{})
+		_, writes := liveThrough(t, store, &faults{awaitRenewals: true}, "--lease=1m")
 		for _, want := range requiredWrites {
 			if !slices.ContainsFunc(writes, func(w string) bool { return strings.Contains(w, want) }) {
 				t.Fatalf("the scenario made no write %q; it made %q", want, writes)
@@ -36,16 +44,17 @@ func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
 		var runs errgroup.Group
 		runs.SetLimit(4) // they mostly wait for leases
 		for _, write := range writes {
-			if store.name == inDynamoDB.name && !concernsItems(write) {
+			accidental := slices.ContainsFunc(accidentalWrites, func(start string) bool { return strings.HasPrefix(write, start) })
+			if accidental || store.name == inDynamoDB.name && !concernsItems(write) {
 				continue
 			}
 			for _, mode := range []faultMode{notDone, doneButFailed} {
 				runs.Go(func() error {
 					t.Run(fmt.Sprintf("%s/%s", write, mode), func(t *testing.T) {
-						fired, seen := liveThrough(t, store, &faults{target: write, mode: mode})
-						// A renewal happens only in a run that is slow enough.
-						if fired == 0 && slices.Contains(seen, write) {
-							t.Error("the write was made and did not fail")
+						renewal := strings.Contains(write, workerRenewal) || strings.Contains(write, maintenanceRenewal)
+						fired, seen := liveThrough(t, store, &faults{target: write, mode: mode, awaitRenewals: renewal}, "--lease=1s")
+						if fired == 0 {
+							t.Errorf("the write was never made, so nothing failed; the run made %q", seen)
 						}
 					})
 					return nil
@@ -58,10 +67,10 @@ func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
 
 // liveThrough takes events from intake to purge as a client would that tries
 // again after every error, and then checks the invariants.
-func liveThrough(t *testing.T, store eventStore, f *faults) (fired int, writes []string) {
+func liveThrough(t *testing.T, store eventStore, f *faults, lease string) (fired int, writes []string) {
 	direct := env.Postgres(t)
 	r := newRig(t,
-		append(store.args(t), "--redis-url="+env.Redis(t), "--archive-url="+env.Bucket(t), "--lease=1s", "--max-attempts=50"),
+		append(store.args(t), "--redis-url="+env.Redis(t), "--archive-url="+env.Bucket(t), lease, "--max-attempts=50", "--seal-interval=200ms"),
 		servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})
 	r.DatabaseURL = direct
 	r.SetRetention("neighbour", 0) // keeps one old partition from being dropped
@@ -90,6 +99,8 @@ func liveThrough(t *testing.T, store eventStore, f *faults) (fired int, writes [
 		_, err := r.tryDownload(exports[0])
 		return err
 	})
+
+	r.eventually("an hourly anchor is kept", func() bool { return r.value(`SELECT kept_sequence FROM heads WHERE tenant = 'acme'`) != "0" })
 
 	r.SQL(fmt.Sprintf(`
 		UPDATE exports SET expires_at = now() WHERE id = '%s'; UPDATE tenants SET retention_days = 30 WHERE name = '%s'`, exports[1].ID, tenant))
