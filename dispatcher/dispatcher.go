@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	batchSize    = 32
+	claimSize    = 32
 	queueTimeout = 2 * time.Second
 	stepTimeout  = 15 * time.Second
 	pollInterval = 500 * time.Millisecond
@@ -79,12 +79,12 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 }
 
 // Dispatch delivers every event that is due. An event that the queue does not
-// take is postponed, which is no error.
+// take is postponed, which is not an error.
 func (d *Dispatcher) Dispatch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	for {
-		events, err := d.Store.Claim(ctx, batchSize, d.Grace)
+		events, err := d.Store.Claim(ctx, claimSize, d.Grace)
 		if err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context) error {
 				return err
 			}
 		}
-		if len(events) < batchSize || outage != nil {
+		if len(events) < claimSize || outage != nil {
 			return nil
 		}
 	}
@@ -136,7 +136,7 @@ func (d *Dispatcher) postpone(ctx context.Context, o audit.OutboxEvent, cause er
 	return nil
 }
 
-// Reconcile promises a new delivery to each export whose lease has run out or
+// Reconcile schedules a new delivery for each export whose lease has run out or
 // whose task has vanished, and fails those that nobody requeued in time.
 func (d *Dispatcher) Reconcile(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -155,8 +155,8 @@ func (d *Dispatcher) Reconcile(ctx context.Context) error {
 	return d.replaceVanished(ctx)
 }
 
-// replaceVanished takes a task that the queue cannot vouch for as lost. In an
-// outage that hands the export back to the outbox, which backs off and reports.
+// replaceVanished treats a task as lost unless the queue confirms that it has it.
+// In an outage the export so returns to the outbox, which backs off and reports it.
 func (d *Dispatcher) replaceVanished(ctx context.Context) error {
 	events, err := d.Store.Unclaimed(ctx, d.Grace)
 	if err != nil {

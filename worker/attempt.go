@@ -42,10 +42,10 @@ func (a *attempt) build(ctx context.Context) (audit.Result, error) {
 		return a.Store.Renew(ctx, a.lease, a.Lease, audit.Progress{Done: done, Total: max(done, a.total.Load())})
 	})
 	defer stop()
-	ctx, cutOff := context.WithCancelCause(ctx)
-	defer cutOff(nil)
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
 	a.watchdog = time.AfterFunc(a.Stall, func() {
-		cutOff(during(fmt.Sprintf("the attempt made no progress for %s", a.Stall), context.DeadlineExceeded))
+		abort(describeAs(fmt.Sprintf("the attempt made no progress for %s", a.Stall), context.DeadlineExceeded))
 	})
 	defer a.watchdog.Stop()
 
@@ -65,12 +65,12 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 	spec := writer.Spec{Export: a.export, Ledger: a.Ledgers, MaxRecords: a.MaxRecords, Progress: a.progress}
 	var err error
 	if spec.Key, err = a.Signer(); err != nil {
-		return audit.Result{}, during("the worker cannot read its package key", err)
+		return audit.Result{}, describeAs("the worker cannot read its package key", err)
 	}
 	if a.Stamp != nil {
 		spec.Stamp = func(ctx context.Context, data []byte) ([]byte, error) {
 			token, err := a.Stamp(ctx, data)
-			return token, during("the timestamp authority gave no timestamp", err)
+			return token, describeAs("the timestamp authority gave no timestamp", err)
 		}
 	}
 	if spec.State, spec.Damage, err = a.awaitHead(ctx); err != nil {
@@ -95,11 +95,11 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []string, err error) {
 	newest, err := anchor.Store{Archive: a.Archive}.NewestRecent(ctx, a.export.Tenant)
 	if err != nil {
-		return state, nil, during("the archive did not hand out the newest anchor", err)
+		return state, nil, describeAs("the archive did not hand out the newest anchor", err)
 	}
 	l, err := a.Ledgers.AwaitSeal(ctx, a.export.Tenant, a.queuedAt, sealWait)
 	if err != nil {
-		return state, nil, during("reading the ledger failed", err)
+		return state, nil, describeAs("reading the ledger failed", err)
 	}
 	// Whoever has put back an old head can also keep the sealer from saying so.
 	if newest != nil && l.Halted == "" {
@@ -109,7 +109,7 @@ func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []s
 	}
 	switch {
 	case l.Halted == "":
-		damage, err = a.distrust(l)
+		damage, err = a.checkHeadKey(l)
 		return l.State, damage, err
 	case a.export.AllowDamaged:
 		return l.State, []string{l.Halted}, nil
@@ -117,14 +117,14 @@ func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []s
 	return state, nil, audit.LedgerHalted(l.Halted)
 }
 
-// distrust returns why recipients would refuse the head, if the worker can tell.
-func (a *attempt) distrust(l postgres.Ledger) ([]string, error) {
+// checkHeadKey returns why recipients would refuse the head, if the worker can tell.
+func (a *attempt) checkHeadKey(l postgres.Ledger) ([]string, error) {
 	if a.KeyFile == nil {
 		return nil, nil
 	}
 	keys, err := a.KeyFile()
 	if err != nil {
-		return nil, during("the worker cannot read the key file", err)
+		return nil, describeAs("the worker cannot read the key file", err)
 	}
 	if err := anchor.CheckState(a.export.Tenant, l.State, keys); err != nil {
 		return []string{"the ledger is damaged: " + err.Error()}, nil
@@ -184,14 +184,14 @@ func (a *attempt) upload(ctx context.Context, spec writer.Spec) (audit.Result, e
 		return result, writeErr
 	}
 	if err != nil {
-		return result, during(refused, err)
+		return result, describeAs(refused, err)
 	}
 	if object.Size != result.Size {
-		return result, during(refused, fmt.Errorf("it stored %d of %d bytes", object.Size, result.Size))
+		return result, describeAs(refused, fmt.Errorf("it stored %d of %d bytes", object.Size, result.Size))
 	}
 	if preserved {
 		if err := a.Archive.Lock(ctx, object, a.export.PreserveUntil.UTC()); err != nil {
-			return result, during("the archive did not lock the package", err)
+			return result, describeAs("the archive did not lock the package", err)
 		}
 	}
 	a.object = object

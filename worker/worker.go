@@ -97,7 +97,7 @@ func (w *Worker) Handle(ctx context.Context, t audit.Task) (again time.Duration)
 	log := w.Log.With("export", t.ExportID)
 	l := audit.Lease{ExportID: t.ExportID, Token: strings.ToLower(rand.Text())}
 	var claim postgres.Claim
-	err := w.persist(ctx, func(ctx context.Context) (err error) {
+	err := w.retryWrite(ctx, func(ctx context.Context) (err error) {
 		claim, err = w.Store.Claim(ctx, l, w.Lease, w.MaxAttempts)
 		return err
 	})
@@ -115,7 +115,7 @@ func (w *Worker) Handle(ctx context.Context, t audit.Task) (again time.Duration)
 		err = a.publish(ctx, result)
 	}
 	if err != nil {
-		a.giveUp(ctx, err)
+		a.endWithoutPackage(ctx, err)
 		return 0
 	}
 	w.attempts.WithLabelValues("ready").Inc()
@@ -127,9 +127,9 @@ func (w *Worker) Handle(ctx context.Context, t audit.Task) (again time.Duration)
 	return 0
 }
 
-// persist repeats a write that is safe to repeat until its outcome is clear,
+// retryWrite repeats a write that is safe to repeat until its outcome is clear,
 // for a few seconds at most. Shutting down does not interrupt it.
-func (w *Worker) persist(ctx context.Context, write func(context.Context) error) (err error) {
+func (w *Worker) retryWrite(ctx context.Context, write func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	for range (retry.Backoff{First: 10 * time.Millisecond, Max: 2 * time.Second}).Attempts(ctx) {
@@ -141,7 +141,7 @@ func (w *Worker) persist(ctx context.Context, write func(context.Context) error)
 }
 
 func (a *attempt) publish(ctx context.Context, r audit.Result) error {
-	err := a.persist(ctx, func(ctx context.Context) error { return a.Store.Publish(ctx, a.lease, r, a.object, a.DownloadTTL) })
+	err := a.retryWrite(ctx, func(ctx context.Context) error { return a.Store.Publish(ctx, a.lease, r, a.object, a.DownloadTTL) })
 	if errors.Is(err, audit.ErrLeaseLost) {
 		// After any other error the package may be published, so it stays.
 		// The sweep removes what this leaves.
@@ -149,12 +149,12 @@ func (a *attempt) publish(ctx context.Context, r audit.Result) error {
 		defer cancel()
 		_ = a.Archive.Delete(ctx, a.object.Key)
 	}
-	return during("publishing the package failed", err)
+	return describeAs("publishing the package failed", err)
 }
 
-// giveUp ends an attempt that made no package. If that cannot be written
+// endWithoutPackage ends an attempt that made no package. If that cannot be written
 // either, the lease runs out and the dispatcher delivers the export again.
-func (a *attempt) giveUp(ctx context.Context, cause error) {
+func (a *attempt) endWithoutPackage(ctx context.Context, cause error) {
 	refusal, permanent := errors.AsType[*audit.Error](cause)
 	permanent = permanent && refusal.Kind != audit.Unavailable && refusal.Kind != audit.Throttled
 	var outcome string
@@ -174,43 +174,43 @@ func (a *attempt) giveUp(ctx context.Context, cause error) {
 		message := strings.TrimSuffix(refusal.Message+"; "+refusal.Hint, "; ")
 		outcome, write = "failed", func(ctx context.Context) error { return a.Store.Fail(ctx, a.lease, refusal.Code, message) }
 	case a.export.Attempts >= a.MaxAttempts:
-		message := fmt.Sprintf("%d attempts failed; the last: %s", a.export.Attempts, describe(cause))
+		message := fmt.Sprintf("%d attempts failed; the last: %s", a.export.Attempts, publicMessage(cause))
 		outcome, write = "failed", func(ctx context.Context) error {
 			return a.Store.Fail(ctx, a.lease, audit.CodeAttemptsExhausted, message)
 		}
 	default:
 		delay := retry.Backoff{First: a.Backoff, Max: 2 * time.Minute}.Delay(a.export.Attempts - 1)
-		outcome, write = "postponed", func(ctx context.Context) error { return a.Store.Postpone(ctx, a.lease, delay, describe(cause)) }
+		outcome, write = "postponed", func(ctx context.Context) error { return a.Store.Postpone(ctx, a.lease, delay, publicMessage(cause)) }
 	}
 	a.attempts.WithLabelValues(outcome).Inc()
 	a.log.Warn("the attempt made no package", "outcome", outcome, "error", cause)
-	if err := a.persist(ctx, write); err != nil && !errors.Is(err, audit.ErrLeaseLost) {
+	if err := a.retryWrite(ctx, write); err != nil && !errors.Is(err, audit.ErrLeaseLost) {
 		a.log.Error("recording the attempt's end failed", "error", err)
 	}
 }
 
-// setback gives an error words that the requester may see. Its cause, which
+// describedError gives an error words that the requester may see. Its cause, which
 // may name hosts, goes only to the log.
-type setback struct {
+type describedError struct {
 	what  string
 	cause error
 }
 
-func (s setback) Error() string { return s.what + ": " + s.cause.Error() }
-func (s setback) Unwrap() error { return s.cause }
+func (s describedError) Error() string { return s.what + ": " + s.cause.Error() }
+func (s describedError) Unwrap() error { return s.cause }
 
-func during(what string, err error) error {
-	if _, described := errors.AsType[setback](err); described || err == nil {
+func describeAs(what string, err error) error {
+	if _, described := errors.AsType[describedError](err); described || err == nil {
 		return err
 	}
-	return setback{what, err}
+	return describedError{what, err}
 }
 
-func describe(err error) string {
+func publicMessage(err error) string {
 	if refusal, ok := errors.AsType[*audit.Error](err); ok {
 		return refusal.Message
 	}
-	if s, ok := errors.AsType[setback](err); ok {
+	if s, ok := errors.AsType[describedError](err); ok {
 		return s.what
 	}
 	return "reading the events failed"

@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 )
 
-// Role says what a caller may do.
+// Role is an access role: it says what a caller may do.
 type Role string
 
 // A writer sends events and a reader searches. An admin does both, and also
@@ -40,7 +40,7 @@ type Caller struct {
 	UserAgent string
 }
 
-// System returns the caller under which one of Exhibit's own roles acts.
+// System returns the caller under which a server role, such as the sealer, acts.
 func System(role string) Caller { return Caller{Name: "exhibit:" + role, Role: Operator} }
 
 // TokenPrefix starts every token's secret, so that masking and scanners know one.

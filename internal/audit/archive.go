@@ -42,7 +42,7 @@ type Archive interface {
 	// List yields every version of every object under prefix, by key.
 	List(ctx context.Context, prefix string) iter.Seq2[Object, error]
 
-	// Delete removes every version of key. A missing key is no error.
+	// Delete removes every version of key. A missing key is not an error.
 	Delete(ctx context.Context, key string) error
 
 	// Uploads yields the unfinished uploads under prefix.

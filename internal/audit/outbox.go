@@ -16,7 +16,7 @@ const (
 // RequeueWindow is how long an operator has to revive a dead outbox event.
 const RequeueWindow = 24 * time.Hour
 
-// OutboxEvent is a delivery that Postgres has promised to the queue.
+// OutboxEvent is a delivery to the queue, stored with the export that needs it.
 type OutboxEvent struct {
 	ID string `json:"id"`
 	Task

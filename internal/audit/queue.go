@@ -23,16 +23,16 @@ func (t Task) ID() string { return fmt.Sprintf("%s:%d", t.JobID, t.Generation) }
 // is delivered again.
 type TaskHandler func(ctx context.Context, t Task) (again time.Duration)
 
-// Queue is the doorbell between dispatchers and workers. It may lose tasks.
+// Queue wakes workers for what dispatchers deliver. It may lose tasks.
 type Queue interface {
-	// Enqueue adds t. A task whose id the queue already has is no error.
+	// Enqueue adds t. A task whose id the queue already has is not an error.
 	Enqueue(ctx context.Context, t Task) error
 
 	// Waiting reports whether t is in the queue and yet to be handed out.
 	Waiting(ctx context.Context, t Task) (bool, error)
 
 	// Consume runs handle on up to concurrency tasks at once, with no time
-	// limit, and rides out outages. When ctx ends it cancels the handlers'
+	// limit, and keeps trying through outages. When ctx ends it cancels the handlers'
 	// contexts, waits for them and returns nil.
 	Consume(ctx context.Context, concurrency int, handle TaskHandler) error
 

@@ -119,7 +119,7 @@ func (b *Backend) open(ctx context.Context, f Flags) (err error) {
 	if err := b.openDatabase(ctx, f.DatabaseURL); err != nil {
 		return err
 	}
-	if err := b.recognise(ctx, storeName); err != nil {
+	if err := b.matchInstallation(ctx, storeName); err != nil {
 		return err
 	}
 	if b.needs(Archive) || b.needs(Events) && f.EventsURL != "" { // what is too large for an item goes there

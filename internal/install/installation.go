@@ -32,15 +32,15 @@ var secrets = []secret{
 	{Writing, (*Backend).matchIntakeSecret},
 }
 
-// recognise refuses a process whose secrets or event store are not the
+// matchInstallation refuses a process whose secrets or event store are not the
 // installation's. Secrets are made only for a database that knows none.
-func (b *Backend) recognise(ctx context.Context, eventStore string) error {
+func (b *Backend) matchInstallation(ctx context.Context, eventStore string) error {
 	if b.options.Needs == 0 {
 		return nil
 	}
-	return b.DB.UpdateInstallation(ctx, func(in *postgres.Installation, founded bool) error {
-		err := b.matchSecrets(in, !founded)
-		if !founded && errors.Is(err, fs.ErrNotExist) {
+	return b.DB.UpdateInstallation(ctx, func(in *postgres.Installation, exists bool) error {
+		err := b.matchSecrets(in, !exists)
+		if !exists && errors.Is(err, fs.ErrNotExist) {
 			if err = b.Keys.Create(); err == nil {
 				err = b.matchSecrets(in, true)
 			}
@@ -79,7 +79,7 @@ func (b *Backend) Vouch(ctx context.Context) error {
 	return b.DB.UpdateInstallation(ctx, func(in *postgres.Installation, _ bool) error { return b.matchKeyFile(in) })
 }
 
-func foreign(what, flag string) error {
+func wrongSecret(what, flag string) error {
 	return audit.Errorf(audit.Conflict, "wrong_secret", "the %s does not match the one that this database was set up with", what).
 		WithHint("use the installation's own data folder with --data, or its file with --%s", flag)
 }
@@ -90,7 +90,7 @@ func (b *Backend) matchKeyFile(in *postgres.Installation) error {
 		return err
 	}
 	if len(in.LedgerKey) > 0 && !file.Trusts(ledger.LedgerKey, in.LedgerKey) {
-		return foreign("key file", "key-file")
+		return wrongSecret("key file", "key-file")
 	}
 	adopt := len(in.LedgerKey) == 0
 	for _, k := range file {
@@ -120,7 +120,7 @@ func (b *Backend) matchPackageKey(in *postgres.Installation) error {
 		in.PackageKeys = [][]byte{public}
 	}
 	if !contains(in.PackageKeys, public) {
-		return foreign("package key", "signing-key")
+		return wrongSecret("package key", "signing-key")
 	}
 	return nil
 }
@@ -135,7 +135,7 @@ func (b *Backend) matchLedgerKey(*postgres.Installation) error {
 		return fmt.Errorf("check the ledger key: %w", err)
 	}
 	if public, err := ledger.PublicKey(key); err != nil || !file.Trusts(ledger.LedgerKey, public) {
-		return foreign("ledger key", "ledger-key")
+		return wrongSecret("ledger key", "ledger-key")
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func (b *Backend) matchKeyring(in *postgres.Installation) error {
 		return err
 	}
 	if len(in.KeyringCheck) > 0 && !hmac.Equal(in.KeyringCheck, keyring.Check()) {
-		return foreign("keyring", "keyring")
+		return wrongSecret("keyring", "keyring")
 	}
 	in.KeyringCheck = keyring.Check()
 	return nil
@@ -166,7 +166,7 @@ func (b *Backend) matchIntakeSecret(in *postgres.Installation) error {
 		checks[i] = mac.Sum(nil)
 	}
 	if len(in.IntakeCheck) > 0 && !contains(checks, in.IntakeCheck) {
-		return foreign("intake secret", "intake-secret")
+		return wrongSecret("intake secret", "intake-secret")
 	}
 	in.IntakeCheck = checks[0]
 	return nil

@@ -61,7 +61,7 @@ func (m *Maintenance) Run(ctx context.Context) error {
 }
 
 // Pass makes a pass now, or as soon as the one under way has ended. A step that
-// fails is named in the report, and is no error.
+// fails is named in the report, and does not make Pass fail.
 func (m *Maintenance) Pass(ctx context.Context, by audit.Caller) (audit.MaintenanceReport, error) {
 	for {
 		report, ran, err := m.tryPass(ctx, by, true)

@@ -64,23 +64,23 @@ func (p *pass) closeDue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sound := map[string]error{}
+	sealingErr := map[string]error{}
 	for _, d := range due {
-		if _, asked := sound[d.Tenant]; !asked {
-			sound[d.Tenant] = p.checkSealing(ctx, d.Tenant)
+		if _, asked := sealingErr[d.Tenant]; !asked {
+			sealingErr[d.Tenant] = p.checkSealing(ctx, d.Tenant)
 		}
-		if sound[d.Tenant] != nil {
+		if sealingErr[d.Tenant] != nil {
 			continue
 		}
 		if _, err := p.Retention.CloseDay(ctx, p.by, d.Tenant, d.Day); err != nil {
 			return err
 		}
 	}
-	return errors.Join(slices.Collect(maps.Values(sound))...)
+	return errors.Join(slices.Collect(maps.Values(sealingErr))...)
 }
 
-// checkSealing has a sealer look at the ledger before a day is closed for
-// good. A restored database may have lost the hold on that day.
+// checkSealing has a sealer check the ledger before a day is closed, which cannot
+// be undone. A database restored from a backup may have lost the hold on that day.
 func (p *pass) checkSealing(ctx context.Context, tenant string) error {
 	asked, err := p.Ledgers.AskForSeal(ctx, tenant)
 	if err != nil {
@@ -101,28 +101,28 @@ func (p *pass) deleteTombstoned(ctx context.Context) error {
 		if err != nil {
 			return errors.Join(append(errs, err)...)
 		}
-		waiting := ""
+		untombstoned := ""
 		for _, d := range days {
 			if !d.Tombstoned {
-				waiting = d.Tenant
+				untombstoned = d.Tenant
 			} else if !tried[d.PurgedDay] && ctx.Err() == nil {
 				tried[d.PurgedDay] = true
 				errs = append(errs, p.deleteDay(ctx, d.PurgedDay))
 				deadline = time.Now().Add(tombstoneWait)
 			}
 		}
-		if waiting == "" {
+		if untombstoned == "" {
 			return errors.Join(append(errs, ctx.Err())...)
 		}
 		if time.Now().After(deadline) {
 			return errors.Join(append(errs, audit.Errorf(audit.Unavailable, "no_tombstone",
-				"no sealer has signed the tombstones of %s; check that one runs and is not halted", waiting))...)
+				"no sealer has signed the tombstones of %s; check that one runs and is not halted", untombstoned))...)
 		}
 		_ = retry.Sleep(ctx, 20*time.Millisecond) // the next read reports that ctx has ended
 	}
 }
 
-// deleteDay rests between batches for as long as each took, so that it leaves
+// deleteDay pauses between chunks for as long as each took, so that it leaves
 // the store at least half its time.
 func (p *pass) deleteDay(ctx context.Context, d audit.PurgedDay) error {
 	for {

@@ -55,7 +55,7 @@ func sweep[T any](ctx context.Context, p *pass, list func(context.Context, strin
 		}
 		if err == nil {
 			*count++
-		} else if failure == nil && !owner.Preserved { // else it is locked until its date
+		} else if failure == nil && !owner.Preserved { // a locked object is expected to refuse
 			failure = err
 		}
 	}

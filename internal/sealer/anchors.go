@@ -51,8 +51,8 @@ func (s *Sealer) anchorHead(ctx context.Context, head ledger.Head) error {
 	return s.Sealing.MarkAnchored(ctx, head)
 }
 
-// keepAnchors runs beside the rounds, so that a slow timestamp authority delays no seal.
-func (s *Sealer) keepAnchors(ctx context.Context) {
+// tendAnchors runs beside the rounds, so that a slow timestamp authority delays no seal.
+func (s *Sealer) tendAnchors(ctx context.Context) {
 	tick := time.NewTicker(min(s.Interval, time.Minute))
 	defer tick.Stop()
 	for {
@@ -67,7 +67,7 @@ func (s *Sealer) keepAnchors(ctx context.Context) {
 	}
 }
 
-// Keep stores one head an hour for good, and prunes the other anchors.
+// Keep stores one head an hour permanently, and prunes the recent anchors.
 func (s *Sealer) Keep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
 	defer cancel()
@@ -79,10 +79,10 @@ func (s *Sealer) Keep(ctx context.Context) error {
 	for _, tenant := range unpruned {
 		errs = append(errs, s.anchors.Prune(ctx, tenant))
 	}
-	return errors.Join(append(errs, s.keepHourly(ctx))...)
+	return errors.Join(append(errs, s.writeHourly(ctx))...)
 }
 
-func (s *Sealer) keepHourly(ctx context.Context) error {
+func (s *Sealer) writeHourly(ctx context.Context) error {
 	keys, err := s.Keys.KeyFile()
 	if err != nil {
 		return err

@@ -20,14 +20,14 @@ const maxRoundLeaves = 200_000
 // maxClockSkew is how far the database's clock may be from the sealer's.
 const maxClockSkew = 5 * time.Minute
 
-// halt is a reason to sign nothing more for a tenant. Every round looks at it afresh.
-type halt struct{ error }
+// haltError is a reason to sign nothing more for a tenant. Every round checks it again, so sealing resumes once the cause is gone.
+type haltError struct{ error }
 
-func damaged(err error) halt {
-	return halt{fmt.Errorf("the ledger in the database is damaged: %w; restore the database from a backup", err)}
+func damaged(err error) haltError {
+	return haltError{fmt.Errorf("the ledger in the database is damaged: %w; restore the database from a backup", err)}
 }
 
-// seal runs one round for a tenant, and reports whether it took all its work.
+// seal runs one round for a tenant, and reports whether no work is left.
 func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error) {
 	keys, err := s.Keys.KeyFile()
 	if err != nil {
@@ -41,7 +41,7 @@ func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error)
 	if err != nil {
 		return false, err
 	}
-	next, err := successor(tenant, l, newest, keys)
+	next, err := nextHead(tenant, l, newest, keys)
 	acknowledged := next.Rollbacks > l.Head.Rollbacks
 	if err == nil && !acknowledged && l.Sequence > 0 && (!l.Anchored || !stored || newest.Sequence < l.Sequence) {
 		err = s.anchorHead(ctx, l.Head)
@@ -49,7 +49,7 @@ func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error)
 	if err == nil {
 		done, err = s.extend(ctx, l, next, acknowledged)
 	}
-	if reason, ok := errors.AsType[halt](err); ok {
+	if reason, ok := errors.AsType[haltError](err); ok {
 		s.Log.Error("SEALING IS HALTED: nothing is signed or exported for this tenant", "tenant", tenant, "reason", reason.Error())
 		return true, s.Sealing.SetHalted(ctx, tenant, l.Sequence, reason.Error())
 	}
@@ -59,8 +59,9 @@ func (s *Sealer) seal(ctx context.Context, tenant string) (done bool, err error)
 	return done, err
 }
 
-// successor returns the place of the next head, or why there may be none.
-func successor(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledger.KeyFile) (ledger.Head, error) {
+// nextHead returns the next head's sequence and link to the last, or a haltError
+// if the ledger is damaged or has been rolled back without consent.
+func nextHead(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledger.KeyFile) (ledger.Head, error) {
 	if err := anchor.CheckState(tenant, l.State, keys); err != nil {
 		return ledger.Head{}, damaged(err)
 	}
@@ -73,14 +74,14 @@ func successor(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledge
 	}
 	if err := anchor.CheckAgainstAnchor(tenant, l.Head, newest, keys); err != nil {
 		if !anchor.ValidConsent(l.Rollback, tenant, l.Head, *newest, keys) {
-			return ledger.Head{}, halt{fmt.Errorf("%w; if that was intended, run `exhibit ledger acknowledge --tenant %s`", err, tenant)}
+			return ledger.Head{}, haltError{fmt.Errorf("%w; if that was intended, run `exhibit ledger acknowledge --tenant %s`", err, tenant)}
 		}
 		next.Sequence, next.Rollbacks = max(l.Sequence, newest.Sequence)+1, max(l.Head.Rollbacks, newest.Rollbacks)+1
 	}
 	return next, nil
 }
 
-// extend signs next over the ledger and whatever is pending, if there is cause to.
+// extend signs next over the ledger and whatever is pending, unless nothing is new and nobody waits.
 func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head, acknowledged bool) (done bool, err error) {
 	tenant := next.Tenant
 	// In this order: a batch that committed before the clock was read, or
@@ -108,7 +109,7 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 	if all {
 		seal.DrainedAt, seal.Tombstoned = drainedAt, closed
 	}
-	days, err := s.fill(ctx, &seal, l.Days, batches, next)
+	days, err := s.addDays(ctx, &seal, l.Days, batches, next)
 	if err != nil {
 		return false, err
 	}
@@ -136,13 +137,13 @@ func (s *Sealer) extend(ctx context.Context, l postgres.Ledger, next ledger.Head
 	return all, s.anchorHead(ctx, seal.Head)
 }
 
-// signingTime reads the database's clock, and holds it against the sealer's. A
-// head dated ahead would vouch for the absence of events that are yet to come.
+// signingTime reads the database's clock, and compares it with the sealer's. A head
+// dated in the future would claim completeness for a time whose events are yet to come.
 func (s *Sealer) signingTime(ctx context.Context) (audit.Micros, error) {
 	earliest := audit.MicrosOf(time.Now().Add(-maxClockSkew))
 	at, err := s.Sealing.Now(ctx)
 	if err == nil && (at < earliest || at > audit.MicrosOf(time.Now().Add(maxClockSkew))) {
-		return 0, halt{fmt.Errorf("the clocks of the database and the sealer differ by more than %.0f minutes; set both right", maxClockSkew.Minutes())}
+		return 0, haltError{fmt.Errorf("the clocks of the database and the sealer differ by more than %.0f minutes; set both right", maxClockSkew.Minutes())}
 	}
 	return at, err
 }
@@ -155,8 +156,8 @@ func (s *Sealer) resume(ctx context.Context, l postgres.Ledger, tenant string) e
 	return s.Sealing.SetHalted(ctx, tenant, l.Sequence, "")
 }
 
-// fill adds the batches and the tombstones to seal, and returns all day records after them.
-func (s *Sealer) fill(ctx context.Context, seal *postgres.Seal, before []ledger.Day, batches []postgres.Batch, next ledger.Head) ([]ledger.Day, error) {
+// addDays adds the batches and the tombstones to seal, and returns all day records after them.
+func (s *Sealer) addDays(ctx context.Context, seal *postgres.Seal, before []ledger.Day, batches []postgres.Batch, next ledger.Head) ([]ledger.Day, error) {
 	secrets, err := s.Keys.IntakeSecrets()
 	if err != nil {
 		return nil, err
@@ -176,13 +177,13 @@ func (s *Sealer) fill(ctx context.Context, seal *postgres.Seal, before []ledger.
 	}
 	changed := map[audit.Day]ledger.Day{}
 	for day, batches := range pending {
-		g := growth{source: s.Ledgers, tenant: next.Tenant, record: records[day], sealedAt: next.AsOf, seal: seal}
-		g.record.Day = day
-		if err := g.add(ctx, batches); err != nil {
+		builder := dayBuilder{source: s.Ledgers, tenant: next.Tenant, record: records[day], sealedAt: next.AsOf, seal: seal}
+		builder.record.Day = day
+		if err := builder.add(ctx, batches); err != nil {
 			return nil, err
 		}
-		if g.record.Segments > records[day].Segments {
-			records[day], changed[day] = g.record, g.record
+		if builder.record.Segments > records[day].Segments {
+			records[day], changed[day] = builder.record, builder.record
 		}
 	}
 	for _, day := range seal.Tombstoned {

@@ -38,7 +38,7 @@ type Config struct {
 	Keys    Keys
 	// Interval is how long events wait for a seal that nobody has asked for.
 	Interval time.Duration
-	// RoundTime frees a sealer from a connection that has gone silent.
+	// RoundTime limits one tenant's round, so that a silent connection cannot block the sealer.
 	RoundTime time.Duration
 	// Stamp, if set, timestamps the hourly anchors.
 	Stamp func(ctx context.Context, data []byte) ([]byte, error)
@@ -78,7 +78,7 @@ func New(c Config) *Sealer {
 func (s *Sealer) Run(ctx context.Context) error {
 	var keeping sync.WaitGroup
 	defer keeping.Wait()
-	keeping.Go(func() { s.keepAnchors(ctx) })
+	keeping.Go(func() { s.tendAnchors(ctx) })
 
 	wake := s.Sealing.Listen(ctx)
 	poll := time.NewTicker(min(time.Second, s.Interval))
@@ -106,7 +106,7 @@ func (s *Sealer) Run(ctx context.Context) error {
 	}
 }
 
-// Step runs one round for each tenant whose head is awaited and, if routine is
+// Step runs one round for each tenant for whose head someone waits and, if routine is
 // true, for every other that has work. It reports whether work is left. One
 // tenant's failure does not hold up the others.
 func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) {
@@ -140,7 +140,7 @@ func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) 
 
 // due lists the tenants for a step. At the start, and after a rotation of the
 // intake secret, that is all of them: a restored database is noticed at once,
-// and batches made with a secret that this sealer lacked are judged again.
+// and batches made with a secret that this sealer lacked are checked again.
 func (s *Sealer) due(ctx context.Context, routine bool) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
 	defer cancel()

@@ -16,7 +16,7 @@ import (
 	"exhibit/internal/web/console"
 )
 
-// Role is one of the jobs that a process can do.
+// Role is a server role: one of the jobs that a process can do.
 type Role string
 
 // The roles.
@@ -148,7 +148,7 @@ func (n *Network) UnmarshalText(text []byte) error {
 		prefix, err = addr.Prefix(addr.BitLen())
 	}
 	if err != nil {
-		return fmt.Errorf("%q is no address or range such as 10.0.0.0/8", text)
+		return fmt.Errorf("%q is not an address or a range such as 10.0.0.0/8", text)
 	}
 	*n = Network(prefix)
 	return nil
@@ -161,7 +161,7 @@ type ByteRate int64
 func (r *ByteRate) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(strings.TrimSuffix(string(text), "/s"))
 	if err != nil || n > math.MaxInt64 {
-		return fmt.Errorf("%q is no rate such as 10MB or 512KiB", text)
+		return fmt.Errorf("%q is not a rate such as 10MB or 512KiB", text)
 	}
 	*r = ByteRate(n)
 	return nil

@@ -50,7 +50,7 @@ func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	if !answer.Ready {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
-	_ = json.NewEncoder(w).Encode(answer) // the asker has gone
+	_ = json.NewEncoder(w).Encode(answer) // fails only if the client has gone
 }
 
 // statusCollector reports the installation's state from the database, so every

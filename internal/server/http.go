@@ -96,7 +96,7 @@ func (s *Server) serve(ctx context.Context, handler http.Handler) error {
 
 // SignInLink returns a link that signs in to the console once, as the operator
 // in the data folder's token file. It is empty outside local mode, where the
-// output of a server is seldom its operator's alone.
+// output of a server often goes to logs that others can read.
 func (s *Server) SignInLink(ctx context.Context) string {
 	if s.flags.Storage.DatabaseURL != "" {
 		return ""

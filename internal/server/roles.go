@@ -105,7 +105,7 @@ func (s *Server) newService() *service.Service {
 	})
 }
 
-// followRotations vouches for each package key that joins the key file.
+// followRotations tells the database of each package key that joins the key file.
 func (s *Server) followRotations(ctx context.Context) error {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()

@@ -41,27 +41,27 @@ func Authorize(by audit.Caller, tenant string, role audit.Role) error {
 // AuthorizeOperator refuses every caller but an operator.
 func AuthorizeOperator(by audit.Caller) error { return Authorize(by, by.Tenant, audit.Operator) }
 
-// open authorises the caller and returns the tenant.
-func (s *Service) open(ctx context.Context, by audit.Caller, tenant string, role audit.Role) (audit.Tenant, error) {
+// authorizedTenant authorises the caller and returns the tenant.
+func (s *Service) authorizedTenant(ctx context.Context, by audit.Caller, tenant string, role audit.Role) (audit.Tenant, error) {
 	if err := Authorize(by, tenant, role); err != nil {
 		return audit.Tenant{}, err
 	}
 	return s.DB.Tenants.Get(ctx, tenant)
 }
 
-// memo remembers successful lookups for a second.
-type memo[T any] struct {
+// shortCache remembers successful lookups for a second.
+type shortCache[T any] struct {
 	mu     sync.Mutex
 	values map[string]T
 	since  time.Time
 }
 
-func (m *memo[T]) get(key string, load func() (T, error)) (T, error) {
+func (m *shortCache[T]) get(key string, load func() (T, error)) (T, error) {
 	m.mu.Lock()
 	if time.Since(m.since) > time.Second {
 		m.values, m.since = map[string]T{}, time.Now()
 	}
-	// What is loaded goes into the map of this moment, which forget abandons.
+	// A value is stored in the map from before its load, so one that forget has made stale is dropped with that map.
 	values := m.values
 	v, ok := values[key]
 	m.mu.Unlock()
@@ -77,7 +77,7 @@ func (m *memo[T]) get(key string, load func() (T, error)) (T, error) {
 	return v, err
 }
 
-func (m *memo[T]) forget() {
+func (m *shortCache[T]) forget() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.since = time.Time{}

@@ -12,7 +12,7 @@ import (
 	"exhibit/internal/wire"
 )
 
-// Download is a package on its way out. The trail has it already.
+// Download is a package that is ready to be sent. The trail has recorded it already.
 type Download struct {
 	audit.Download
 	Export wire.Export

@@ -14,7 +14,7 @@ import (
 	"exhibit/internal/wire"
 )
 
-// maxPreserveYears guards against a slip of the pen: a lock cannot be lifted.
+// maxPreserveYears guards against a mistyped year: a lock cannot be lifted.
 const maxPreserveYears = 30
 
 // PreviewExport resolves and checks a request, which needs no reason yet, and
@@ -47,7 +47,7 @@ func (s *Service) RequestExport(ctx context.Context, by audit.Caller, tenant str
 	if request.ExportSpec, err = s.resolve(ctx, by, tenant, r); err != nil {
 		return wire.Export{}, err
 	}
-	if request.Reason, err = required("reason", r.Reason, audit.MaxFieldBytes); err != nil {
+	if request.Reason, err = requiredText("reason", r.Reason, audit.MaxFieldBytes); err != nil {
 		return wire.Export{}, err
 	}
 	if request.Hash, err = s.hashRequest(tenant, r); err != nil {
@@ -73,7 +73,7 @@ func (s *Service) hashRequest(tenant string, r wire.ExportRequest) ([]byte, erro
 
 // resolve authorises the caller, and turns all of r but its reason into what is to be exported.
 func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r wire.ExportRequest) (x audit.ExportSpec, err error) {
-	if err := s.openExports(ctx, by, tenant); err != nil {
+	if err := s.authorizeRequest(ctx, by, tenant); err != nil {
 		return x, err
 	}
 	x.Tenant, x.TZ = tenant, cmp.Or(r.TZ, "UTC")
@@ -119,7 +119,7 @@ func (s *Service) preserveUntil(ctx context.Context, r wire.ExportRequest) (audi
 		return 0, audit.Errorf(audit.Invalid, "object_lock_unavailable", "preserve_until needs a bucket with S3 Object Lock, and this archive has none").
 			WithHint("leave it out, or have an operator use a new bucket with object_lock=true in --archive-url")
 	}
-	// The archive's locks go by the second.
+	// The archive's locks count whole seconds, so round up.
 	return max(audit.MicrosOf(until.UTC().Add(time.Second-time.Microsecond).Truncate(time.Second)), 1), nil
 }
 
@@ -129,9 +129,9 @@ func archiveDown() *audit.Error {
 	return e
 }
 
-// openExports authorises what the switch for exports covers.
-func (s *Service) openExports(ctx context.Context, by audit.Caller, tenant string) error {
-	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil || !s.Off.Exports {
+// authorizeRequest authorises a request or a retry, which --disable-exports turns off.
+func (s *Service) authorizeRequest(ctx context.Context, by audit.Caller, tenant string) error {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil || !s.Off.Exports {
 		return err
 	}
 	return switchedOff("exports", "disable-exports")

@@ -43,7 +43,7 @@ func authorizeExport(by audit.Caller, tenant, id string) error {
 
 // Exports lists the tenant's exports, newest first; an empty status lists all.
 func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, status audit.ExportStatus, p wire.Paging) (wire.Page[wire.Export], error) {
-	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return wire.Page[wire.Export]{}, err
 	}
 	if !slices.Contains([]audit.ExportStatus{"", audit.ExportQueued, audit.ExportProcessing, audit.ExportReady,
@@ -73,7 +73,7 @@ func (s *Service) RetryExport(ctx context.Context, by audit.Caller, tenant, id s
 	defer func() {
 		s.recordRefusal(ctx, audit.Entry{By: by, Action: "export.retry", Target: id, Tenant: tenant}, err)
 	}()
-	if err := s.openExports(ctx, by, tenant); err != nil {
+	if err := s.authorizeRequest(ctx, by, tenant); err != nil {
 		return wire.Export{}, err
 	}
 	if err := checkID("export", id); err != nil {

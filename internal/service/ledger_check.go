@@ -14,14 +14,14 @@ import (
 	"exhibit/internal/ledger/check"
 )
 
-// maxChecks bounds the checks at once. Each holds connections for as long as it
-// runs, of which the sealer and the workers must not run short.
+// maxChecks bounds the checks that run at once. Each holds database connections
+// throughout, and the sealer and the workers must not run out of them.
 const maxChecks = 4
 
 // CheckLedger goes over a tenant's stored events in a range, whose bounds may
 // be missing, and names what differs from the ledger and from its anchors.
 func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from, to, tz string) (check.Report, error) {
-	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return check.Report{}, err
 	}
 	r, err := audit.ParseRange(from, to, tz)
@@ -35,17 +35,17 @@ func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from
 		return check.Report{}, busy.WithHint("try again when one has ended")
 	}
 	for {
-		report, state, err := s.check(ctx, tenant, r)
+		report, state, err := s.checkOnce(ctx, tenant, r)
 		if err != nil {
 			return report, err
 		}
-		// Rows that retention took during the check look removed, so check again.
+		// Rows that retention purged during the check look removed, so check again.
 		if !report.OK {
 			after, err := s.DB.Ledgers.Get(ctx, tenant)
 			if err != nil {
 				return report, err
 			}
-			if tombstones(after.State) > tombstones(state) {
+			if countTombstones(after.State) > countTombstones(state) {
 				continue
 			}
 		}
@@ -59,7 +59,7 @@ func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from
 	}
 }
 
-func tombstones(state ledger.State) (n int) {
+func countTombstones(state ledger.State) (n int) {
 	for _, d := range state.Days {
 		if d.PurgedAt != 0 {
 			n++
@@ -68,36 +68,36 @@ func tombstones(state ledger.State) (n int) {
 	return n
 }
 
-func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (check.Report, ledger.State, error) {
-	st, err := s.standing(ctx, tenant)
+func (s *Service) checkOnce(ctx context.Context, tenant string, r audit.Range) (check.Report, ledger.State, error) {
+	l, err := s.readLedger(ctx, tenant)
 	if err != nil {
-		return check.Report{}, st.State, err
+		return check.Report{}, l.State, err
 	}
 	events, err := s.Events.Snapshot(ctx, tenant)
 	if err != nil {
-		return check.Report{}, st.State, err
+		return check.Report{}, l.State, err
 	}
 	defer events.Close()
 
-	if err := anchor.CheckState(tenant, st.State, st.keys); err != nil {
+	if err := anchor.CheckState(tenant, l.State, l.keys); err != nil {
 		report := check.Report{Tenant: tenant}
-		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: "the ledger is damaged, so no row can be judged: " + err.Error()})
-		return report, st.State, nil
+		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: "the ledger is damaged, so no row can be checked: " + err.Error()})
+		return report, l.State, nil
 	}
-	state := st.State
+	state := l.State
 	if state.Head.Sequence == 0 {
-		if state, err = emptyState(tenant); err != nil {
-			return check.Report{}, st.State, err
+		if state, err = stateWithoutHead(tenant); err != nil {
+			return check.Report{}, l.State, err
 		}
 	}
 	report, err := check.Run(ctx, check.Spec{
 		State: state, Ledger: s.DB.Ledgers, Events: events, Range: r,
-		LeavesAfterHead: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.laterLeaves(ctx, state, day) },
+		LeavesAfterHead: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.leavesAfter(ctx, state, day) },
 	})
 	if err != nil {
-		return report, st.State, err
+		return report, l.State, err
 	}
-	if err := anchor.CheckAgainstAnchor(tenant, st.Head, st.anchor, st.keys); err != nil {
+	if err := anchor.CheckAgainstAnchor(tenant, l.Head, l.anchor, l.keys); err != nil {
 		report.Add(check.Finding{Kind: check.LedgerDamaged, Message: err.Error()})
 	}
 	refused, err := s.Events.Refused(ctx, tenant, r, check.MaxFindings)
@@ -105,12 +105,12 @@ func (s *Service) check(ctx context.Context, tenant string, r audit.Range) (chec
 		report.Add(check.Finding{Kind: check.LedgerDamaged, Day: &b.Day,
 			Message: fmt.Sprintf("the sealer refused a batch of %s, received %s: %.80q", b.Day, b.ReceivedAt, b.Reason)})
 	}
-	return report, st.State, err
+	return report, l.State, err
 }
 
-// laterLeaves returns the authentic leaves of a day that came after state. It
+// leavesAfter returns the authentic leaves of a day that came after state. It
 // reads the unsealed ones first, so that one which is sealed meanwhile is not missed.
-func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit.Day) (leaves []ledger.Leaf, err error) {
+func (s *Service) leavesAfter(ctx context.Context, state ledger.State, day audit.Day) (leaves []ledger.Leaf, err error) {
 	tenant := state.Head.Tenant
 	if leaves, err = s.Events.Unsealed(ctx, tenant, day); err != nil {
 		return nil, err
@@ -130,9 +130,9 @@ func (s *Service) laterLeaves(ctx context.Context, state ledger.State, day audit
 	return append(leaves, since...), err
 }
 
-// emptyState stands in for the ledger of a tenant that has no head yet. It
-// vouches for nothing, so any key may sign it.
-func emptyState(tenant string) (ledger.State, error) {
+// stateWithoutHead stands in for the ledger of a tenant that has no head yet. It
+// claims nothing, so any key may sign it.
+func stateWithoutHead(tenant string) (ledger.State, error) {
 	head := ledger.Head{Tenant: tenant, Root: ledger.NewTree(0).Root()}
 	head, err := head.Sign(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	return ledger.State{Head: head}, err

@@ -35,7 +35,7 @@ func (s *Service) RunMaintenance(ctx context.Context, by audit.Caller, dryRun bo
 	return s.Maintenance.Pass(ctx, by)
 }
 
-func (s *Service) openOutbox(by audit.Caller) error {
+func (s *Service) authorizeOutbox(by audit.Caller) error {
 	if err := AuthorizeOperator(by); err != nil || !s.Off.Outbox {
 		return err
 	}
@@ -44,7 +44,7 @@ func (s *Service) openOutbox(by audit.Caller) error {
 
 // Outbox lists outbox events, newest first; an empty status lists all.
 func (s *Service) Outbox(ctx context.Context, by audit.Caller, status audit.OutboxStatus, p wire.Paging) (wire.Page[audit.OutboxEvent], error) {
-	if err := s.openOutbox(by); err != nil {
+	if err := s.authorizeOutbox(by); err != nil {
 		return wire.Page[audit.OutboxEvent]{}, err
 	}
 	if !slices.Contains([]audit.OutboxStatus{"", audit.OutboxPending, audit.OutboxProcessing, audit.OutboxDelivered, audit.OutboxDead}, status) {
@@ -56,7 +56,7 @@ func (s *Service) Outbox(ctx context.Context, by audit.Caller, status audit.Outb
 
 // OutboxEvent returns one outbox event.
 func (s *Service) OutboxEvent(ctx context.Context, by audit.Caller, id string) (audit.OutboxEvent, error) {
-	if err := s.openOutbox(by); err != nil {
+	if err := s.authorizeOutbox(by); err != nil {
 		return audit.OutboxEvent{}, err
 	}
 	if err := checkID("outbox event", id); err != nil {
@@ -72,7 +72,7 @@ func (s *Service) Requeue(ctx context.Context, by audit.Caller, id, reason strin
 	if err != nil {
 		return o, err
 	}
-	if reason, err = required("reason", reason, audit.MaxFieldBytes); err != nil {
+	if reason, err = requiredText("reason", reason, audit.MaxFieldBytes); err != nil {
 		return o, err
 	}
 	if o, err = s.DB.Outbox.Requeue(ctx, id); err != nil {

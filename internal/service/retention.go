@@ -11,7 +11,7 @@ import (
 // Retention says what the tenant's retention does now or, if days is not nil,
 // what a retention of that many days would do.
 func (s *Service) Retention(ctx context.Context, by audit.Caller, tenant string, days *int) (audit.Retention, error) {
-	t, err := s.open(ctx, by, tenant, audit.Admin)
+	t, err := s.authorizedTenant(ctx, by, tenant, audit.Admin)
 	if err != nil {
 		return audit.Retention{}, err
 	}
@@ -26,7 +26,7 @@ func (s *Service) Retention(ctx context.Context, by audit.Caller, tenant string,
 
 // PlaceHold keeps a range from retention until the hold is released.
 func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string, h wire.HoldRequest) (audit.Hold, error) {
-	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return audit.Hold{}, err
 	}
 	if h.From == "" {
@@ -36,7 +36,7 @@ func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string,
 	if err != nil {
 		return audit.Hold{}, err
 	}
-	reason, err := required("reason", h.Reason, audit.MaxFieldBytes)
+	reason, err := requiredText("reason", h.Reason, audit.MaxFieldBytes)
 	if err != nil {
 		return audit.Hold{}, err
 	}
@@ -45,7 +45,7 @@ func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string,
 
 // Holds lists the tenant's holds, newest first, and the released ones if asked.
 func (s *Service) Holds(ctx context.Context, by audit.Caller, tenant string, released bool, p wire.Paging) (wire.Page[audit.Hold], error) {
-	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return wire.Page[audit.Hold]{}, err
 	}
 	return listByID(p, func(h audit.Hold) string { return h.ID },
@@ -54,7 +54,7 @@ func (s *Service) Holds(ctx context.Context, by audit.Caller, tenant string, rel
 
 // ReleaseHold ends a hold.
 func (s *Service) ReleaseHold(ctx context.Context, by audit.Caller, tenant, id string) error {
-	if _, err := s.open(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return err
 	}
 	if err := checkID("hold", id); err != nil {

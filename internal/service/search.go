@@ -19,7 +19,7 @@ func (s *Service) resolveFilter(tenant string, f audit.FilterInput) (audit.Filte
 // Search returns a page of events in order of time and then of arrival.
 func (s *Service) Search(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (wire.Page[wire.Event], error) {
 	page := wire.Page[wire.Event]{Items: []wire.Event{}}
-	t, err := s.open(ctx, by, tenant, audit.Reader)
+	t, err := s.authorizedTenant(ctx, by, tenant, audit.Reader)
 	if err != nil {
 		return page, err
 	}
@@ -58,7 +58,7 @@ func showEvent(e audit.Event) wire.Event {
 
 // Event returns the event with this key. Its details need what they need in a search.
 func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key audit.Key, details bool) (wire.Event, error) {
-	t, err := s.open(ctx, by, tenant, audit.Reader)
+	t, err := s.authorizedTenant(ctx, by, tenant, audit.Reader)
 	if err != nil {
 		return wire.Event{}, err
 	}
@@ -116,7 +116,7 @@ func (s *Service) discloseDetails(ctx context.Context, by audit.Caller, t audit.
 // Count returns how many events match the filter between each two neighbours of
 // cuts, which are at least two and rise.
 func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, filter audit.FilterInput, cuts []audit.Micros) ([]int64, error) {
-	if _, err := s.open(ctx, by, tenant, audit.Reader); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Reader); err != nil {
 		return nil, err
 	}
 	f, err := s.resolveFilter(tenant, filter)

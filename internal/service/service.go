@@ -61,8 +61,8 @@ type Switches struct {
 // else internal; Explain tells them apart.
 type Service struct {
 	Config
-	senders memo[audit.Caller]
-	tenants memo[audit.Tenant]
+	senders shortCache[audit.Caller]
+	tenants shortCache[audit.Tenant]
 	checks  atomic.Int32
 }
 
@@ -96,8 +96,8 @@ func invalid(format string, args ...any) *audit.Error {
 	return audit.Errorf(audit.Invalid, "invalid_request", format, args...)
 }
 
-// required returns a caller's text as it may be stored, or why it may not.
-func required(field, text string, maxBytes int) (string, error) {
+// requiredText masks a caller's text, and refuses it if it is blank or too long.
+func requiredText(field, text string, maxBytes int) (string, error) {
 	if len(text) > maxBytes {
 		return "", invalid("%s has %d bytes, and may have %d", field, len(text), maxBytes).WithHint("shorten it")
 	}
@@ -107,7 +107,7 @@ func required(field, text string, maxBytes int) (string, error) {
 	return redact.Text(text), nil
 }
 
-// checkID keeps what is no id, and so names nothing, from reaching a query.
+// checkID answers a malformed id as an unknown one, before it reaches a query.
 func checkID(noun, id string) error {
 	if uuid.Validate(id) != nil {
 		return audit.NoSuch(noun, id)

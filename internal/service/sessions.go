@@ -53,7 +53,7 @@ func (s *Service) SignInWithLink(ctx context.Context, in SignIn, code string) (s
 }
 
 // SignInWithIdentity returns the secret of a session for someone whom an
-// identity provider has vouched for. Without a grant there is no entry.
+// identity provider has vouched for. Someone without a grant is refused.
 func (s *Service) SignInWithIdentity(ctx context.Context, in SignIn, subject, name string, grants []audit.Grant) (string, error) {
 	session := audit.Session{CallerID: "oidc:" + redact.Text(subject), Name: redact.Text(name), Grants: grants}
 	return s.startSession(ctx, in, session, "oidc")

@@ -14,7 +14,7 @@ import (
 // Submit stores the events of a body, which is JSON in any form that intake
 // takes. It calls read only for a caller who may write.
 func (s *Service) Submit(ctx context.Context, by audit.Caller, tenant string, read func() ([]byte, error)) (audit.Receipt, error) {
-	t, err := s.openForWriting(ctx, by, tenant)
+	t, err := s.authorizeWriting(ctx, by, tenant)
 	if err != nil {
 		return audit.Receipt{}, err
 	}
@@ -25,7 +25,7 @@ func (s *Service) Submit(ctx context.Context, by audit.Caller, tenant string, re
 	return s.Intake.SubmitJSON(ctx, t, body)
 }
 
-func (s *Service) openForWriting(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
+func (s *Service) authorizeWriting(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
 	if err := Authorize(by, tenant, audit.Writer); err != nil {
 		return audit.Tenant{}, err
 	}
@@ -37,10 +37,10 @@ func (s *Service) openForWriting(ctx context.Context, by audit.Caller, tenant st
 
 // RecordImport puts the statement on the trail.
 func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant string, i wire.Import) (err error) {
-	if _, err := s.openForWriting(ctx, by, tenant); err != nil {
+	if _, err := s.authorizeWriting(ctx, by, tenant); err != nil {
 		return err
 	}
-	if i.Name, err = required("name", i.Name, audit.MaxFieldBytes); err != nil {
+	if i.Name, err = requiredText("name", i.Name, audit.MaxFieldBytes); err != nil {
 		return err
 	}
 	sum, err := hex.DecodeString(i.SHA256)

@@ -25,7 +25,7 @@ func (s *Service) Tenants(ctx context.Context, by audit.Caller) ([]audit.Tenant,
 
 // Tenant returns a tenant's settings to anyone who has a role in it.
 func (s *Service) Tenant(ctx context.Context, by audit.Caller, name string) (audit.Tenant, error) {
-	return s.open(ctx, by, name, by.Role)
+	return s.authorizedTenant(ctx, by, name, by.Role)
 }
 
 // SetTenant creates or changes a tenant.

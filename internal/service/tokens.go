@@ -26,7 +26,7 @@ func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r wire.Token
 
 func (s *Service) describeToken(ctx context.Context, r wire.TokenRequest) (t audit.Token, err error) {
 	t = audit.Token{Role: r.Role, Tenant: r.Tenant}
-	if t.Name, err = required("name", r.Name, 200); err != nil {
+	if t.Name, err = requiredText("name", r.Name, 200); err != nil {
 		return t, err
 	}
 	switch {

@@ -13,7 +13,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// admission is what intake has learnt under the locks of a batch's days.
+// admission is what intake reads under the locks of a batch's days.
 type admission struct {
 	tenant audit.Tenant
 	now    audit.Micros
@@ -76,8 +76,8 @@ func daysOf(events []audit.Event) []audit.Day {
 }
 
 // registerDay notes that the tenant has events on a day, and makes the day's
-// partition if there is none. It is made apart and then attached, which waits
-// for no reader or writer of events.
+// partition if there is none. It is created as a plain table and then attached,
+// which does not wait for readers or writers of events.
 func (s *conn) registerDay(ctx context.Context, tenant string, day audit.Day) error {
 	return wrap("make a partition", retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
 		exists, err := lockPartition(ctx, tx, day)

@@ -13,8 +13,8 @@ import (
 // insertArgs returns the arguments of insertColumns: one array per column,
 // already in the wire format, which spares pgx an allocation per value.
 func insertArgs(tenant string, received audit.Micros, events []*audit.Event) []any {
-	column := func(element uint32, add func(wireArray, *audit.Event) wireArray) wireArray {
-		a := newWireArray(element, len(events))
+	column := func(element uint32, add func(binaryArray, *audit.Event) binaryArray) binaryArray {
+		a := newBinaryArray(element, len(events))
 		for _, e := range events {
 			a = add(a, e)
 		}
@@ -22,33 +22,33 @@ func insertArgs(tenant string, received audit.Micros, events []*audit.Event) []a
 	}
 	args := []any{
 		tenant, received,
-		column(pgtype.TimestamptzOID, func(a wireArray, e *audit.Event) wireArray {
+		column(pgtype.TimestamptzOID, func(a binaryArray, e *audit.Event) binaryArray {
 			return binary.BigEndian.AppendUint64(a.sized(8), uint64(e.Time-epochMicros))
 		}),
-		column(pgtype.Int4OID, func(a wireArray, e *audit.Event) wireArray {
+		column(pgtype.Int4OID, func(a binaryArray, e *audit.Event) binaryArray {
 			return binary.BigEndian.AppendUint32(a.sized(4), e.Position)
 		}),
-		column(pgtype.ByteaOID, func(a wireArray, e *audit.Event) wireArray { return element(a, e.Commitment[:]) }),
-		column(pgtype.ByteaOID, func(a wireArray, e *audit.Event) wireArray { return element(a, e.Salt[:]) }),
-		column(pgtype.ByteaOID, func(a wireArray, e *audit.Event) wireArray {
+		column(pgtype.ByteaOID, func(a binaryArray, e *audit.Event) binaryArray { return element(a, e.Commitment[:]) }),
+		column(pgtype.ByteaOID, func(a binaryArray, e *audit.Event) binaryArray { return element(a, e.Salt[:]) }),
+		column(pgtype.ByteaOID, func(a binaryArray, e *audit.Event) binaryArray {
 			if e.Identity == nil {
 				return a.sized(-1)
 			}
 			return element(a, e.Identity)
 		}),
-		column(pgtype.TextOID, func(a wireArray, e *audit.Event) wireArray { return element(a, e.Details) }),
+		column(pgtype.TextOID, func(a binaryArray, e *audit.Event) binaryArray { return element(a, e.Details) }),
 	}
 	for i := range textNames {
-		args = append(args, column(pgtype.TextOID, func(a wireArray, e *audit.Event) wireArray { return element(a, *e.Texts()[i]) }))
+		args = append(args, column(pgtype.TextOID, func(a binaryArray, e *audit.Event) binaryArray { return element(a, *e.Texts()[i]) }))
 	}
 	return args
 }
 
-// wireArray is a one-dimensional array in Postgres's binary format.
-type wireArray []byte
+// binaryArray is a one-dimensional array in Postgres's binary format.
+type binaryArray []byte
 
-func newWireArray(element uint32, length int) wireArray {
-	a := make(wireArray, 0, 20+40*length)
+func newBinaryArray(element uint32, length int) binaryArray {
+	a := make(binaryArray, 0, 20+40*length)
 	for _, word := range [...]uint32{1, 1, element, uint32(length), 1} { // dimensions, may hold NULL, type, length, first index
 		a = binary.BigEndian.AppendUint32(a, word)
 	}
@@ -56,22 +56,22 @@ func newWireArray(element uint32, length int) wireArray {
 }
 
 // sized starts an element of n bytes; -1 is NULL.
-func (a wireArray) sized(n int) wireArray { return binary.BigEndian.AppendUint32(a, uint32(n)) }
+func (a binaryArray) sized(n int) binaryArray { return binary.BigEndian.AppendUint32(a, uint32(n)) }
 
-func element[T string | []byte](a wireArray, v T) wireArray { return append(a.sized(len(v)), v...) }
+func element[T string | []byte](a binaryArray, v T) binaryArray { return append(a.sized(len(v)), v...) }
 
-// wireArrayCodec lets an array codec pass a wireArray through.
-type wireArrayCodec struct{ pgtype.Codec }
+// binaryArrayCodec lets an array codec pass a binaryArray through.
+type binaryArrayCodec struct{ pgtype.Codec }
 
-func (c wireArrayCodec) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
-	if _, ok := value.(wireArray); ok && format == pgtype.BinaryFormatCode {
+func (c binaryArrayCodec) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
+	if _, ok := value.(binaryArray); ok && format == pgtype.BinaryFormatCode {
 		return c
 	}
 	return c.Codec.PlanEncode(m, oid, format, value)
 }
 
-func (wireArrayCodec) Encode(value any, buf []byte) ([]byte, error) {
-	return append(buf, value.(wireArray)...), nil
+func (binaryArrayCodec) Encode(value any, buf []byte) ([]byte, error) {
+	return append(buf, value.(binaryArray)...), nil
 }
 
 // selectColumns returns the columns that decodeEvent reads.

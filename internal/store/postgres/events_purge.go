@@ -8,10 +8,10 @@ import (
 	"exhibit/internal/audit"
 )
 
-const purgeBatch = 5_000
+const purgeChunk = 5_000
 
 // Purge implements store.EventStore. It drops the day's partition once no
-// tenant needs it, and otherwise deletes one batch of rows.
+// tenant needs it, and otherwise deletes one chunk of rows.
 func (s *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
 	err = retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
 		exists, err := lockPartition(ctx, tx, day)
@@ -28,8 +28,8 @@ func (s *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done 
 		deleted, err := tx.Exec(ctx, `
 			DELETE FROM `+table+` WHERE ctid = ANY (ARRAY (
 				SELECT ctid FROM `+table+` WHERE tenant = $1 ORDER BY time LIMIT $2))`,
-			pgx.QueryExecModeCacheDescribe, tenant, purgeBatch)
-		done = deleted.RowsAffected() < purgeBatch
+			pgx.QueryExecModeCacheDescribe, tenant, purgeChunk)
+		done = deleted.RowsAffected() < purgeChunk
 		return err
 	})
 	return done && err == nil, wrap("purge events", err)

@@ -93,9 +93,9 @@ func (s *Exports) Cancel(ctx context.Context, by audit.Caller, tenant, id string
 	return x, wrap("cancel export", err)
 }
 
-// deliver queues an export that tx has locked, and promises its next delivery.
+// scheduleDelivery queues an export that tx has locked, and adds an outbox event for its next delivery.
 // note, if not empty, says what became of the last attempt.
-func deliver(ctx context.Context, tx pgx.Tx, exportID string, delay time.Duration, note string) error {
+func scheduleDelivery(ctx context.Context, tx pgx.Tx, exportID string, delay time.Duration, note string) error {
 	if _, err := tx.Exec(ctx, `
 		WITH export AS (UPDATE exports SET status = 'queued', lease_token = NULL, finished_at = NULL WHERE id = $1),
 		job AS (
@@ -109,8 +109,8 @@ func deliver(ctx context.Context, tx pgx.Tx, exportID string, delay time.Duratio
 	return notify(ctx, tx, outboxChannel)
 }
 
-// fail ends an export that tx has locked.
-func fail(ctx context.Context, tx pgx.Tx, exportID, code, message string) error {
+// failExport ends an export that tx has locked.
+func failExport(ctx context.Context, tx pgx.Tx, exportID, code, message string) error {
 	_, err := tx.Exec(ctx, `
 		WITH export AS (
 			UPDATE exports SET status = 'failed', lease_token = NULL, finished_at = clock_timestamp() WHERE id = $1 RETURNING id, tenant),

@@ -20,32 +20,32 @@ const (
 		AND coalesce(expires_at, greatest(finished_at, (options ->> 'preserve_until')::timestamptz)) <= now() - $1::interval`
 	oldOutbox = `SELECT o.id FROM outbox` + outboxJoins + `WHERE NOT ` + outboxWanted + `
 		AND coalesce(o.delivered_at, o.dead_at) <= now() - $1::interval`
-	someOf = ` LIMIT 1000`
+	oneChunk = ` LIMIT 1000`
 )
 
 // outboxHistory is how long an outbox event that has ended is kept.
 const outboxHistory = 7 * 24 * time.Hour
 
 // ExpirePackages marks packages past their download life, and counts them.
-// Their objects are orphans from then on.
+// The sweep then removes their objects.
 func (s *Housekeeping) ExpirePackages(ctx context.Context) (int64, error) {
-	n, err := s.repeat(ctx, `UPDATE exports SET status = 'expired' WHERE id IN (`+expiredPackages+someOf+`)`)
+	n, err := s.execUntilDone(ctx, `UPDATE exports SET status = 'expired' WHERE id IN (`+expiredPackages+oneChunk+`)`)
 	return n, wrap("expire packages", err)
 }
 
 // Prune deletes old outbox events, and the exports and jobs that ended at
 // least keep ago. It counts outbox events and exports.
 func (s *Housekeeping) Prune(ctx context.Context, keep time.Duration) (int64, error) {
-	events, err := s.repeat(ctx, `DELETE FROM outbox WHERE id IN (`+oldOutbox+someOf+`)`, outboxHistory)
+	events, err := s.execUntilDone(ctx, `DELETE FROM outbox WHERE id IN (`+oldOutbox+oneChunk+`)`, outboxHistory)
 	if err != nil {
 		return events, wrap("prune the outbox", err)
 	}
-	exports, err := s.repeat(ctx, `DELETE FROM exports WHERE id IN (`+oldExports+someOf+` FOR UPDATE SKIP LOCKED)`, keep)
+	exports, err := s.execUntilDone(ctx, `DELETE FROM exports WHERE id IN (`+oldExports+oneChunk+` FOR UPDATE SKIP LOCKED)`, keep)
 	return events + exports, wrap("prune exports", err)
 }
 
-// repeat runs a statement until it changes no more rows, and counts them.
-func (s *Housekeeping) repeat(ctx context.Context, sql string, args ...any) (total int64, err error) {
+// execUntilDone runs a statement until it changes no more rows, and counts them.
+func (s *Housekeeping) execUntilDone(ctx context.Context, sql string, args ...any) (total int64, err error) {
 	for {
 		tag, err := s.pool.Exec(ctx, sql, args...)
 		if total += tag.RowsAffected(); err != nil || tag.RowsAffected() == 0 {
@@ -73,8 +73,8 @@ func (s *Housekeeping) Count(ctx context.Context, keep time.Duration, r *audit.M
 
 // Owner says which of an export's objects is not an orphan.
 type Owner struct {
-	// Token is that of the attempt which has been published or may yet be. It
-	// is empty if there is none, and no earlier attempt ever will be.
+	// Token is that of the attempt which has been published or still can be, or
+	// empty. No attempt that began before it can ever be published.
 	Token string
 	// Preserved reports whether the archive may still refuse to delete the
 	// export's objects.

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Installation holds what recognises an installation's secrets and event
+// Installation holds what identifies an installation's secrets and event
 // store. It holds no secret.
 type Installation struct {
 	EventStore string
@@ -19,9 +19,9 @@ type Installation struct {
 	IntakeCheck  []byte
 }
 
-// UpdateInstallation lets one process at a time found, check or amend the
-// installation. In a new database, update is called with founded false.
-func (s *DB) UpdateInstallation(ctx context.Context, update func(in *Installation, founded bool) error) error {
+// UpdateInstallation lets one process at a time create, check or change the
+// installation. In a new database, update is called with exists false.
+func (s *DB) UpdateInstallation(ctx context.Context, update func(in *Installation, exists bool) error) error {
 	return s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE installation IN EXCLUSIVE MODE`); err != nil {
 			return wrap("lock the installation", err)

@@ -14,8 +14,8 @@ import (
 // Jobs is a worker's access to exports. Every write needs the lease's token.
 type Jobs struct{ *conn }
 
-// Claim is the answer to a worker that asks for an export. If neither field
-// tells otherwise, the export needs no worker.
+// Claim is the answer to a worker that asks for an export. With neither Export
+// nor Wait, the export has ended and needs no worker.
 type Claim struct {
 	// Export is set if the worker now holds the lease.
 	Export *audit.Export
@@ -52,7 +52,7 @@ func (s *Jobs) Claim(ctx context.Context, l audit.Lease, d time.Duration, maxAtt
 		}
 		if holder != l.Token {
 			if x.Attempts >= maxAttempts {
-				return fail(ctx, tx, x.ID, audit.CodeAttemptsExhausted, fmt.Sprintf("%d attempts failed; the last: %s", x.Attempts, x.ErrorMessage))
+				return failExport(ctx, tx, x.ID, audit.CodeAttemptsExhausted, fmt.Sprintf("%d attempts failed; the last: %s", x.Attempts, x.ErrorMessage))
 			}
 			x.Attempts++
 		}
@@ -83,8 +83,8 @@ func (s *Jobs) Renew(ctx context.Context, l audit.Lease, d time.Duration, p audi
 }
 
 // Publish makes the export ready, by compare-and-swap on the token. After an
-// unclear commit, calling it again gives nil or audit.ErrLeaseLost, whichever
-// is true.
+// unclear commit, calling it again returns nil if it was published, and
+// audit.ErrLeaseLost if it can no longer be.
 func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, o audit.Object, ttl time.Duration) error {
 	tag, err := s.pool.Exec(ctx, `
 		WITH export AS (
@@ -107,12 +107,12 @@ func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, o aud
 
 // Fail ends the export for a reason that another attempt would meet too.
 func (s *Jobs) Fail(ctx context.Context, l audit.Lease, code, message string) error {
-	return s.withLease(ctx, l, "fail export", func(tx pgx.Tx) error { return fail(ctx, tx, l.ExportID, code, message) })
+	return s.withLease(ctx, l, "fail export", func(tx pgx.Tx) error { return failExport(ctx, tx, l.ExportID, code, message) })
 }
 
 // Postpone ends an attempt that failed, and has the next one start after delay.
 func (s *Jobs) Postpone(ctx context.Context, l audit.Lease, delay time.Duration, message string) error {
-	return s.withLease(ctx, l, "postpone export", func(tx pgx.Tx) error { return deliver(ctx, tx, l.ExportID, delay, message) })
+	return s.withLease(ctx, l, "postpone export", func(tx pgx.Tx) error { return scheduleDelivery(ctx, tx, l.ExportID, delay, message) })
 }
 
 // HandBack gives the export to the next worker at once, and does not count the attempt.
@@ -121,7 +121,7 @@ func (s *Jobs) HandBack(ctx context.Context, l audit.Lease) error {
 		if _, err := tx.Exec(ctx, `UPDATE jobs SET attempts = attempts - 1 WHERE export_id = $1`, l.ExportID); err != nil {
 			return err
 		}
-		return deliver(ctx, tx, l.ExportID, 0, "")
+		return scheduleDelivery(ctx, tx, l.ExportID, 0, "")
 	})
 }
 

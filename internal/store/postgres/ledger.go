@@ -17,7 +17,7 @@ import (
 type Ledgers struct{ *conn }
 
 // Ledger is a tenant's ledger as the database has it. Anyone who can write to
-// the database can change it, so none of it counts until State is checked.
+// the database can change it, so trust none of it until State is checked.
 type Ledger struct {
 	// State is zero until the first head.
 	ledger.State
@@ -34,7 +34,7 @@ type Ledger struct {
 	Rollback *ledger.Rollback
 }
 
-// wantedAt is Ledger.WantedAt for the row h of heads. An export asks by being active.
+// wantedAt is Ledger.WantedAt for the row h of heads. An active export counts as waiting.
 const wantedAt = `greatest(h.wanted_at, (
 	SELECT max(queued_at) FROM exports e WHERE e.tenant = h.tenant AND e.status IN ('queued', 'processing')))`
 

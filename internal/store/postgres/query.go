@@ -82,8 +82,8 @@ func sqlState(err error) string {
 	return ""
 }
 
-// Transient reports whether err comes from an outage or overload, which a
-// later try may not meet.
+// Transient reports whether err comes from an outage or overload, so that a
+// later try may succeed.
 func Transient(err error) bool {
 	if code := sqlState(err); code != "" {
 		return slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, code[:2])
@@ -94,7 +94,7 @@ func Transient(err error) bool {
 		errors.Is(err, pgconn.ErrConnClosed) || pgconn.SafeToRetry(err)
 }
 
-// wrap names the operation that failed. A refusal speaks for itself.
+// wrap names the operation that failed. A refusal is left as it is, since callers see its text.
 func wrap(operation string, err error) error {
 	if err == nil || audit.CodeOf(err) != "" {
 		return err

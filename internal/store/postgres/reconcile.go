@@ -16,7 +16,7 @@ func (s *Outbox) RecoverLeases(ctx context.Context) (ids []string, err error) {
 		ids, err = collect(ctx, tx, scanOne[string], `
 			SELECT id FROM exports WHERE status = 'processing' AND lease_until <= now() FOR NO KEY UPDATE SKIP LOCKED`)
 		for i := 0; err == nil && i < len(ids); i++ {
-			err = deliver(ctx, tx, ids[i], 0, "the worker stopped renewing its lease")
+			err = scheduleDelivery(ctx, tx, ids[i], 0, "the worker stopped renewing its lease")
 		}
 		return err
 	})
@@ -31,10 +31,10 @@ func (s *Outbox) Unclaimed(ctx context.Context, age time.Duration) ([]audit.Outb
 	return events, wrap("list unclaimed exports", err)
 }
 
-// Redeliver promises a new delivery in place of o, if its export still waits for o.
+// Redeliver adds a new outbox event in place of o, if its export still waits for o.
 func (s *Outbox) Redeliver(ctx context.Context, o audit.OutboxEvent) (done bool, err error) {
-	return s.ifWanted(ctx, o, "deliver again", func(tx pgx.Tx, _ audit.OutboxEvent) (bool, error) {
-		return true, deliver(ctx, tx, o.ExportID, 0, "")
+	return s.ifStillWanted(ctx, o, "deliver again", func(tx pgx.Tx, _ audit.OutboxEvent) (bool, error) {
+		return true, scheduleDelivery(ctx, tx, o.ExportID, 0, "")
 	})
 }
 
@@ -46,11 +46,11 @@ func (s *Outbox) FailUndeliverable(ctx context.Context) (failed int64, err error
 		return 0, wrap("list undeliverable exports", err)
 	}
 	for _, o := range events {
-		done, err := s.ifWanted(ctx, o, "fail undeliverable export", func(tx pgx.Tx, current audit.OutboxEvent) (bool, error) {
+		done, err := s.ifStillWanted(ctx, o, "fail undeliverable export", func(tx pgx.Tx, current audit.OutboxEvent) (bool, error) {
 			if current.DeadAt != o.DeadAt {
 				return false, nil
 			}
-			return true, fail(ctx, tx, o.ExportID, audit.CodeUndeliverable,
+			return true, failExport(ctx, tx, o.ExportID, audit.CodeUndeliverable,
 				"the queue did not take the export, and nobody requeued it within 24 hours; retry it")
 		})
 		if err != nil {
@@ -66,8 +66,8 @@ func (s *Outbox) FailUndeliverable(ctx context.Context) (failed int64, err error
 // undeliverable selects the events that FailUndeliverable acts on; $1 is the requeue window.
 const undeliverable = outboxWanted + ` AND o.status = 'dead' AND o.dead_at <= now() - $1::interval`
 
-// ifWanted locks o's export and calls fn if it still waits for o.
-func (s *Outbox) ifWanted(ctx context.Context, o audit.OutboxEvent, operation string,
+// ifStillWanted locks o's export and calls fn if it still waits for o.
+func (s *Outbox) ifStillWanted(ctx context.Context, o audit.OutboxEvent, operation string,
 	fn func(pgx.Tx, audit.OutboxEvent) (bool, error),
 ) (done bool, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {

@@ -47,7 +47,7 @@ func (s *Exports) Request(ctx context.Context, by audit.Caller, r Request, limit
 		if err := insertExport(ctx, tx, x, r); err != nil {
 			return err
 		}
-		x, err = s.start(ctx, tx, by, "export.request", x)
+		x, err = s.queue(ctx, tx, by, "export.request", x)
 		committing = err == nil
 		return err
 	})
@@ -83,7 +83,7 @@ func (s *Exports) Retry(ctx context.Context, by audit.Caller, tenant, id string,
 			UPDATE exports SET queued_at = $2, started_at = NULL WHERE id = $1`, id, queuedAt); err != nil {
 			return err
 		}
-		x, err = s.start(ctx, tx, by, "export.retry", x)
+		x, err = s.queue(ctx, tx, by, "export.retry", x)
 		return err
 	})
 	return x, wrap("retry export", err)
@@ -136,10 +136,10 @@ func insertExport(ctx context.Context, tx pgx.Tx, x audit.Export, r Request) err
 	return err
 }
 
-// start promises an admitted export's delivery, wakes the sealer, writes the
+// queue schedules an admitted export's delivery, wakes the sealer, writes the
 // trail, and returns the export as it now stands.
-func (s *Exports) start(ctx context.Context, tx pgx.Tx, by audit.Caller, action string, x audit.Export) (audit.Export, error) {
-	if err := deliver(ctx, tx, x.ID, 0, ""); err != nil {
+func (s *Exports) queue(ctx context.Context, tx pgx.Tx, by audit.Caller, action string, x audit.Export) (audit.Export, error) {
+	if err := scheduleDelivery(ctx, tx, x.ID, 0, ""); err != nil {
 		return x, err
 	}
 	if err := notify(ctx, tx, sealChannel); err != nil {

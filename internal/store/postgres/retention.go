@@ -43,7 +43,7 @@ func countDays(ctx context.Context, q querier, tenant string, whole audit.Range)
 	return n, wrap("count days", err)
 }
 
-// Preview says what t.RetentionDays, stored or only contemplated, would purge now.
+// Preview says what t.RetentionDays, whether stored or only proposed, would purge now.
 func (s *Retention) Preview(ctx context.Context, t audit.Tenant) (audit.Retention, error) {
 	r, err := readRetention(ctx, s.pool, t, audit.AllTime())
 	return r, wrap("work out retention", err)
@@ -126,7 +126,7 @@ type Purging struct {
 	Tombstoned bool
 }
 
-// Purging lists the days on their way out, oldest first.
+// Purging lists the closed days that are not yet deleted, oldest first.
 func (s *Retention) Purging(ctx context.Context) ([]Purging, error) {
 	scan := func(row pgx.Row) (p Purging, err error) {
 		err = row.Scan(&p.Tenant, &p.Day, &p.Events, &p.Tombstoned)

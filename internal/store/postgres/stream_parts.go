@@ -84,7 +84,7 @@ func (s *Streams) BeginParts(ctx context.Context, d Delivery) (parts []Part, err
 	return parts, wrap("note which points are merged", err)
 }
 
-// divide parts the members that are in the set from the others, and takes them out of the set.
+// divide separates the members that are in the set from the others, and takes them out of the set.
 func (p Part) divide(set map[uint64]bool) (in, out Part) {
 	in, out = p, p
 	in.Members, out.Members = make([]uint64, len(p.Members)), slices.Clone(p.Members)

@@ -27,7 +27,7 @@ func registerTypes(m *pgtype.Map) {
 	})
 	for _, oid := range []uint32{pgtype.TimestamptzArrayOID, pgtype.Int4ArrayOID, pgtype.ByteaArrayOID, pgtype.TextArrayOID} {
 		array, _ := m.TypeForOID(oid)
-		m.RegisterType(&pgtype.Type{Name: array.Name, OID: oid, Codec: wireArrayCodec{array.Codec}})
+		m.RegisterType(&pgtype.Type{Name: array.Name, OID: oid, Codec: binaryArrayCodec{array.Codec}})
 	}
 }
 
