@@ -32,49 +32,96 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
+      # The import rules of docs/architecture.md. Tests and their helpers are exempt: see exclusions.
       rules:
-        domain:
-          files: ["**/internal/audit/*.go", "!$test"]
+        standard-library-only:
+          files: ["**/internal/{audit,retry}/*.go"]
           list-mode: strict
           allow: [$gostd]
         ledger:
-          files: ["**/internal/ledger/*.go", "!$test"]
+          files: ["**/internal/ledger/*.go"]
           list-mode: strict
           allow: [$gostd, exhibit/internal/audit, github.com/transparency-dev/merkle]
+        wire:
+          files: ["**/internal/wire/**"]
+          list-mode: strict
+          allow: [$gostd, exhibit/internal/audit, exhibit/internal/ledger]
+        no-storage:
+          files: ["**/internal/{ledger,evidence,intake,importer/formats,cli/client}/**"]
+          list-mode: lax
+          allow:
+            - exhibit/internal/audit
+            - exhibit/internal/retry
+            - exhibit/internal/wire
+            - exhibit/internal/ledger
+            - exhibit/internal/evidence
+            - exhibit/internal/intake/redact
+          deny: [{pkg: exhibit/, desc: this package reaches no storage and no role}]
+        verifier:
+          files: ["**/internal/evidence/*.go", "**/internal/evidence/{verifier,verifycmd,tsa/token}/**", "**/cmd/exhibit-verify/**"]
+          list-mode: lax
+          allow:
+            - exhibit/internal/audit
+            - exhibit/internal/ledger$
+            - exhibit/internal/evidence$
+            - exhibit/internal/evidence/verif
+            - exhibit/internal/evidence/tsa/token
+          deny:
+            - {pkg: exhibit/, desc: the verifier links neither the writer nor any storage}
+            - {pkg: net/http, desc: the verifier needs no network}
+        adapters:
+          files: ["**/internal/store/**", "**/internal/delivery/mirror/**", "**/internal/stream/{kinesis,influx}/**"]
+          list-mode: lax
+          allow:
+            - exhibit/migrations
+            - exhibit/internal/audit
+            - exhibit/internal/retry
+            - exhibit/internal/ledger
+            - exhibit/internal/intake/redact
+            - exhibit/internal/store
+          deny: [{pkg: exhibit/, desc: an adapter imports nothing that uses it}]
+        background-work:
+          files: ["**/{dispatcher,worker}/*.go", "**/internal/{sealer,maintenance,stream}/**"]
+          deny:
+            - {pkg: exhibit/dispatcher, desc: &role background work imports no server role}
+            - {pkg: exhibit/worker, desc: *role}
+            - {pkg: exhibit/internal/sealer, desc: *role}
+            - {pkg: exhibit/internal/maintenance, desc: *role}
+            - {pkg: exhibit/internal/service, desc: *role}
+            - {pkg: exhibit/internal/web, desc: *role}
+        web:
+          files: ["**/internal/web/**"]
+          deny: [{pkg: exhibit/internal/store, desc: routes and pages reach storage only through the service}]
+        router:
+          files: [$all, "!**/internal/{install,cli,importer/teleport}/*.go"]
+          deny: [{pkg: exhibit/internal/store/dynamo, desc: reach events through store.Router}]
         pgx:
-          files: [$all, "!$test", "!**/internal/store/postgres/**", "!**/internal/test/env/**", "!**/internal/test/e2e/**"]
-          deny: [{pkg: github.com/jackc/pgx, desc: only internal/store/postgres talks to Postgres}]
+          files: [$all, "!**/internal/store/{postgres,dynamo}/**"]
+          deny: [{pkg: github.com/jackc/pgx, desc: only store/postgres and store/dynamo talk to Postgres}]
         redis:
-          files: [$all, "!$test", "!**/internal/store/queue/**", "!**/internal/test/env/**", "!**/internal/test/e2e/**"]
+          files: [$all, "!**/internal/store/queue/**"]
           deny:
-            - {pkg: github.com/redis/go-redis, desc: only internal/store/queue talks to Redis}
-            - {pkg: github.com/hibiken/asynq, desc: only internal/store/queue talks to Redis}
+            - {pkg: github.com/redis/go-redis, desc: only store/queue talks to Redis}
+            - {pkg: github.com/hibiken/asynq, desc: only store/queue talks to Redis}
         minio:
-          files: [$all, "!$test", "!**/internal/store/archive/**", "!**/internal/test/env/**", "!**/internal/test/e2e/**"]
-          deny: [{pkg: github.com/minio/minio-go, desc: only internal/store/archive talks to the object store}]
+          files: [$all, "!**/internal/store/archive/**"]
+          deny: [{pkg: github.com/minio/minio-go, desc: only store/archive talks to the object store}]
         dynamodb:
-          files: [$all, "!$test", "!**/internal/store/dynamo/**", "!**/internal/test/env/**"]
-          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/dynamodb, desc: only internal/store/dynamo talks to DynamoDB}]
+          files: [$all, "!**/internal/{store/dynamo,importer/teleport}/**"]
+          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/dynamodb, desc: only store/dynamo and importer/teleport talk to DynamoDB}]
         kinesis:
-          files: [$all, "!$test", "!**/internal/stream/kinesis/**", "!**/internal/test/env/**"]
-          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/kinesis, desc: only internal/stream/kinesis talks to Kinesis}]
+          files: [$all, "!**/internal/stream/kinesis/**"]
+          deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/kinesis, desc: only stream/kinesis talks to Kinesis}]
         influx:
-          files: [$all, "!$test", "!**/internal/stream/influx/**"]
-          deny: [{pkg: github.com/influxdata/influxdb-client-go, desc: only internal/stream/influx talks to InfluxDB}]
-        roles:
-          files:
-            - "**/dispatcher/*.go"
-            - "**/worker/*.go"
-            - "**/internal/{sealer,maintenance,rollup,postgres,dynamo,blob,queue,influx,kinesis}/*.go"
-            - "!$test"
-          deny:
-            - {pkg: exhibit/dispatcher, desc: neither roles nor adapters import a role}
-            - {pkg: exhibit/worker, desc: neither roles nor adapters import a role}
-            - {pkg: exhibit/internal/sealer, desc: neither roles nor adapters import a role}
-            - {pkg: exhibit/internal/maintenance, desc: neither roles nor adapters import a role}
-            - {pkg: exhibit/internal/stream/rollup, desc: neither roles nor adapters import a role}
+          files: [$all, "!**/internal/stream/influx/**"]
+          deny: [{pkg: github.com/influxdata/influxdb-client-go, desc: only stream/influx talks to InfluxDB}]
+        tests:
+          files: [$all]
+          deny: [{pkg: exhibit/internal/test, desc: only tests import their helpers}]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [depguard], path: '_test\.go$|test/'}
 
 issues:
   max-issues-per-linter: 0
