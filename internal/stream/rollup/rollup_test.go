@@ -3,16 +3,20 @@ package rollup_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"iter"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/store"
+	"exhibit/internal/store/dynamo/dynamotest"
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/influx/influxtest"
 	"exhibit/internal/stream/rollup"
@@ -43,20 +47,23 @@ func submit(t *testing.T, s *servertest.Server, name string, count int, apart ti
 	test.Must(t, err)
 }
 
-// stored and rolledUp count by tenant, action, status and hour.
-func stored(t *testing.T, s *servertest.Server) map[string]string {
+// stored counts the rows of a Postgres table by tenant, action, status and hour.
+func stored(t *testing.T, s *servertest.Server, table string) map[string]string {
 	counts := map[string]string{}
 	for _, row := range env.SQL(t, s.DatabaseURL, `
 		SELECT concat_ws('|', tenant, replace(action, '\', '＼'), status, to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:00:00"Z"')), count(*)
-		FROM events GROUP BY 1`) {
+		FROM `+table+` GROUP BY 1`) {
 		counts[row[0]] = row[1]
 	}
 	return counts
 }
 
-func rolledUp(server *influxtest.Server) map[string]string {
+const notTrail = `tenant <> '_system'`
+
+// rolledUp sums the rollups that meet the condition, under the same keys as stored.
+func rolledUp(server *influxtest.Server, condition string) map[string]string {
 	counts := map[string]string{}
-	for _, s := range server.Query(`SELECT sum(count) FROM exhibit_activity WHERE tenant <> '_system' AND time > now() - 10d GROUP BY time(1h), * fill(none)`) {
+	for _, s := range server.Query(`SELECT sum(count) FROM exhibit_activity WHERE ` + condition + ` AND time > now() - 10d GROUP BY time(1h), * fill(none)`) {
 		for _, row := range s.Values {
 			counts[fmt.Sprintf("%s|%s|%s|%s", s.Tags["tenant"], s.Tags["action"], s.Tags["status"], row[0])] = fmt.Sprint(row[1])
 		}
@@ -73,10 +80,10 @@ func TestRollupsEqualTheStoreAfterOutagesReplaysAndLateEvents(t *testing.T) {
 	s.SetRetention("other", 0)
 	agree := func(when string) {
 		t.Helper()
-		want := stored(t, s)
+		want := stored(t, s, "events")
 		env.Eventually(t, "the rollups equal the store "+when, func() bool {
 			behind, err := s.Backend.DB.Rollups.UncountedDays(t.Context(), client(t, bucket).Destination())
-			return err == nil && len(behind) == 0 && maps.Equal(rolledUp(bucket), want)
+			return err == nil && len(behind) == 0 && maps.Equal(rolledUp(bucket, notTrail), want)
 		})
 	}
 	submit(t, s, "default", 300, 10*time.Minute)
@@ -95,6 +102,49 @@ func TestRollupsEqualTheStoreAfterOutagesReplaysAndLateEvents(t *testing.T) {
 
 	s.SQL(`DELETE FROM rollups`)
 	agree("after everything was written again")
+}
+
+func TestTheTrailIsRolledUpWhenEventsAreInDynamoDB(t *testing.T) {
+	t.Parallel()
+	bucket, table := influxtest.Start(t), dynamotest.NewTable(t, &dynamotest.Faults{})
+	s := servertest.Start(t, append(bucket.Args(), "--seal-interval=50ms", "--events-url="+table.URL)...)
+	for _, tenant := range []string{"a", "b", "c"} {
+		s.SetRetention(tenant, 0) // each is a trail entry
+	}
+	submit(t, s, "default", 12, time.Second)
+
+	var trail map[string]string
+	env.Eventually(t, "the rollups equal the trail", func() bool {
+		trail = stored(t, s, "trail")
+		behind, err := s.Backend.DB.Rollups.UncountedDays(t.Context(), client(t, bucket).Destination())
+		caughtUp := err == nil && len(behind) == 0 && maps.Equal(rolledUp(bucket, `tenant = '_system'`), trail)
+		if failed := metric(t, s, "exhibit_rollup_failures_total"); failed != "0" {
+			t.Fatalf("%s passes failed", failed)
+		}
+		return caughtUp
+	})
+	if len(trail) == 0 {
+		t.Error("the trail is empty")
+	}
+	if items, counted := len(table.Items()), bucket.Number(`SELECT sum(count) FROM exhibit_activity WHERE `+notTrail); items != 12 || counted != 12 {
+		t.Errorf("of 12 events, %d are in DynamoDB and %v in the rollups", items, counted)
+	}
+}
+
+// metric returns the value of one of the server's metrics that has no labels.
+func metric(t *testing.T, s *servertest.Server, name string) string {
+	t.Helper()
+	answer, err := http.Get(s.URL + "/metrics")
+	test.Must(t, err)
+	defer answer.Body.Close()
+	text, err := io.ReadAll(answer.Body)
+	test.Must(t, err)
+	_, rest, found := strings.Cut(string(text), "\n"+name+" ")
+	if !found {
+		t.Fatalf("the server has no metric %s", name)
+	}
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
 }
 
 // laggingStore hides the first event of each scan.
@@ -119,12 +169,12 @@ func TestRollupsWaitForALaggingIndex(t *testing.T) {
 	bucket, s := influxtest.Start(t), servertest.Start(t)
 	submit(t, s, "default", 10, time.Millisecond)
 	cfg := rollup.Config{Rollups: s.Backend.DB.Rollups, Ledger: s.Backend.DB.Ledgers, Events: laggingStore{s.Backend.Events}, Influx: client(t, bucket), Log: slog.New(slog.DiscardHandler)}
-	if err := rollup.New(cfg).Pass(t.Context()); err == nil || len(rolledUp(bucket)) > 0 {
-		t.Fatalf("a pass that missed an event gave %v and wrote %v", err, slices.Collect(maps.Keys(rolledUp(bucket))))
+	if err := rollup.New(cfg).Pass(t.Context()); err == nil || len(rolledUp(bucket, notTrail)) > 0 {
+		t.Fatalf("a pass that missed an event gave %v and wrote %v", err, slices.Collect(maps.Keys(rolledUp(bucket, notTrail))))
 	}
 	cfg.Events = s.Backend.Events
 	test.Must(t, rollup.New(cfg).Pass(t.Context()))
-	if got, want := rolledUp(bucket), stored(t, s); !maps.Equal(got, want) {
+	if got, want := rolledUp(bucket, notTrail), stored(t, s, "events"); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
