@@ -3,7 +3,6 @@ package intake
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"slices"
 	"strings"
 
@@ -103,14 +102,11 @@ func (b *batch) addJSON(body []byte) error {
 // refusal returns the error that lists the refused events, and also those that
 // err refuses. An err that names no events is returned as it is.
 func (b *batch) refusal(err error) error {
-	refused := b.refused
-	if err != nil {
-		e, ok := errors.AsType[*audit.Error](err)
-		if !ok || len(e.Events) == 0 {
-			return err
-		}
-		refused = slices.Concat(refused, e.Events)
+	others := refusedEvents(err)
+	if err != nil && len(others) == 0 {
+		return err
 	}
+	refused := slices.Concat(b.refused, others)
 	slices.SortStableFunc(refused, func(a, b audit.EventError) int { return cmp.Compare(a.Index, b.Index) })
 	refused = slices.CompactFunc(refused, func(a, b audit.EventError) bool { return a.Index == b.Index })
 	if b.starts != nil {

@@ -57,6 +57,7 @@ func New(cfg Config) *Intake {
 	}, []string{"outcome"})
 	return &Intake{
 		store: cfg.Store, keyring: cfg.Keyring, feeds: newFeeds(cfg), queues: map[string]*queue{},
+		limits:     limits{tenants: map[string]*allowance{}},
 		accepted:   events.WithLabelValues("accepted"),
 		duplicates: events.WithLabelValues("duplicate"),
 		refused:    events.WithLabelValues("refused"),

@@ -30,9 +30,6 @@ func (l *limits) take(tenant audit.Tenant, events int, now time.Time) error {
 	defer l.mu.Unlock()
 	a := l.tenants[tenant.Name]
 	if a == nil {
-		if l.tenants == nil {
-			l.tenants = map[string]*allowance{}
-		}
 		a = &allowance{events: rate, at: now}
 		l.tenants[tenant.Name] = a
 	}

@@ -28,7 +28,7 @@ var (
 
 // maskSecrets returns a record as text without secrets. JSON stays JSON.
 func maskSecrets(data []byte) string {
-	text := strings.TrimPrefix(string(data), "\xef\xbb\xbf")
+	text := strings.TrimPrefix(string(data), byteOrderMark)
 	if masked, err := redact.JSON([]byte(text)); err == nil {
 		return string(masked)
 	}

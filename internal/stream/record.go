@@ -52,8 +52,7 @@ type member struct {
 	value jsontext.Value
 }
 
-// lenient leaves broken Unicode, and names repeated in details, to intake.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+const byteOrderMark = "\xef\xbb\xbf"
 
 var (
 	errNoObject = errors.New("must be a JSON object")
@@ -70,7 +69,7 @@ type parser struct {
 
 // members returns those of an object, by name. They share its memory.
 func (p *parser) members(object []byte) ([]member, error) {
-	p.dec.Reset(bytes.NewBuffer(object), lenient...)
+	p.dec.Reset(bytes.NewBuffer(object), redact.LenientJSON...)
 	if p.dec.PeekKind() != '{' {
 		_, err := p.dec.ReadValue()
 		if err == nil {
@@ -117,7 +116,7 @@ func unquote(s jsontext.Value) string {
 // parse fills in the item's event or point, or says why it is neither. origin
 // names the shard.
 func (p *parser) parse(origin string, it *item) *refusal {
-	members, err := p.members(bytes.TrimPrefix(it.Data, []byte("\xef\xbb\xbf")))
+	members, err := p.members(bytes.TrimPrefix(it.Data, []byte(byteOrderMark)))
 	if errors.Is(err, errNoObject) || errors.Is(err, errRepeated) {
 		return refuse(CauseInvalidRecord, "the record %v", err)
 	}

@@ -62,7 +62,7 @@ func (k *Keyring) eventIdentity(tenant string, s *audit.Submission, e *audit.Eve
 	}
 	return k.Identity(tenant, strconv.FormatInt(int64(e.Time), 10), s.ID, s.DedupeKey, s.Actor, s.Action, e.Status,
 		s.TargetType, s.TargetID, s.SessionID, s.RequestID, s.Reason, s.ErrorCode, s.ErrorPreview,
-		CanonicalAddress(s.SourceIP), s.UserAgent, string(details))
+		canonicalAddress(s.SourceIP), s.UserAgent, string(details))
 }
 
 // Filter returns a caller's filter with its values as they would be stored.

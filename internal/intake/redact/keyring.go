@@ -70,13 +70,13 @@ func (k *Keyring) RejectKey() [KeySize]byte { return k.identity.sum(prefixReject
 // Address returns the fingerprint of an address under the current key, or ""
 // for none. Text that is no IP address, such as a host name, has one too.
 func (k *Keyring) Address(tenant, address string) string {
-	return k.fingerprint(len(k.fingerprints), prefixAddress, tenant, CanonicalAddress(address))
+	return k.fingerprint(len(k.fingerprints), prefixAddress, tenant, canonicalAddress(address))
 }
 
 // Addresses returns the fingerprint of an address under every key, newest first.
 func (k *Keyring) Addresses(tenant, address string) []string {
 	var all []string
-	address = CanonicalAddress(address)
+	address = canonicalAddress(address)
 	for n := len(k.fingerprints); n > 0 && address != ""; n-- {
 		all = append(all, k.fingerprint(n, prefixAddress, tenant, address))
 	}
@@ -104,8 +104,8 @@ func (k *Keyring) fingerprint(n int, prefix, tenant, value string) string {
 	return string(hex.AppendEncode(append(out, ':'), sum[:fingerprintSize]))
 }
 
-// CanonicalAddress returns one spelling for all spellings of an address.
-func CanonicalAddress(s string) string {
+// canonicalAddress returns one spelling for all spellings of an address.
+func canonicalAddress(s string) string {
 	s = strings.TrimSpace(s)
 	host := s
 	if inner, ok := strings.CutPrefix(s, "["); ok {

@@ -1,7 +1,6 @@
 package dynamo
 
 import (
-	"container/heap"
 	"context"
 	"iter"
 	"slices"
@@ -51,28 +50,28 @@ func (s *Store) mergeDay(ctx context.Context, q audit.Query, day audit.Day, shar
 		all[i].query.Limit = new(int32(pageRows))
 		all[i].fetch(ctx)
 	}
-	open := &shardHeap{query: q}
+	var open []*shardReader // those with rows left, in the order of their next rows
+	enqueue := func(r *shardReader) error {
+		if err := r.fill(ctx); err != nil || len(r.rows) == 0 {
+			return err
+		}
+		i, _ := slices.BinarySearchFunc(open, r, func(a, b *shardReader) int { return compare(q, a.rows[0].Key, b.rows[0].Key) })
+		open = slices.Insert(open, i, r)
+		return nil
+	}
 	for _, r := range all {
-		if err := r.fill(ctx); err != nil {
+		if err := enqueue(r); err != nil {
 			return false, err
 		}
-		if len(r.rows) > 0 {
-			heap.Push(open, r)
-		}
 	}
-	for open.Len() > 0 {
-		r := open.readers[0]
+	for len(open) > 0 {
+		r := open[0]
 		if !visit(r.rows[0]) {
 			return false, nil
 		}
-		r.rows = r.rows[1:]
-		if err := r.fill(ctx); err != nil {
+		open, r.rows = slices.Delete(open, 0, 1), r.rows[1:]
+		if err := enqueue(r); err != nil {
 			return false, err
-		}
-		if len(r.rows) == 0 {
-			heap.Pop(open)
-		} else {
-			heap.Fix(open, 0)
 		}
 	}
 	return true, nil
@@ -127,24 +126,4 @@ func (r *shardReader) fill(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// shardHeap implements heap.Interface, by each reader's next row.
-type shardHeap struct {
-	query   audit.Query
-	readers []*shardReader
-}
-
-func (h *shardHeap) Len() int      { return len(h.readers) }
-func (h *shardHeap) Swap(i, j int) { h.readers[i], h.readers[j] = h.readers[j], h.readers[i] }
-func (h *shardHeap) Push(r any)    { h.readers = append(h.readers, r.(*shardReader)) }
-
-func (h *shardHeap) Less(i, j int) bool {
-	return compare(h.query, h.readers[i].rows[0].Key, h.readers[j].rows[0].Key) < 0
-}
-
-func (h *shardHeap) Pop() any {
-	last := h.readers[len(h.readers)-1]
-	h.readers = h.readers[:len(h.readers)-1]
-	return last
 }

@@ -6,20 +6,17 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 )
 
 // Run settles the batches of writers that have failed, died or frozen, until ctx ends.
 func (s *Store) Run(ctx context.Context) error {
-	poll := time.NewTicker(min(s.Lease/3, time.Second))
-	defer poll.Stop()
 	for {
 		if err := s.Recover(ctx); err != nil && ctx.Err() == nil {
 			s.Log.Error("settling an unfinished batch failed", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, min(s.Lease/3, time.Second)) != nil {
 			return nil
-		case <-poll.C:
 		}
 	}
 }

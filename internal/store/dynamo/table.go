@@ -108,19 +108,20 @@ func (c *Client) create(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) enableRecovery(ctx context.Context) error {
+func (c *Client) enableRecovery(ctx context.Context) (err error) {
 	if !c.PointInTimeRecovery {
 		return nil
 	}
-	for attempt := 0; ; attempt++ {
-		_, err := c.UpdateContinuousBackups(ctx, &dynamodb.UpdateContinuousBackupsInput{
+	for range backoff.Attempts(ctx) {
+		_, err = c.UpdateContinuousBackups(ctx, &dynamodb.UpdateContinuousBackupsInput{
 			TableName: &c.Table, PointInTimeRecoverySpecification: &types.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
 		})
 		// A new table cannot be backed up for its first moments.
-		if _, early := errors.AsType[*types.ContinuousBackupsUnavailableException](err); !early || pause(ctx, attempt) != nil {
-			return failure("turn on point-in-time recovery", err)
+		if _, early := errors.AsType[*types.ContinuousBackupsUnavailableException](err); !early {
+			break
 		}
 	}
+	return failure("turn on point-in-time recovery", err)
 }
 
 func (c *Client) enableTTL(ctx context.Context) error {
