@@ -50,7 +50,7 @@ func Decode(data []byte) (audit.Submission, error) {
 // decoder reads events from JSON text.
 type decoder struct {
 	data []byte
-	text string // data again, to take strings from without copying each
+	text string // a copy of data, so that strings can be sliced from it without allocating
 	base int    // the offset at which dec started
 	dec  jsontext.Decoder
 }
@@ -79,8 +79,8 @@ func (d *decoder) next() int {
 	return len(d.text) - len(rest)
 }
 
-// event reads the next value into s. After a refusal the decoder stands behind
-// that value; after an error the text is not JSON, and it cannot go on.
+// event reads the next value into s. After a refusal the decoder is past that value and can continue.
+// An error means that the text is not JSON, and it cannot.
 func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err error) {
 	start := d.next()
 	if d.dec.PeekKind() != '{' {
@@ -91,7 +91,7 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 		return nil, err
 	}
 	texts := s.Texts()
-	var seen [len(fields)]bool
+	var seen [len(fieldNames)]bool
 	for d.dec.PeekKind() != '}' {
 		raw, err := d.dec.ReadValue()
 		if err != nil {
@@ -104,7 +104,7 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 		if refusal != nil {
 			continue
 		}
-		field := slices.Index(fields[:], name)
+		field := slices.Index(fieldNames[:], name)
 		switch {
 		case field < 0:
 			refusal = audit.InvalidEvent(fmt.Sprintf("%.80s", redact.Text(name)), "is not a field of an event; put it in details")
@@ -136,8 +136,8 @@ func (d *decoder) event(s *audit.Submission) (refusal *audit.EventError, err err
 	return refusal, nil
 }
 
-// fields is audit.SubmissionFields and then the others.
-var fields = [len(audit.SubmissionFields) + 2]string(append(audit.SubmissionFields[:], "time", "details"))
+// fieldNames is audit.SubmissionFields followed by the fields that are not plain strings.
+var fieldNames = [len(audit.SubmissionFields) + 2]string(append(audit.SubmissionFields[:], "time", "details"))
 
 // unquote returns the string that was just read as raw, or "" if it is no string.
 func (d *decoder) unquote(raw jsontext.Value) string {
@@ -145,15 +145,15 @@ func (d *decoder) unquote(raw jsontext.Value) string {
 		return ""
 	}
 	if bytes.IndexByte(raw, '\\') >= 0 {
-		text, _ := jsontext.AppendUnquote(nil, raw) // it mends broken Unicode, and reports that too
+		text, _ := jsontext.AppendUnquote(nil, raw) // its only error is invalid Unicode, which it replaces
 		return string(text)
 	}
 	end := d.offset()
 	return d.text[end-len(raw)+1 : end-1]
 }
 
-// parseTime reads RFC 3339, with the forms that package time leaves out: lower
-// case, a space for the T, and a leap second, which ends the second before it.
+// parseTime parses RFC 3339, including forms that package time refuses: lower case, a space for the T,
+// and a leap second, which becomes the last microsecond of the second before it.
 func parseTime(s string) (time.Time, bool) {
 	t, err := time.Parse(time.RFC3339Nano, s)
 	if err == nil || len(s) < len("2006-01-02T15:04:05Z") {
@@ -170,7 +170,7 @@ func notJSON(err error) *audit.EventError {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return audit.InvalidEvent("", "is not valid JSON: it ends too early")
 	}
-	// The outer error would quote the names that lead to the place.
+	// The outer error quotes the path to the fault, whose names may hold secrets.
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		err = syntax.Err
 	}

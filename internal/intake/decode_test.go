@@ -27,7 +27,7 @@ func TestDecodeTakesExactlyOneValidEvent(t *testing.T) {
 	}
 }
 
-// FuzzDecode holds the decoder to encoding/json, and intake to its promises:
+// FuzzDecode compares the decoder with encoding/json, and checks that
 // a body is either stored whole and clean, or refused with its lines.
 func FuzzDecode(f *testing.F) {
 	good := event(`"actor":"a\u0000\ud800\ud83d\ude00` + "\xff" + `","details":[1e400,{"token":"a"}]`)
@@ -67,7 +67,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		for field, value := range reflect.ValueOf(&got).Elem().Fields() {
 			if field.Type.Kind() == reflect.String {
-				value.SetString(string([]rune(value.String()))) // Prepare mends the rest of the Unicode
+				value.SetString(string([]rune(value.String()))) // intake replaces the remaining invalid Unicode
 			}
 		}
 		if !reflect.DeepEqual(got, want.Submission) {

@@ -8,23 +8,22 @@ import (
 	"exhibit/internal/audit"
 )
 
-// A commit costs about the same for one event as for dozens. So small requests
-// of one tenant that arrive while a write is under way share the next write.
-// None waits for company: on an idle server each is written at once.
+// A commit costs about the same for one event as for dozens, so small requests of one tenant that
+// arrive during a write share the next write. A request is never delayed to fill a group.
 const (
-	// aloneBytes is the size from which a request is written by itself.
-	aloneBytes = 128 << 10
-	groupBytes = 1 << 20
-	// A tenant gets a further writer, up to maxWriters, whenever crowdBytes
-	// are waiting: the store is then slow enough to gain from it.
-	crowdBytes = 64 << 10
-	maxWriters = 4
-	// groupTimeout bounds a write that belongs to no one request.
+	// ungroupedBytes is the size from which a request is written by itself.
+	ungroupedBytes = 128 << 10
+	groupBytes     = 1 << 20
+	// A tenant gets another writer, up to maxWriters, whenever extraWriterBytes are waiting: such a
+	// backlog means that the store is slow enough for parallel writes to help.
+	extraWriterBytes = 64 << 10
+	maxWriters       = 4
+	// groupTimeout limits a group's write, which cannot use the context of any one request.
 	groupTimeout = 30 * time.Second
 )
 
-// request is one caller's events, waiting to be written.
-type request struct {
+// pendingRequest is one caller's events, waiting to be written.
+type pendingRequest struct {
 	ctx    context.Context
 	events []audit.Event
 	size   int
@@ -34,14 +33,14 @@ type request struct {
 	err    error
 }
 
-func (r *request) finish(stored []bool, err error) {
+func (r *pendingRequest) finish(stored []bool, err error) {
 	r.stored, r.err = stored, err
 	close(r.done)
 }
 
-// queue is a tenant's waiting requests, in order of arrival.
-type queue struct {
-	waiting []*request
+// writeQueue is a tenant's waiting requests, in order of arrival.
+type writeQueue struct {
+	waiting []*pendingRequest
 	size    int
 	writers int
 }
@@ -49,18 +48,18 @@ type queue struct {
 // commit stores events as Store.Append does, perhaps together with others.
 func (in *Intake) commit(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
 	size := sizeOf(events)
-	if size >= aloneBytes {
+	if size >= ungroupedBytes {
 		return in.write(ctx, tenant, events)
 	}
-	r := &request{ctx: ctx, events: events, size: size, done: make(chan struct{})}
+	r := &pendingRequest{ctx: ctx, events: events, size: size, done: make(chan struct{})}
 	in.mu.Lock()
 	q := in.queues[tenant]
 	if q == nil {
-		q = &queue{}
+		q = &writeQueue{}
 		in.queues[tenant] = q
 	}
 	q.waiting, q.size = append(q.waiting, r), q.size+size
-	if q.writers == 0 || q.size >= crowdBytes && q.writers < maxWriters {
+	if q.writers == 0 || q.size >= extraWriterBytes && q.writers < maxWriters {
 		q.writers++
 		go in.drain(tenant, q)
 	}
@@ -74,8 +73,8 @@ func (in *Intake) commit(ctx context.Context, tenant string, events []audit.Even
 	}
 }
 
-// drain writes groups until nothing waits.
-func (in *Intake) drain(tenant string, q *queue) {
+// drain writes groups until the queue is empty.
+func (in *Intake) drain(tenant string, q *writeQueue) {
 	for {
 		in.mu.Lock()
 		n, size := 0, 0
@@ -96,11 +95,11 @@ func (in *Intake) drain(tenant string, q *queue) {
 	}
 }
 
-// writeGroup answers every request of the group whose caller is still there.
-func (in *Intake) writeGroup(tenant string, group []*request) {
+// writeGroup writes the group as one batch and answers each request. It skips cancelled requests.
+func (in *Intake) writeGroup(tenant string, group []*pendingRequest) {
 	ctx, cancel := context.WithTimeout(context.Background(), groupTimeout)
 	defer cancel()
-	group = slices.DeleteFunc(group, func(r *request) bool { return r.ctx.Err() != nil })
+	group = slices.DeleteFunc(group, func(r *pendingRequest) bool { return r.ctx.Err() != nil })
 	for len(group) > 0 {
 		events := make([]audit.Event, 0, len(group))
 		for _, r := range group {
@@ -108,14 +107,13 @@ func (in *Intake) writeGroup(tenant string, group []*request) {
 		}
 		stored, err := in.write(ctx, tenant, events)
 		if refused := refusedEvents(err); len(refused) > 0 {
-			// Nothing was stored, so the blameless can be written again.
-			if rest := refuse(group, refused); len(rest) < len(group) {
+			// Nothing was stored, so the requests without a refused event can be written again.
+			if rest := failRefused(group, refused); len(rest) < len(group) {
 				group = rest
 				continue
 			}
 		}
-		// After any other error some events may have been stored. Writing
-		// them again would double those without an id.
+		// After any other error some events may have been stored. A retry would duplicate those without an id.
 		for _, r := range group {
 			if err != nil {
 				r.finish(nil, err)
@@ -128,9 +126,8 @@ func (in *Intake) writeGroup(tenant string, group []*request) {
 	}
 }
 
-// refuse tells each request of its own refused events, and returns the
-// requests that have none.
-func refuse(group []*request, refused []audit.EventError) (rest []*request) {
+// failRefused fails each request that has refused events, listing only its own, and returns the others.
+func failRefused(group []*pendingRequest, refused []audit.EventError) (rest []*pendingRequest) {
 	first := 0
 	for _, r := range group {
 		var own []audit.EventError

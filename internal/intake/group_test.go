@@ -14,9 +14,9 @@ import (
 	"exhibit/internal/test"
 )
 
-// crowd is an intake whose first write is under way until release is called.
+// busyIntake is an intake whose first write is under way until release is called.
 // It runs in a synctest bubble.
-type crowd struct {
+type busyIntake struct {
 	*intake.Intake
 	store *recorder
 	gate  chan struct{}
@@ -29,9 +29,9 @@ type answer struct {
 
 var errPending = errors.New("not answered yet")
 
-// newCrowd's store asks later for the fate of every write but the first.
-func newCrowd(t *testing.T, later func([]audit.Event) error) crowd {
-	c := crowd{gate: make(chan struct{})}
+// newBusyIntake's store calls later for the result of every write but the first.
+func newBusyIntake(t *testing.T, later func([]audit.Event) error) busyIntake {
+	c := busyIntake{gate: make(chan struct{})}
 	c.store = &recorder{before: func(_ string, events []audit.Event) error {
 		if events[0].ID == "first" {
 			<-c.gate
@@ -45,14 +45,14 @@ func newCrowd(t *testing.T, later func([]audit.Event) error) crowd {
 }
 
 // send returns once the request is answered or waiting.
-func (c crowd) send(ctx context.Context, tenant audit.Tenant, body string) *answer {
+func (c busyIntake) send(ctx context.Context, tenant audit.Tenant, body string) *answer {
 	a := &answer{err: errPending}
 	go func() { a.receipt, a.err = c.SubmitJSON(ctx, tenant, []byte(body)) }()
 	synctest.Wait()
 	return a
 }
 
-func (c crowd) release() {
+func (c busyIntake) release() {
 	close(c.gate)
 	synctest.Wait()
 }
@@ -61,7 +61,7 @@ func succeed([]audit.Event) error { return nil }
 
 func TestWaitingRequestsShareOneWriteAndGetTheirOwnCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCrowd(t, succeed)
+		c := newBusyIntake(t, succeed)
 		answers := map[*answer]audit.Receipt{}
 		for i := range 63 {
 			body, want := eventAt(0), audit.Receipt{Accepted: 1}
@@ -87,7 +87,7 @@ func TestWaitingRequestsShareOneWriteAndGetTheirOwnCounts(t *testing.T) {
 
 func TestARefusedEventFailsOnlyItsOwnRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCrowd(t, func(events []audit.Event) error {
+		c := newBusyIntake(t, func(events []audit.Event) error {
 			return audit.Tenant{RetentionDays: 1}.Admit(events, audit.MicrosOf(time.Now()), nil)
 		})
 		before := c.send(t.Context(), acme, eventAt(0)+eventAt(0))
@@ -106,7 +106,7 @@ func TestARefusedEventFailsOnlyItsOwnRequest(t *testing.T) {
 func TestAWriteOfUnknownOutcomeIsNeitherAcknowledgedNorRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lost, attempts := errors.New("connection lost"), 0
-		c := newCrowd(t, func([]audit.Event) error {
+		c := newBusyIntake(t, func([]audit.Event) error {
 			attempts++
 			return lost
 		})
@@ -120,7 +120,7 @@ func TestAWriteOfUnknownOutcomeIsNeitherAcknowledgedNorRepeated(t *testing.T) {
 
 func TestACallerWhoLeavesAffectsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCrowd(t, succeed)
+		c := newBusyIntake(t, succeed)
 		ctx, leave := context.WithCancel(t.Context())
 		gone, stays := c.send(ctx, acme, event(`"id":"gone"`)), c.send(t.Context(), acme, event(`"id":"stays"`))
 		leave()
@@ -135,9 +135,9 @@ func TestACallerWhoLeavesAffectsNoOther(t *testing.T) {
 	})
 }
 
-func TestASlowWriteHoldsUpNeitherOtherTenantsNorLargeBatchesNorACrowd(t *testing.T) {
+func TestASlowWriteDelaysNeitherOtherTenantsNorLargeRequestsNorALongQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCrowd(t, succeed)
+		c := newBusyIntake(t, succeed)
 		defer c.release()
 		test.Must(t, c.send(t.Context(), audit.Tenant{Name: "other"}, eventAt(0)).err)
 		test.Must(t, c.send(t.Context(), acme, strings.Repeat(eventAt(0), 1000)).err)

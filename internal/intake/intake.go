@@ -1,6 +1,5 @@
-// Package intake takes events in. It checks, masks and fingerprints them,
-// holds each tenant to its rate, commits small requests together, and copies
-// what was accepted to the mirrors.
+// Package intake accepts events. It validates, masks and fingerprints them, enforces each tenant's
+// rate limit, commits small requests together, and copies accepted events to the mirrors.
 package intake
 
 import (
@@ -36,11 +35,11 @@ type Config struct {
 type Intake struct {
 	store   Store
 	keyring func() (*redact.Keyring, error)
-	feeds   []*feed
+	mirrors []*mirrorQueue
 	limits  limits
 
 	mu     sync.Mutex
-	queues map[string]*queue // by tenant, while it has requests under way
+	queues map[string]*writeQueue // by tenant, while it has requests under way
 
 	accepted, duplicates, refused, throttled prometheus.Counter
 	commitEvents, commitSeconds              prometheus.Histogram
@@ -56,7 +55,7 @@ func New(cfg Config) *Intake {
 		Name: "exhibit_intake_events_total", Help: "Events that were accepted, duplicates, or in a refused request.",
 	}, []string{"outcome"})
 	return &Intake{
-		store: cfg.Store, keyring: cfg.Keyring, feeds: newFeeds(cfg), queues: map[string]*queue{},
+		store: cfg.Store, keyring: cfg.Keyring, mirrors: newMirrorQueues(cfg), queues: map[string]*writeQueue{},
 		limits:     limits{tenants: map[string]*allowance{}},
 		accepted:   events.WithLabelValues("accepted"),
 		duplicates: events.WithLabelValues("duplicate"),
@@ -81,10 +80,10 @@ func (in *Intake) Submit(ctx context.Context, tenant audit.Tenant, submissions [
 	if len(submissions) > audit.MaxRequestEvents {
 		return audit.Receipt{}, tooManyEvents()
 	}
-	return in.submit(ctx, tenant, func(b *batch) error {
-		b.events = make([]audit.Event, 0, len(submissions))
+	return in.submit(ctx, tenant, func(r *request) error {
+		r.events = make([]audit.Event, 0, len(submissions))
 		for i := range submissions {
-			b.add(&submissions[i], nil)
+			r.add(&submissions[i], nil)
 		}
 		return nil
 	})
@@ -98,15 +97,15 @@ func (in *Intake) SubmitJSON(ctx context.Context, tenant audit.Tenant, body []by
 		return audit.Receipt{}, audit.Errorf(audit.TooLarge, "request_too_large", "a request may hold at most 16 MiB, after gunzip").
 			WithHint("send the events in several requests, or use `exhibit import`")
 	}
-	return in.submit(ctx, tenant, func(b *batch) error { return b.addJSON(body) })
+	return in.submit(ctx, tenant, func(r *request) error { return r.addJSON(body) })
 }
 
-func (in *Intake) submit(ctx context.Context, tenant audit.Tenant, fill func(*batch) error) (audit.Receipt, error) {
+func (in *Intake) submit(ctx context.Context, tenant audit.Tenant, fill func(*request) error) (audit.Receipt, error) {
 	if tenant.Name == audit.TrailTenant {
 		return audit.Receipt{}, audit.Errorf(audit.Forbidden, "forbidden", "only Exhibit itself writes to %s", audit.TrailTenant).
 			WithHint("send the events to another tenant")
 	}
-	// A tenant that is over its rate costs no decoding.
+	// Refuse a tenant that is over its rate before spending time on decoding.
 	if err := in.take(tenant, 0); err != nil {
 		return audit.Receipt{}, err
 	}
@@ -114,25 +113,25 @@ func (in *Intake) submit(ctx context.Context, tenant audit.Tenant, fill func(*ba
 	if err != nil {
 		return audit.Receipt{}, err
 	}
-	b := batch{keyring: keyring, tenant: tenant.Name}
-	if err := fill(&b); err != nil || len(b.events) == 0 {
+	r := request{keyring: keyring, tenant: tenant.Name}
+	if err := fill(&r); err != nil || len(r.events) == 0 {
 		return audit.Receipt{}, err
 	}
-	if b.refused != nil {
-		in.refused.Add(float64(len(b.events)))
-		// The store is not asked, so name here what it would refuse as well.
-		return audit.Receipt{}, b.refusal(tenant.Admit(b.events, audit.MicrosOf(time.Now()), nil))
+	if r.refused != nil {
+		in.refused.Add(float64(len(r.events)))
+		// The events never reach the store, so also list those that it would refuse.
+		return audit.Receipt{}, r.refusal(tenant.Admit(r.events, audit.MicrosOf(time.Now()), nil))
 	}
-	if err := in.take(tenant, len(b.events)); err != nil {
+	if err := in.take(tenant, len(r.events)); err != nil {
 		return audit.Receipt{}, err
 	}
-	stored, err := in.commit(ctx, tenant.Name, b.events)
+	stored, err := in.commit(ctx, tenant.Name, r.events)
 	if err != nil {
 		if refusedEvents(err) != nil {
-			in.refused.Add(float64(len(b.events)))
-			in.limits.refund(tenant, len(b.events))
+			in.refused.Add(float64(len(r.events)))
+			in.limits.refund(tenant, len(r.events))
 		}
-		return audit.Receipt{}, b.refusal(err)
+		return audit.Receipt{}, r.refusal(err)
 	}
 	accepted := countTrue(stored)
 	return audit.Receipt{Accepted: accepted, Duplicates: len(stored) - accepted}, nil
@@ -146,7 +145,7 @@ func (in *Intake) take(tenant audit.Tenant, events int) error {
 	return err
 }
 
-// write makes one write to the store, and passes on what was new.
+// write stores one batch, and queues its new events for the mirrors.
 func (in *Intake) write(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
 	start := time.Now()
 	stored, err := in.store.Append(ctx, tenant, events)
@@ -158,15 +157,15 @@ func (in *Intake) write(ctx context.Context, tenant string, events []audit.Event
 	in.commitEvents.Observe(float64(len(events)))
 	in.accepted.Add(float64(accepted))
 	in.duplicates.Add(float64(len(events) - accepted))
-	if len(in.feeds) > 0 && accepted > 0 {
+	if len(in.mirrors) > 0 && accepted > 0 {
 		fresh := make([]audit.Event, 0, accepted)
 		for i := range events {
 			if stored[i] {
 				fresh = append(fresh, events[i])
 			}
 		}
-		for _, f := range in.feeds {
-			f.offer(tenant, fresh)
+		for _, m := range in.mirrors {
+			m.enqueue(tenant, fresh)
 		}
 	}
 	return stored, nil
@@ -176,8 +175,8 @@ func (in *Intake) write(ctx context.Context, tenant string, events []audit.Event
 // ctx ends. Call it after the last Submit has returned.
 func (in *Intake) Close(ctx context.Context) error {
 	var errs []error
-	for _, f := range in.feeds {
-		errs = append(errs, f.wait(ctx))
+	for _, m := range in.mirrors {
+		errs = append(errs, m.wait(ctx))
 	}
 	return errors.Join(errs...)
 }

@@ -7,9 +7,9 @@ import (
 	"exhibit/internal/audit"
 )
 
-// limits holds each tenant to its rate. A tenant can save up one second's
-// events. A request is let in while any allowance is left and may overdraw it,
-// since a batch that is larger than the rate could otherwise never be sent.
+// limits enforces each tenant's rate limit with a token bucket that holds one second's events. A
+// request is admitted while any allowance is left and may overdraw it; otherwise a request with more
+// events than the rate could never be sent.
 type limits struct {
 	mu      sync.Mutex
 	tenants map[string]*allowance

@@ -43,11 +43,11 @@ func TestATenantGetsItsRateAndNoMore(t *testing.T) {
 	})
 }
 
-func TestABatchAboveTheRateIsTakenAndThenPaidFor(t *testing.T) {
+func TestARequestAboveTheRateIsAcceptedAndDelaysTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in := intake.New(configFor(&recorder{}))
 		if offer(t, in, limited, 1000) != 0 {
-			t.Fatal("the batch could never be sent")
+			t.Fatal("the request could never be sent")
 		}
 		wait := offer(t, in, limited, 1)
 		if wait.Round(time.Second) != 9*time.Second {
@@ -63,7 +63,7 @@ func TestABatchAboveTheRateIsTakenAndThenPaidFor(t *testing.T) {
 	})
 }
 
-func TestARefusedBatchCostsNoAllowance(t *testing.T) {
+func TestARefusedRequestCostsNoAllowance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in := intake.New(configFor(&recorder{before: func(_ string, events []audit.Event) error {
 			return limited.Admit(events, audit.MicrosOf(time.Now()), nil)
@@ -74,7 +74,7 @@ func TestARefusedBatchCostsNoAllowance(t *testing.T) {
 			}
 		}
 		if wait := offer(t, in, limited, 500); wait != 0 {
-			t.Errorf("the mended batch has to wait %s", wait)
+			t.Errorf("the corrected request has to wait %s", wait)
 		}
 	})
 }

@@ -25,95 +25,95 @@ type Mirror interface {
 // maxBacklog bounds the bytes of events that wait for one mirror.
 const maxBacklog = 64 << 20
 
-// feed passes events to one mirror in the background. A mirror that fails or
-// falls too far behind misses events; it never holds up the store.
-type feed struct {
+// mirrorQueue passes events to one mirror in the background. A mirror that fails or falls too far
+// behind misses events; it never delays a write to the store.
+type mirrorQueue struct {
 	mirror          Mirror
 	log             *slog.Logger
 	written, missed prometheus.Counter
-	complaints      rate.Sometimes
+	logLimit        rate.Sometimes
 
 	mu      sync.Mutex
-	waiting []delivery
+	waiting []mirrorWrite
 	backlog int
-	idle    chan struct{} // nil while nothing is being written; closed when that is so again
+	idle    chan struct{} // nil unless drain is running; closed when it ends
 }
 
-type delivery struct {
+type mirrorWrite struct {
 	tenant string
 	events []audit.Event
 	size   int
 }
 
-func newFeeds(cfg Config) []*feed {
+func newMirrorQueues(cfg Config) []*mirrorQueue {
 	events := promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "exhibit_mirror_events_total", Help: "Accepted events that a mirror has written or missed.",
 	}, []string{"mirror", "outcome"})
-	var feeds []*feed
+	var mirrors []*mirrorQueue
 	for _, m := range cfg.Mirrors {
-		feeds = append(feeds, &feed{
-			mirror: m, log: cfg.Log, complaints: rate.Sometimes{Interval: 10 * time.Second},
+		mirrors = append(mirrors, &mirrorQueue{
+			mirror: m, log: cfg.Log, logLimit: rate.Sometimes{Interval: 10 * time.Second},
 			written: events.WithLabelValues(m.String(), "written"), missed: events.WithLabelValues(m.String(), "missed"),
 		})
 	}
-	return feeds
+	return mirrors
 }
 
-func (f *feed) offer(tenant string, events []audit.Event) {
-	d := delivery{tenant, events, sizeOf(events)}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.backlog >= maxBacklog {
-		// The log may be the very pipe that is stuck.
-		f.missed.Add(float64(len(events)))
-		f.complaints.Do(func() { go f.complain(fmt.Errorf("it is more than %d MiB behind", maxBacklog>>20)) })
+func (q *mirrorQueue) enqueue(tenant string, events []audit.Event) {
+	d := mirrorWrite{tenant, events, sizeOf(events)}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.backlog >= maxBacklog {
+		// Log in the background: the log may go to the same blocked pipe as the mirror.
+		q.missed.Add(float64(len(events)))
+		q.logLimit.Do(func() { go q.logMissed(fmt.Errorf("it is more than %d MiB behind", maxBacklog>>20)) })
 		return
 	}
-	f.waiting, f.backlog = append(f.waiting, d), f.backlog+d.size
-	if f.idle == nil {
-		f.idle = make(chan struct{})
-		go f.drain()
+	q.waiting, q.backlog = append(q.waiting, d), q.backlog+d.size
+	if q.idle == nil {
+		q.idle = make(chan struct{})
+		go q.drain()
 	}
 }
 
-func (f *feed) drain() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for len(f.waiting) > 0 {
-		d := f.waiting[0]
-		f.waiting[0], f.waiting = delivery{}, f.waiting[1:]
-		f.mu.Unlock()
-		f.deliver(d)
-		f.mu.Lock()
-		f.backlog -= d.size
+func (q *mirrorQueue) drain() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.waiting) > 0 {
+		d := q.waiting[0]
+		q.waiting[0], q.waiting = mirrorWrite{}, q.waiting[1:]
+		q.mu.Unlock()
+		q.deliver(d)
+		q.mu.Lock()
+		q.backlog -= d.size
 	}
-	close(f.idle)
-	f.idle = nil
+	close(q.idle)
+	q.idle = nil
 }
 
-func (f *feed) deliver(d delivery) {
-	err := f.mirror.Write(d.tenant, d.events)
+func (q *mirrorQueue) deliver(d mirrorWrite) {
+	err := q.mirror.Write(d.tenant, d.events)
 	if err == nil {
-		f.written.Add(float64(len(d.events)))
+		q.written.Add(float64(len(d.events)))
 		return
 	}
-	f.missed.Add(float64(len(d.events)))
-	due := false
-	f.complaints.Do(func() { due = true })
+	q.missed.Add(float64(len(d.events)))
+	due := false // log outside Do, whose lock enqueue needs too
+	q.logLimit.Do(func() { due = true })
 	if due {
-		f.complain(err)
+		q.logMissed(err)
 	}
 }
 
-func (f *feed) complain(err error) {
-	f.log.Error("a mirror is missing events; the store has them all", "mirror", f.mirror.String(), "error", err)
+func (q *mirrorQueue) logMissed(err error) {
+	q.log.Error("a mirror is missing events; the store has them all", "mirror", q.mirror.String(), "error", err)
 }
 
 // wait returns once nothing is left to write.
-func (f *feed) wait(ctx context.Context) error {
-	f.mu.Lock()
-	idle := f.idle
-	f.mu.Unlock()
+func (q *mirrorQueue) wait(ctx context.Context) error {
+	q.mu.Lock()
+	idle := q.idle
+	q.mu.Unlock()
 	if idle == nil {
 		return nil
 	}
@@ -121,6 +121,6 @@ func (f *feed) wait(ctx context.Context) error {
 	case <-idle:
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("mirror %s has not caught up: %w", f.mirror, ctx.Err())
+		return fmt.Errorf("mirror %s has not caught up: %w", q.mirror, ctx.Err())
 	}
 }

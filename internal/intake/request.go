@@ -10,17 +10,17 @@ import (
 	"exhibit/internal/intake/redact"
 )
 
-// batch gathers the events of one request, and the reasons to refuse it.
-type batch struct {
+// request collects the events of one call of Submit or SubmitJSON, and the reasons to refuse it.
+type request struct {
 	keyring *redact.Keyring
 	tenant  string
-	// events has a place for every event; a refused one leaves its place empty.
+	// events has an entry for every event, refused or not, so that indexes match the input.
 	events  []audit.Event
 	refused []audit.EventError
-	// text is the JSON that the events came from, if any, and starts their offsets in it.
+	// text is the JSON that the events came from, if any. starts has each event's offset in it.
 	text   string
 	starts []int
-	random []byte // not yet used as salt
+	random []byte // random bytes left over for the next salts
 }
 
 func tooManyEvents() error {
@@ -29,40 +29,40 @@ func tooManyEvents() error {
 }
 
 // add prepares an event, unless it has been refused already.
-func (b *batch) add(s *audit.Submission, refusal *audit.EventError) {
-	b.events = append(b.events, audit.Event{})
-	index := len(b.events) - 1
+func (r *request) add(s *audit.Submission, refusal *audit.EventError) {
+	r.events = append(r.events, audit.Event{})
+	index := len(r.events) - 1
 	if refusal == nil {
-		e := &b.events[index]
-		if len(b.random) == 0 {
-			b.random = make([]byte, len(e.Salt)*min(cap(b.events)-index, 256))
-			rand.Read(b.random)
+		e := &r.events[index]
+		if len(r.random) == 0 {
+			r.random = make([]byte, len(e.Salt)*min(cap(r.events)-index, 256))
+			rand.Read(r.random)
 		}
-		b.random = b.random[copy(e.Salt[:], b.random):]
-		refusal = b.keyring.FillEvent(b.tenant, s, e)
+		r.random = r.random[copy(e.Salt[:], r.random):]
+		refusal = r.keyring.FillEvent(r.tenant, s, e)
 	}
 	if refusal != nil {
 		refusal.Index = index
-		b.refused = append(b.refused, *refusal)
+		r.refused = append(r.refused, *refusal)
 	}
 }
 
 // addJSON adds the events of one object, an array, or JSON lines.
-func (b *batch) addJSON(body []byte) error {
+func (r *request) addJSON(body []byte) error {
 	d := newDecoder(body)
 	if d.next() == len(d.text) {
 		return audit.Errorf(audit.Malformed, "empty_body", "the request holds no events").
 			WithHint("send one JSON object, an array of them, or one object a line")
 	}
-	b.text = d.text
-	b.events = make([]audit.Event, 0, min(max(strings.Count(d.text, `"action"`), 1), audit.MaxRequestEvents))
+	r.text = d.text
+	r.events = make([]audit.Event, 0, min(max(strings.Count(d.text, `"action"`), 1), audit.MaxRequestEvents))
 	array := d.dec.PeekKind() == '['
 	if array {
 		if _, err := d.dec.ReadToken(); err != nil {
 			return err
 		}
 	}
-	// What follows a broken line is read twice, which must not go on for ever.
+	// The text after a malformed line is parsed again. The budget keeps that from taking quadratic time.
 	budget := 2 * len(d.text)
 	for {
 		if array && d.dec.PeekKind() == ']' {
@@ -70,8 +70,8 @@ func (b *batch) addJSON(body []byte) error {
 				return err
 			}
 			if d.next() < len(d.text) {
-				b.starts = append(b.starts, d.next())
-				b.add(nil, audit.InvalidEvent("", "more follows the array; send one array, or one object a line"))
+				r.starts = append(r.starts, d.next())
+				r.add(nil, audit.InvalidEvent("", "more follows the array; send one array, or one object a line"))
 			}
 			return nil
 		}
@@ -79,17 +79,17 @@ func (b *batch) addJSON(body []byte) error {
 		if !array && start == len(d.text) {
 			return nil
 		}
-		if len(b.events) == audit.MaxRequestEvents {
+		if len(r.events) == audit.MaxRequestEvents {
 			return tooManyEvents()
 		}
-		b.starts = append(b.starts, start)
+		r.starts = append(r.starts, start)
 		var s audit.Submission
 		refusal, err := d.event(&s)
 		if err == nil {
-			b.add(&s, refusal)
+			r.add(&s, refusal)
 			continue
 		}
-		b.add(nil, notJSON(err))
+		r.add(nil, notJSON(err))
 		budget -= d.failedAt(err) - start
 		line := strings.Index(d.text[start:], "\n{")
 		if array || line < 0 || budget < 0 {
@@ -99,21 +99,21 @@ func (b *batch) addJSON(body []byte) error {
 	}
 }
 
-// refusal returns the error that lists the refused events, and also those that
-// err refuses. An err that names no events is returned as it is.
-func (b *batch) refusal(err error) error {
+// refusal returns one error that lists the request's refused events and those that err names. An err
+// that names no events is returned unchanged.
+func (r *request) refusal(err error) error {
 	others := refusedEvents(err)
 	if err != nil && len(others) == 0 {
 		return err
 	}
-	refused := slices.Concat(b.refused, others)
+	refused := slices.Concat(r.refused, others)
 	slices.SortStableFunc(refused, func(a, b audit.EventError) int { return cmp.Compare(a.Index, b.Index) })
 	refused = slices.CompactFunc(refused, func(a, b audit.EventError) bool { return a.Index == b.Index })
-	if b.starts != nil {
+	if r.starts != nil {
 		line, counted := 1, 0
 		for i := range refused {
-			start := b.starts[refused[i].Index]
-			line += strings.Count(b.text[counted:start], "\n")
+			start := r.starts[refused[i].Index]
+			line += strings.Count(r.text[counted:start], "\n")
 			refused[i].Line, counted = line, start
 		}
 	}

@@ -45,7 +45,7 @@ func TestMergingWritesAHundredTimesLess(t *testing.T) {
 	s := newSite(t)
 	f := startFunction(t, s.withDatabase()...)
 	merged := measure(t, s.influx, func() {
-		b := stream.Batch{Stream: "audit", Shard: "shardId-000000000000"}
+		b := stream.ShardRecords{Stream: "audit", Shard: "shardId-000000000000"}
 		for i := range benchPoints {
 			app, pod, n, second := benchPoint(i)
 			data := point("m", fmt.Sprintf(`"app":%q,"pod":%q`, app, pod), fmt.Sprintf(`"n":%d`, n), second)

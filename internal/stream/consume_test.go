@@ -127,7 +127,7 @@ func TestConsumersLoseNothingAndCountNothingTwice(t *testing.T) {
 	p.put(p.round("child")...)
 
 	// The first consumer dies after InfluxDB has stored a write, and its
-	// successors cut the records into other batches.
+	// successors flush at other boundaries.
 	s.influx.Fail(influxtest.Hang)
 	first := s.consume(p, 150)
 	env.Eventually(t, "a write is stored", func() bool { return s.influx.Requests.Load() > 0 })

@@ -14,12 +14,12 @@ import (
 	"exhibit/internal/stream/kinesis"
 )
 
-// listEvery is how often shards are listed, beside whenever one ends.
+// listEvery is how often the shards are listed. They are also listed whenever a reader stops.
 const listEvery = 30 * time.Second
 
-var errReplaced = errors.New("the stream was deleted and created again; start the consumer anew to read it from its oldest record")
+var errReplaced = errors.New("the stream was deleted and created again; restart the consumer to read it from its oldest record")
 
-// ConsumerConfig is what a Consumer needs. Core has a Store, and Metrics may be nil.
+// ConsumerConfig is what a Consumer needs. Core must have a database. Metrics may be nil.
 type ConsumerConfig struct {
 	Core          *Core
 	Stream        *kinesis.Stream
@@ -28,7 +28,7 @@ type ConsumerConfig struct {
 	Metrics       prometheus.Registerer
 }
 
-// Consumer is the long-running host. Any number of them share a stream's shards.
+// Consumer reads a stream in a long-running process. Any number of them share the stream's shards.
 type Consumer struct {
 	*Core
 	stream          *kinesis.Stream
@@ -59,23 +59,23 @@ func NewConsumer(ctx context.Context, cfg ConsumerConfig) (*Consumer, error) {
 	return c, c.listShards(ctx)
 }
 
-// Run reads its share of the shards until ctx ends, and then hands them back.
-// What it has buffered is still in the stream, for the next consumer.
+// Run reads its share of the shards until ctx ends, and then releases them. Buffered records are not
+// flushed: the next consumer reads them from the stream again.
 func (c *Consumer) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
 		cancel()
 		c.running.Wait()
-		ctx, cancel := c.parting(ctx)
+		ctx, cancel := c.cleanupContext(ctx)
 		defer cancel()
-		_ = c.store.LeaveStream(ctx, c.streamID, c.id) // it lapses by itself
+		_ = c.store.LeaveStream(ctx, c.streamID, c.id) // if this fails, the membership expires
 	}()
 	for {
 		wait := min(c.lease/3, time.Second)
 		if err := c.balance(ctx); errors.Is(err, errReplaced) {
 			return err
 		} else if err != nil && ctx.Err() == nil {
-			c.log.Warn("cannot share out the shards, and will try again", "error", err)
+			c.log.Warn("cannot balance the shards among the consumers, and will try again", "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -86,8 +86,8 @@ func (c *Consumer) Run(ctx context.Context) error {
 	}
 }
 
-// parting returns a context for tidying up after ctx has ended.
-func (c *Consumer) parting(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext returns a short-lived context that still works after ctx has ended.
+func (c *Consumer) cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), min(c.lease, 5*time.Second))
 }
 
@@ -125,7 +125,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 		return err
 	}
 	for _, r := range c.readers[min(share, len(c.readers)):] {
-		r.leaving.Store(true)
+		r.mustRelease.Store(true)
 	}
 	for len(c.readers) < share {
 		l, err := c.store.ClaimShard(step, c.streamID, c.lease)

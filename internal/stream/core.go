@@ -1,7 +1,7 @@
-// Package stream takes records from a Kinesis stream: events go to intake,
-// metric points are merged and go to InfluxDB, and what can never succeed is
-// set aside in the archive. Core does that for a batch; Consumer and Handler
-// are its two hosts.
+// Package stream processes the records of a Kinesis stream: events go to intake, and metric points are
+// merged and written to InfluxDB. A record that can never succeed is set aside in the archive as a
+// reject. Core does the work, and is driven either by Consumer, a long-running process, or by Handler,
+// a Lambda function.
 package stream
 
 import (
@@ -21,7 +21,7 @@ import (
 	"exhibit/internal/stream/kinesis"
 )
 
-// Config is what a Core needs. Records that lack their destination are set aside.
+// Config is what a Core needs. A record whose destination is not configured is set aside.
 type Config struct {
 	Flags Flags
 	// Streams, Tenants and Intake are all nil where there is no database.
@@ -36,8 +36,7 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Core deals with batches of records. It keeps nothing between them, and is
-// safe for concurrent use.
+// Core processes records. It keeps no state between calls, and is safe for concurrent use.
 type Core struct {
 	flags   Flags
 	rules   rules
@@ -74,19 +73,19 @@ func New(cfg Config) (*Core, error) {
 			Name: "exhibit_stream_flush_failures_total", Help: "Flushes that left records to be tried again.",
 		}),
 	}
-	c.count(Result{}) // a series that starts at zero can be alerted on from its first rise
+	c.count(Result{}) // export each series at zero, so that an alert sees its first increase
 	return c, nil
 }
 
-// Batch is records of one shard, in order.
-type Batch struct {
+// ShardRecords is consecutive records of one stream shard, in order.
+type ShardRecords struct {
 	Stream, Shard string
 	Records       []kinesis.Record
 }
 
-func (b Batch) origin() string { return b.Stream + "/" + b.Shard }
+func (b ShardRecords) origin() string { return b.Stream + "/" + b.Shard }
 
-// Result says what became of a batch.
+// Result counts what happened to the records.
 type Result struct {
 	// Done counts the records, from the first, that need not be delivered again.
 	Done       int `json:"-"`
@@ -101,10 +100,10 @@ func (r *Result) Add(o Result) {
 	*r = Result{r.Done + o.Done, r.Events + o.Events, r.Points + o.Points, r.Duplicates + o.Duplicates, r.Rejected + o.Rejected}
 }
 
-// Process deals with a batch. It returns an error exactly if Result.Done is
-// less than all; the next batch of the shard must then start at that record.
-func (c *Core) Process(ctx context.Context, b Batch) (Result, error) {
-	r := &run{Core: c, Batch: b}
+// Process stores, writes or sets aside each record. It returns an error exactly if Result.Done is less
+// than the number of records; the next call for the shard must then start at that index.
+func (c *Core) Process(ctx context.Context, b ShardRecords) (Result, error) {
+	r := &run{Core: c, ShardRecords: b}
 	p := parser{flags: c.flags, rules: c.rules}
 	items := make([]*item, len(b.Records))
 	for i, record := range b.Records {
@@ -124,10 +123,10 @@ func (c *Core) count(r Result) {
 	}
 }
 
-// run is the work on one batch.
+// run is the state of one call of Process or Replay.
 type run struct {
 	*Core
-	Batch
+	ShardRecords
 	// replay is true if the records have been set aside already.
 	replay bool
 	result Result
@@ -141,15 +140,15 @@ func (r *run) deliver(ctx context.Context, items []*item) error {
 			it.refusal = r.admit(it)
 		}
 	}
-	// Slow events leave time for the records between those that were stored,
-	// or a large batch would never get past its first point.
+	// Events get only two thirds of the time. If they used it all, the points among the stored events
+	// would stay unwritten, and no retry would get past the first of them.
 	deadline, _ := ctx.Deadline()
 	forEvents, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
 	defer cancel()
 	err := errors.Join(r.storeEvents(forEvents, items), r.setAside(ctx, items))
 
-	// A point behind a failed record comes again in a batch that starts there,
-	// so it must not be merged with one before it.
+	// Write only the points before the first failed record. The retry starts at that record, so a later
+	// point must not be merged with an earlier one.
 	var points []*item
 	for _, it := range items {
 		if it.point != nil && it.refusal == nil {
@@ -165,7 +164,7 @@ func (r *run) deliver(ctx context.Context, items []*item) error {
 	return err
 }
 
-// admit refuses a well-formed record that has nowhere to go.
+// admit refuses a well-formed record whose tenant is forbidden or whose destination is not configured.
 func (r *run) admit(it *item) *refusal {
 	switch {
 	case it.point != nil && r.influx == nil:

@@ -10,7 +10,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Flags are the settings that both hosts share.
+// Flags are the settings that the consumer and the Lambda function share.
 type Flags struct {
 	Tenants []string `group:"Stream" name:"stream-tenants" placeholder:"NAME" help:"The tenants that the stream may write to. Default: all."`
 
@@ -24,7 +24,7 @@ type Flags struct {
 	FlushTimeout time.Duration `group:"Stream" default:"30s" help:"Give up on a flush after this long, and try it again."`
 }
 
-// Check refuses settings that make no sense.
+// Check refuses invalid or contradictory settings.
 func (f Flags) Check() error {
 	for _, tenant := range f.Tenants {
 		if !audit.ValidTenantName(tenant) {
@@ -66,7 +66,7 @@ const (
 
 var ruleNames = []string{"last", "sum", "min", "max", "mean", "count"}
 
-// rules has the rule of "field" and of "measurement.field".
+// rules maps "field" or "measurement.field" to its rule.
 type rules map[string]rule
 
 func parseRules(given []string) (rules, error) {

@@ -11,22 +11,23 @@ import (
 
 const (
 	placeholder = `\[HIDDEN:\d+\]`
-	// A record may be broken, cut short, or JSON inside a JSON string.
-	gap       = `(?:[\s␀-␦]|\\[ntr])*`
-	sensitive = `(?i:user.?agent|source.?ip)\\?["']?` + gap + `[:=]` + gap
+	// These are patterns and not a parser, since a record may be malformed, truncated, or JSON inside a
+	// JSON string.
+	gap        = `(?:[\s␀-␦]|\\[ntr])*`
+	hiddenName = `(?i:user.?agent|source.?ip)\\?["']?` + gap + `[:=]` + gap
 )
 
 var (
-	// private finds, in a group, what may be an address or a user agent, and
-	// also text that would be taken for a placeholder.
-	private = regexp.MustCompile(sensitive + `(?:"((?:[^"\\]|\\.)*)|\\"((?:\\\\(?:\\.|[^\\])|\\[^"]|[^"\\])*)|'([^'"]*)|null|([^"\\}␊]*))` +
+	// hideable captures possible IP addresses and user agents, and text that looks like a placeholder. Its
+	// last group is a candidate for IPv6.
+	hideable = regexp.MustCompile(hiddenName + `(?:"((?:[^"\\]|\\.)*)|\\"((?:\\\\(?:\\.|[^\\])|\\[^"]|[^"\\])*)|'([^'"]*)|null|([^"\\}␊]*))` +
 		`|(` + placeholder + `|(?:\d{1,3}\.){3}\d{1,3})` +
 		`|([[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*)`)
 	placeholders = regexp.MustCompile(placeholder)
-	unrestored   = regexp.MustCompile(`("(?:source_ip|user_agent)"\s*:\s*")` + placeholder)
+	hiddenFields = regexp.MustCompile(`("(?:source_ip|user_agent)"\s*:\s*")` + placeholder)
 )
 
-// maskSecrets returns a record as text without secrets. JSON stays JSON.
+// maskSecrets returns a record as text with its secrets masked. Valid JSON stays valid.
 func maskSecrets(data []byte) string {
 	text := strings.TrimPrefix(string(data), byteOrderMark)
 	if masked, err := redact.JSON([]byte(text)); err == nil {
@@ -40,7 +41,7 @@ func maskSecrets(data []byte) string {
 func hide(text string) (shown string, hidden []string) {
 	var b strings.Builder
 	done := 0
-	for _, match := range private.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range hideable.FindAllStringSubmatchIndex(text, -1) {
 		group := 2
 		for group < len(match) && match[group] < 0 {
 			group += 2
@@ -59,17 +60,17 @@ func hide(text string) (shown string, hidden []string) {
 	return b.String() + text[done:], hidden
 }
 
-// likeIPv6 tells an address, perhaps with a port, from a time of day.
+// likeIPv6 distinguishes an IPv6 address, with or without a port, from a time of day.
 func likeIPv6(s string) bool {
 	_, err := netip.ParseAddr(s)
 	return err == nil || strings.Contains(s, "::") || strings.Count(s, ":") >= 7 || strings.Count(s, ".") >= 3
 }
 
-// reveal reverses hide. Where nothing was kept an event goes without its address
-// and user agent, since the fingerprint of a placeholder would be false evidence.
+// reveal reverses hide. If the hidden values were not kept, source_ip and user_agent are left empty,
+// since the fingerprint of a placeholder would be false evidence.
 func reveal(shown string, hidden []string) string {
 	if hidden == nil {
-		shown = unrestored.ReplaceAllString(shown, "$1")
+		shown = hiddenFields.ReplaceAllString(shown, "$1")
 	}
 	return placeholders.ReplaceAllStringFunc(shown, func(p string) string {
 		if n, err := strconv.Atoi(p[len("[HIDDEN:") : len(p)-1]); err == nil && n >= 1 && n <= len(hidden) {

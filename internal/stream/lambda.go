@@ -12,35 +12,36 @@ import (
 	"exhibit/internal/stream/kinesis"
 )
 
-// maxReserve is the most of an invocation's time that is kept back to answer in.
-const maxReserve = 2 * time.Second
+// maxResponseTime is the most of an invocation's time that is reserved for sending the response.
+const maxResponseTime = 2 * time.Second
 
-// Handler is the Lambda host. Its event source mapping must have
-// ReportBatchItemFailures, without which Lambda takes any answer for success.
+// Handler is the Lambda function. Its event source mapping must have ReportBatchItemFailures, or
+// Lambda treats every response as a success.
 type Handler struct{ Core *Core }
 
-// Handle deals with an invocation's records, and names for each shard the first
-// that must be delivered again. It stops in time to say so.
+// Handle processes an invocation's records, and names for each shard the first that must be delivered
+// again. It stops early enough to respond before the deadline.
 func (h Handler) Handle(ctx context.Context, event events.KinesisEvent) (events.KinesisEventResponse, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/5, maxReserve)))
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/5, maxResponseTime)))
 		defer cancel()
 	}
 	response := events.KinesisEventResponse{BatchItemFailures: []events.KinesisBatchItemFailure{}}
-	batches, err := batchesOf(event)
+	shards, err := groupByShard(event)
 	if err != nil {
 		return response, err
 	}
 	var total Result
-	for _, b := range batches {
+	for _, b := range shards {
 		size := h.Core.flags.FlushSize
 		if h.Core.store == nil {
-			// Nothing would remember the cuts, and a retry could merge across one.
+			// Without a database nothing records where a chunk ended, so a retry could merge points of two chunks
+			// and count some twice.
 			size = len(b.Records)
 		}
 		for records := range slices.Chunk(b.Records, size) {
-			result, err := h.Core.Process(ctx, Batch{Stream: b.Stream, Shard: b.Shard, Records: records})
+			result, err := h.Core.Process(ctx, ShardRecords{Stream: b.Stream, Shard: b.Shard, Records: records})
 			if total.Add(result); err != nil {
 				h.Core.log.Warn("records are left for Lambda to deliver again", "shard", b.Shard, "error", err)
 				response.BatchItemFailures = append(response.BatchItemFailures,
@@ -53,12 +54,12 @@ func (h Handler) Handle(ctx context.Context, event events.KinesisEvent) (events.
 	return response, nil
 }
 
-// batchesOf parts the records by shard. Lambda itself sends one shard at a time.
-func batchesOf(event events.KinesisEvent) ([]Batch, error) {
+// groupByShard groups the records by shard. Lambda itself sends one shard at a time.
+func groupByShard(event events.KinesisEvent) ([]ShardRecords, error) {
 	if event.Records == nil {
 		return nil, errors.New("the event has no Records; this function takes Kinesis events")
 	}
-	var batches []Batch
+	var shards []ShardRecords
 	for _, r := range event.Records {
 		if r.Kinesis.SequenceNumber == "" {
 			return nil, errors.New("a record has no kinesis.sequenceNumber; this function takes Kinesis events")
@@ -66,14 +67,14 @@ func batchesOf(event events.KinesisEvent) ([]Batch, error) {
 		_, stream, _ := strings.Cut(r.EventSourceArn, ":stream/")
 		stream, _, _ = strings.Cut(stream, "/") // a consumer's name may follow
 		shard, _, _ := strings.Cut(r.EventID, ":")
-		i := slices.IndexFunc(batches, func(b Batch) bool { return b.Stream == stream && b.Shard == shard })
+		i := slices.IndexFunc(shards, func(b ShardRecords) bool { return b.Stream == stream && b.Shard == shard })
 		if i < 0 {
-			i, batches = len(batches), append(batches, Batch{Stream: stream, Shard: shard})
+			i, shards = len(shards), append(shards, ShardRecords{Stream: stream, Shard: shard})
 		}
-		batches[i].Records = append(batches[i].Records,
+		shards[i].Records = append(shards[i].Records,
 			kinesis.Record{Sequence: r.Kinesis.SequenceNumber, Arrived: r.Kinesis.ApproximateArrivalTimestamp.Time, Data: r.Kinesis.Data})
 	}
-	return batches, nil
+	return shards, nil
 }
 
 // The parts of CloudWatch's embedded metric format.
@@ -90,7 +91,7 @@ type (
 	metricName struct{ Name string }
 )
 
-// report logs a line that CloudWatch turns into metrics, since nothing scrapes a function.
+// report logs a line that CloudWatch turns into metrics, since Prometheus cannot scrape a function.
 func (h Handler) report(r Result, unfinished int) {
 	h.Core.log.Info("batch", "Events", r.Events, "Points", r.Points, "Duplicates", r.Duplicates, "Rejected", r.Rejected, "Unfinished", unfinished,
 		"_aws", embeddedMetrics{time.Now().UnixMilli(), []metricDirective{{

@@ -57,7 +57,7 @@ func startFunction(t *testing.T, variables ...string) function {
 }
 
 // invoke returns the sequence numbers that the function reports as failed.
-func (f function) invoke(b stream.Batch) string {
+func (f function) invoke(b stream.ShardRecords) string {
 	f.t.Helper()
 	var in events.KinesisEvent
 	for _, r := range b.Records {
@@ -87,7 +87,7 @@ func (f function) invoke(b stream.Batch) string {
 func TestTheFunctionLosesNothingAndCountsNothingTwice(t *testing.T) {
 	t.Parallel()
 	s, p := newSite(t), &producer{}
-	parent := batch(slices.Concat(p.round("a"), []string{"{not json"}, p.round("b"))...)
+	parent := shardOf(slices.Concat(p.round("a"), []string{"{not json"}, p.round("b"))...)
 	f := startFunction(t, s.withDatabase()...)
 
 	// It is killed after InfluxDB has stored a write.
@@ -101,7 +101,7 @@ func TestTheFunctionLosesNothingAndCountsNothingTwice(t *testing.T) {
 	s.influx.Start()
 	equal(t, "failures", f.invoke(cut(parent, 1, 120))+f.invoke(cut(parent, 120, 401)), "")
 	for _, shard := range []string{"shardId-000000000001", "shardId-000000000002"} {
-		child := batch(p.round("child")...)
+		child := shardOf(p.round("child")...)
 		child.Shard = shard
 		equal(t, "failures after a split", f.invoke(child), "")
 	}
@@ -116,7 +116,7 @@ func TestAFunctionWithoutADatabaseAnswersBeforeItsDeadline(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	f := startFunction(t, append(s.pointsOnly(), "AWS_LAMBDA_FUNCTION_TIMEOUT=6", "EXHIBIT_FLUSH_SIZE=2")...)
-	b := batch(event("default", "a"), point("m", "", `"n":1`, 0), point("m", "", `"n":2`, 0), point("m", "", `"n":4`, 0))
+	b := shardOf(event("default", "a"), point("m", "", `"n":1`, 0), point("m", "", `"n":2`, 0), point("m", "", `"n":4`, 0))
 	s.influx.Fail(influxtest.Hang)
 	equal(t, "first failure", f.invoke(cut(b, 0, 3)), "1")
 	s.influx.Fail(influxtest.None)

@@ -63,7 +63,7 @@ func (s *site) core(cfg stream.Config) *stream.Core {
 	return core
 }
 
-func (s *site) process(core *stream.Core, b stream.Batch) stream.Result {
+func (s *site) process(core *stream.Core, b stream.ShardRecords) stream.Result {
 	s.t.Helper()
 	result, err := core.Process(s.t.Context(), b)
 	test.Must(s.t, err)
@@ -98,21 +98,21 @@ func (s *site) setTenant(name string, rateLimit int) {
 	test.Must(s.t, err)
 }
 
-// batch numbers the records from 0.
-func batch(records ...string) stream.Batch {
-	b := stream.Batch{Stream: "audit", Shard: "shardId-000000000000"}
+// shardOf numbers the records from 0.
+func shardOf(records ...string) stream.ShardRecords {
+	b := stream.ShardRecords{Stream: "audit", Shard: "shardId-000000000000"}
 	for i, data := range records {
 		b.Records = append(b.Records, kinesis.Record{Sequence: strconv.Itoa(i), Arrived: start, Data: []byte(data)})
 	}
 	return b
 }
 
-func cut(b stream.Batch, from, to int) stream.Batch {
+func cut(b stream.ShardRecords, from, to int) stream.ShardRecords {
 	b.Records = b.Records[from:to]
 	return b
 }
 
-// event has no id, so only its place in the stream tells it from another.
+// event has no id, so only its place in the stream distinguishes it from another.
 func event(tenant, action string) string {
 	return fmt.Sprintf(`{"tenant":%q,"event":{"time":%q,"action":%q}}`, tenant, start.Format(time.RFC3339), action)
 }

@@ -7,19 +7,18 @@ import (
 	"exhibit/internal/stream/influx"
 )
 
-// A mean of means is no mean, so its terms are written beside it.
+// Means cannot be averaged, so each is written with its sum and count.
 const (
 	suffixSum   = "_sum"
 	suffixCount = "_count"
 )
 
-// cell merges points of one series and window that have the same fields. So if
-// InfluxDB refuses a cell, it would have refused each of its points.
+// cell merges the points that share a series, a window and a set of fields. So if InfluxDB refuses a
+// cell, it would have refused each of its points.
 type cell struct {
 	items []*item
-	// at is the cell's own timestamp: the start of the window, moved on by the
-	// first point's number. It depends on that point alone, so whichever
-	// batch next starts the cell with that point overwrites it, and no other does.
+	// at is the start of the window plus the first point's number in nanoseconds. InfluxDB overwrites by
+	// timestamp, so a retry that starts a cell with the same point replaces this one.
 	at     time.Time
 	latest *point
 	values []float64 // the sum, minimum or maximum of each field
@@ -33,7 +32,7 @@ type merger struct {
 	key    []byte
 }
 
-// begin keeps the points that follow apart from all before.
+// begin starts a new part: points added from now on are not merged with earlier ones.
 func (m *merger) begin() { m.index = map[string]*cell{} }
 
 // add merges a point. Points come in the order of the shard.
@@ -64,7 +63,7 @@ func (m *merger) add(it *item, number uint64) {
 	}
 }
 
-// appendCellKey gives each text its length, so no value can pass for a separator.
+// appendCellKey prefixes each string with its length, so that different points cannot share a key.
 func appendCellKey(b []byte, p *point, window time.Time) []byte {
 	b = appendText(binary.AppendVarint(b, window.UnixNano()), p.Measurement)
 	b = binary.AppendUvarint(b, uint64(len(p.Tags)))
@@ -74,14 +73,14 @@ func appendCellKey(b []byte, p *point, window time.Time) []byte {
 	for i, f := range p.Fields {
 		kind := byte('c')
 		if p.rules[i] != ruleCount {
-			kind = kindOf(f)
+			kind = typeTag(f)
 		}
 		b = append(appendText(b, f.Key), kind)
 	}
 	return b
 }
 
-func kindOf(f influx.Field) byte {
+func typeTag(f influx.Field) byte {
 	switch f.Value.(type) {
 	case float64:
 		return 'f'
@@ -95,8 +94,8 @@ func appendText(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
 }
 
-// lasts returns the fields whose rule is last, at the time they were measured.
-func (c *cell) lasts() influx.Point {
+// lastValues returns the fields whose rule is last, at the time they were measured.
+func (c *cell) lastValues() influx.Point {
 	line := c.latest.Point
 	line.Fields = nil
 	for i, f := range c.latest.Fields {

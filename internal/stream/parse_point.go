@@ -14,7 +14,7 @@ import (
 	"exhibit/internal/stream/influx"
 )
 
-// maxNumber leaves room to add up a whole buffer.
+// maxNumber is small enough that the sum of a whole buffer cannot overflow.
 const maxNumber = 1e300
 
 // point is a metric point, masked, and with only the tags that are kept.
@@ -25,8 +25,8 @@ type point struct {
 
 func badPoint(format string, args ...any) *refusal { return refuse(CauseInvalidPoint, format, args...) }
 
-// point reads a metric point. Without a timestamp it takes the record's
-// arrival, which unlike the clock is the same in a replay.
+// point parses a metric point. The timestamp defaults to the record's arrival time, which, unlike the
+// current time, is the same when the record is delivered again.
 func (p *parser) point(members []member, arrived time.Time) (*point, *refusal) {
 	pt := &point{Point: influx.Point{Time: arrived.Round(time.Millisecond).UTC()}}
 	var fields jsontext.Value
@@ -89,9 +89,9 @@ func (p *parser) tags(object jsontext.Value) ([]influx.Tag, *refusal) {
 			return nil, badPoint("tag %s must be a string, a number or a boolean", quoted(m.name))
 		}
 		if reserved(m.name) {
-			return nil, badPoint("InfluxDB keeps the tag name %s for itself", quoted(m.name))
+			return nil, badPoint("InfluxDB reserves the tag name %s", quoted(m.name))
 		}
-		if value != "" { // to InfluxDB an empty tag is no tag
+		if value != "" { // InfluxDB treats an empty tag as absent
 			tags = append(tags, influx.Tag{Key: safeName(m.name), Value: influx.EscapeName(redact.Named(m.name, value))})
 		}
 	}
@@ -99,7 +99,7 @@ func (p *parser) tags(object jsontext.Value) ([]influx.Tag, *refusal) {
 	return tags, nil
 }
 
-// fields reads every number as a float, since JSON does not tell 1 from 1.0.
+// fields parses every number as a float, since JSON does not distinguish 1 from 1.0.
 func (p *parser) fields(pt *point, object jsontext.Value) *refusal {
 	var members []member
 	if object != nil {
@@ -114,11 +114,11 @@ func (p *parser) fields(pt *point, object jsontext.Value) *refusal {
 		case kind == 'n':
 			continue
 		case reserved(m.name):
-			return badPoint("InfluxDB keeps the field name %s for itself", quoted(m.name))
+			return badPoint("InfluxDB reserves the field name %s", quoted(m.name))
 		case kind == '0':
 			number, err := strconv.ParseFloat(string(m.value), 64)
 			if err != nil || math.Abs(number) > maxNumber {
-				return badPoint("field %s lies beyond 1e300", quoted(m.name))
+				return badPoint("field %s must be between -1e300 and 1e300", quoted(m.name))
 			}
 			f.Value = number
 		case kind == '{' || kind == '[':
@@ -155,9 +155,8 @@ func (pt *point) checkNames() *refusal {
 	return nil
 }
 
-// parseTimestamp reads RFC 3339, or a Unix time whose size tells its unit:
-// seconds, milliseconds, microseconds or nanoseconds. Anything else gives a
-// time that InfluxDB does not hold.
+// parseTimestamp parses RFC 3339, or a Unix time in seconds, milliseconds, microseconds or
+// nanoseconds, chosen by its magnitude. Anything else gives a time outside InfluxDB's range.
 func parseTimestamp(v jsontext.Value) time.Time {
 	if v.Kind() == '"' {
 		t, _ := time.Parse(time.RFC3339Nano, unquote(v))

@@ -13,7 +13,7 @@ import (
 	"exhibit/internal/test/env"
 )
 
-func TestEachRuleHoldsAcrossBatches(t *testing.T) {
+func TestEachRuleHoldsAcrossFlushes(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	core := s.core(s.config("--field-rules=s=sum,lo=min,hi=max,avg=mean,n=count,other.s=last", "--drop-tags=pod"))
@@ -22,7 +22,7 @@ func TestEachRuleHoldsAcrossBatches(t *testing.T) {
 		fields := fmt.Sprintf(`"s":%[1]d,"lo":%[1]d,"hi":%[1]d,"avg":%[1]d,"n":"x","l":%[1]d`, sample[0])
 		records = append(records, point("m", fmt.Sprintf(`"pod":"p%d","app":"a"`, i), fields, sample[1]))
 	}
-	b := batch(append(records, point("other", "", `"s":"text"`, 0))...)
+	b := shardOf(append(records, point("other", "", `"s":"text"`, 0))...)
 	s.process(core, cut(b, 0, 3))
 	s.process(core, cut(b, 3, 6))
 
@@ -48,7 +48,7 @@ func TestTagsThatLookAlikeStayApart(t *testing.T) {
 		records = append(records, point("m e,=", c[0], fmt.Sprintf(`"n":%d`, 1<<i), 0))
 		want[c[1]] += float64(int(1) << i)
 	}
-	s.process(core, batch(records...))
+	s.process(core, shardOf(records...))
 
 	got := map[string]float64{}
 	for _, series := range s.influx.Query(`SELECT sum(n) FROM "m e,=" GROUP BY *`) {
@@ -67,14 +67,14 @@ func TestTimestampsOfEveryUnitAgree(t *testing.T) {
 	for i, stamp := range []any{`"` + at.Format(time.RFC3339Nano) + `"`, fmt.Sprintf("%d.5", at.Unix()), at.UnixMilli(), at.UnixMicro(), at.UnixNano(), "null"} {
 		records = append(records, fmt.Sprintf(`{"measurement":"m","tags":{"i":%d},"fields":{"v":1},"timestamp":%v}`, i, stamp))
 	}
-	s.process(s.core(s.config()), batch(records...))
+	s.process(s.core(s.config()), shardOf(records...))
 	equal(t, "points at their time", s.influx.Number(fmt.Sprint("SELECT count(v) FROM m WHERE time = ", at.UnixNano())), 5)
 	equal(t, "points at their arrival", s.influx.Number(fmt.Sprint("SELECT count(v) FROM m WHERE time = ", start.UnixNano())), 1)
 }
 
 // randomPoints returns points whose values are distinct powers of two, so that
 // no loss can make up for a double count.
-func randomPoints(random *rand.Rand, measurement string) (b stream.Batch, sum float64) {
+func randomPoints(random *rand.Rand, measurement string) (b stream.ShardRecords, sum float64) {
 	var records []string
 	for i := range 40 {
 		fields := fmt.Sprintf(`"n":%d`, 1<<i)
@@ -83,11 +83,11 @@ func randomPoints(random *rand.Rand, measurement string) (b stream.Batch, sum fl
 		}
 		records = append(records, point(measurement, fmt.Sprintf(`"app":"a%d"`, random.IntN(3)), fields, random.IntN(2)*60))
 	}
-	return batch(records...), 1<<40 - 1
+	return shardOf(records...), 1<<40 - 1
 }
 
 // attempt delivers records, and in half of all cases loses InfluxDB's answer.
-func (s *site) attempt(core *stream.Core, random *rand.Rand, b stream.Batch) (done int) {
+func (s *site) attempt(core *stream.Core, random *rand.Rand, b stream.ShardRecords) (done int) {
 	s.influx.Fail([]influxtest.Fault{influxtest.None, influxtest.LoseAnswer}[random.IntN(2)])
 	result, err := core.Process(s.t.Context(), b)
 	equal(s.t, "failed", err != nil, result.Done < len(b.Records))
@@ -101,7 +101,7 @@ func TestWithADatabaseNoReplayChangesATotal(t *testing.T) {
 	for seed := range uint64(12) {
 		random, measurement := rand.New(rand.NewPCG(seed, 1)), fmt.Sprint("m", seed)
 		b, want := randomPoints(random, measurement)
-		for range 6 { // any records, in any order of batches, with gaps
+		for range 6 { // any records, in any order of flushes, with gaps
 			from := random.IntN(39)
 			some := cut(b, from, from+1+random.IntN(40-from))
 			if random.IntN(3) == 0 {
@@ -126,7 +126,7 @@ func TestWithoutADatabaseRetriesChangeNoTotal(t *testing.T) {
 	for seed := range uint64(12) {
 		random, measurement := rand.New(rand.NewPCG(seed, 2)), fmt.Sprint("m", seed)
 		b, want := randomPoints(random, measurement)
-		for checkpoint := 0; checkpoint < 40; { // longer and shorter batches, and checkpoints that are lost
+		for checkpoint := 0; checkpoint < 40; { // longer and shorter flushes, and checkpoints that are lost
 			done := s.attempt(core, random, cut(b, checkpoint, checkpoint+1+random.IntN(40-checkpoint)))
 			if random.IntN(4) > 0 {
 				checkpoint += done
@@ -140,7 +140,7 @@ func TestAcceptedPartsAreForgottenInTime(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	core := s.core(s.config())
-	b := batch(point("m", "", `"v":1`, 0), point("m", "", `"v":1`, 1), point("m", "", `"v":1`, 2))
+	b := shardOf(point("m", "", `"v":1`, 0), point("m", "", `"v":1`, 1), point("m", "", `"v":1`, 2))
 	s.process(core, cut(b, 0, 1))
 	env.SQL(t, s.storage.DatabaseURL, `UPDATE stream_parts SET accepted = now() - interval '49 hours'`)
 	s.process(core, cut(b, 1, 2))
@@ -152,7 +152,7 @@ func TestAMissingBucketHoldsPointsBackAndRejectsNone(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.influx.Flags.InfluxBucket = "misspelt"
-	result, err := s.core(s.config()).Process(t.Context(), batch(event("default", "a"), point("m", "", `"v":1`, 0), event("default", "b")))
+	result, err := s.core(s.config()).Process(t.Context(), shardOf(event("default", "a"), point("m", "", `"v":1`, 0), event("default", "b")))
 	equal(t, "failed", err != nil, true)
 	equal(t, "result", result, stream.Result{Done: 1, Events: 2})
 	equal(t, "rejects", len(s.rejects()), 0)

@@ -16,7 +16,7 @@ import (
 	"exhibit/internal/stream/kinesis"
 )
 
-// The causes for which a record is set aside, beside the codes of audit.EventError.
+// The reasons for setting a record aside, in addition to the codes of audit.EventError.
 const (
 	CauseBadJSON         = "bad_json"
 	CauseInvalidRecord   = "invalid_record"
@@ -28,7 +28,7 @@ const (
 	CauseInfluxRefused   = "influx_refused"
 )
 
-// item is a record on its way through the core.
+// item is a record and the state of its processing.
 type item struct {
 	kinesis.Record
 	tenant string
@@ -67,7 +67,7 @@ type parser struct {
 	dec   jsontext.Decoder
 }
 
-// members returns those of an object, by name. They share its memory.
+// members returns an object's members, sorted by name. Their values share the object's memory.
 func (p *parser) members(object []byte) ([]member, error) {
 	p.dec.Reset(bytes.NewBuffer(object), redact.LenientJSON...)
 	if p.dec.PeekKind() != '{' {
@@ -109,7 +109,7 @@ func (p *parser) members(object []byte) ([]member, error) {
 }
 
 func unquote(s jsontext.Value) string {
-	text, _ := jsontext.AppendUnquote(nil, s) // it mends broken Unicode, and reports that too
+	text, _ := jsontext.AppendUnquote(nil, s) // its only error is invalid Unicode, which it replaces
 	return string(text)
 }
 
@@ -121,7 +121,7 @@ func (p *parser) parse(origin string, it *item) *refusal {
 		return refuse(CauseInvalidRecord, "the record %v", err)
 	}
 	if err != nil {
-		// The outer error would quote the names that lead to the place.
+		// The outer error quotes the path to the fault, whose names may hold secrets.
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			err = syntax.Err
 		}
@@ -156,5 +156,5 @@ func refuseEvent(e audit.EventError) *refusal {
 	return refuse(e.Code, "field %q: %s", e.Field, e.Message)
 }
 
-// quoted returns a producer's name as a message may show it.
+// quoted masks, shortens and quotes a name from a record, for use in a message.
 func quoted(name string) string { return fmt.Sprintf("%.80q", redact.Text(name)) }

@@ -35,22 +35,21 @@ type Reject struct {
 	Arrived  time.Time `json:"arrived_at"`
 	Cause    string    `json:"cause"`
 	Message  string    `json:"message"`
-	// Record has its secrets masked for good, and placeholders for its
-	// addresses and user agents.
+	// Record has its secrets masked irreversibly, and placeholders for its IP addresses and user agents.
 	Record string `json:"record"`
 
-	sealed []byte
+	encrypted []byte
 }
 
 // storedReject is a Reject in the archive.
 type storedReject struct {
 	Reject
-	// Sealed is a withheld, encrypted. It is empty if there was no keyring.
-	Sealed []byte `json:"sealed,omitempty"`
+	// Encrypted holds the replayData. It is empty if there was no keyring.
+	Encrypted []byte `json:"sealed,omitempty"`
 }
 
-// withheld is what a replay needs to store the very event that was sent.
-type withheld struct {
+// replayData is what a replay needs, besides Reject.Record, to store exactly the event that was sent.
+type replayData struct {
 	Hidden   []string `json:"hidden"`
 	Identity []byte   `json:"identity"`
 }
@@ -58,7 +57,7 @@ type withheld struct {
 // Rejects keeps the records that were set aside.
 type Rejects struct {
 	Archive audit.Archive
-	// Keyring is nil in a process that has none. Addresses are then not kept at all.
+	// Keyring is nil in a process that has none. IP addresses and user agents are then not kept at all.
 	Keyring func() (*redact.Keyring, error)
 }
 
@@ -79,7 +78,7 @@ func (r *run) setAside(ctx context.Context, items []*item) error {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			err := r.rejects.put(ctx, r.Batch, it)
+			err := r.rejects.put(ctx, r.ShardRecords, it)
 			it.done = err == nil
 			return err
 		})
@@ -102,36 +101,36 @@ func (r *run) setAside(ctx context.Context, items []*item) error {
 	return nil
 }
 
-// shown returns the refusal's message, which may quote the record, as it may be kept.
-func (r *refusal) shown() string {
+// safeMessage returns the message without secrets or addresses, since it may quote the record.
+func (r *refusal) safeMessage() string {
 	message, _ := hide(redact.Text(r.message))
 	return fmt.Sprintf("%.500s", message)
 }
 
-func (s Rejects) put(ctx context.Context, b Batch, it *item) error {
+func (s Rejects) put(ctx context.Context, b ShardRecords, it *item) error {
 	stored := storedReject{Reject: Reject{
 		Stream: b.Stream, Shard: b.Shard, Sequence: it.Sequence, Arrived: it.Arrived.Round(time.Millisecond).UTC(),
-		Cause: it.refusal.cause, Message: it.refusal.shown(),
+		Cause: it.refusal.cause, Message: it.refusal.safeMessage(),
 	}}
-	var w withheld
+	var w replayData
 	stored.Record, w.Hidden = hide(maskSecrets(it.Data))
-	// A hash of the raw record would let an address be guessed.
+	// Hash the masked record: a hash of the raw one would let an IP address be found by brute force.
 	sum := sha256.Sum256(appendText(appendText(appendText(nil, b.origin()), it.Sequence), stored.Record))
 	stored.ID = hex.EncodeToString(sum[:12])
 	if s.Keyring != nil {
-		keyring, box, err := s.box()
+		keyring, aead, err := s.newCipher()
 		if err != nil {
 			return err
 		}
 		if it.event != nil {
-			event, _ := keyring.Event(it.tenant, it.event) // an event that it refuses has no identity
+			event, _ := keyring.Event(it.tenant, it.event) // an invalid event has no identity
 			w.Identity = event.Identity
 		}
 		plain, err := json.Marshal(w)
 		if err != nil {
 			return err
 		}
-		stored.Sealed = box.Seal(nil, nil, plain, []byte(stored.ID))
+		stored.Encrypted = aead.Seal(nil, nil, plain, []byte(stored.ID))
 	}
 	body, err := json.Marshal(stored)
 	if err != nil {
@@ -143,8 +142,8 @@ func (s Rejects) put(ctx context.Context, b Batch, it *item) error {
 
 func rejectKey(id string) string { return rejectPrefix + id + ".json" }
 
-// box returns AES-256-GCM under the keyring's key for rejects.
-func (s Rejects) box() (*redact.Keyring, cipher.AEAD, error) {
+// newCipher returns the keyring, and AES-256-GCM under its key for rejects.
+func (s Rejects) newCipher() (*redact.Keyring, cipher.AEAD, error) {
 	keyring, err := s.Keyring()
 	if err != nil {
 		return nil, nil, err
@@ -154,19 +153,19 @@ func (s Rejects) box() (*redact.Keyring, cipher.AEAD, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	box, err := cipher.NewGCMWithRandomNonce(block)
-	return keyring, box, err
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	return keyring, aead, err
 }
 
-func (s Rejects) unseal(r Reject) (w withheld, err error) {
-	if len(r.sealed) == 0 {
+func (s Rejects) decrypt(r Reject) (w replayData, err error) {
+	if len(r.encrypted) == 0 {
 		return w, nil
 	}
-	_, box, err := s.box()
+	_, aead, err := s.newCipher()
 	if err != nil {
 		return w, err
 	}
-	plain, err := box.Open(nil, nil, r.sealed, []byte(r.ID))
+	plain, err := aead.Open(nil, nil, r.encrypted, []byte(r.ID))
 	if err != nil {
 		return w, fmt.Errorf("reject %s was altered, or set aside under another installation's keyring", r.ID)
 	}
@@ -194,12 +193,11 @@ func (s Rejects) Get(ctx context.Context, id string) (Reject, error) {
 	if err != nil {
 		return Reject{}, fmt.Errorf("read reject %s: %w", id, err)
 	}
-	stored.ID, stored.sealed = id, stored.Sealed
+	stored.ID, stored.encrypted = id, stored.Encrypted
 	return stored.Reject, nil
 }
 
-// All yields every reject, by id. One that cannot be read gives its error and
-// does not end the sequence.
+// All yields every reject in order of id. For one that cannot be read it yields the error and continues.
 func (s Rejects) All(ctx context.Context) iter.Seq2[Reject, error] {
 	return func(yield func(Reject, error) bool) {
 		last := ""
@@ -208,7 +206,7 @@ func (s Rejects) All(ctx context.Context) iter.Seq2[Reject, error] {
 				yield(Reject{}, fmt.Errorf("list rejects: %w", err))
 				return
 			}
-			if object.Key == last { // another version
+			if object.Key == last { // another version of the same object
 				continue
 			}
 			last = object.Key
@@ -220,7 +218,7 @@ func (s Rejects) All(ctx context.Context) iter.Seq2[Reject, error] {
 	}
 }
 
-// Drop deletes a reject for good.
+// Drop deletes a reject permanently.
 func (s Rejects) Drop(ctx context.Context, r Reject) error {
 	if err := s.Archive.Delete(ctx, rejectKey(r.ID)); err != nil {
 		return fmt.Errorf("delete reject %s: %w", r.ID, err)

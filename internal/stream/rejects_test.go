@@ -25,7 +25,7 @@ func TestEventsAreStoredOnceWithOrWithoutAnID(t *testing.T) {
 	cfg.Influx = nil
 	core := s.core(cfg)
 	withID := strings.Replace(event("default", "b"), `"action"`, `"id":"e1","action"`, 1)
-	b := batch(event("default", "a"), event("default", "a"), withID, withID, point("m", "", `"v":1`, 0))
+	b := shardOf(event("default", "a"), event("default", "a"), withID, withID, point("m", "", `"v":1`, 0))
 	equal(t, "first delivery", s.process(core, cut(b, 0, 3)), stream.Result{Done: 3, Events: 3})
 	equal(t, "replay", s.process(core, b), stream.Result{Done: 5, Duplicates: 4, Rejected: 1})
 	var ids []string
@@ -40,7 +40,7 @@ func TestAThrottledTenantWaitsInTheStream(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.setTenant("default", 1000)
-	result := s.process(s.core(s.config()), batch(slices.Repeat([]string{event("default", "a")}, 2001)...))
+	result := s.process(s.core(s.config()), shardOf(slices.Repeat([]string{event("default", "a")}, 2001)...))
 	equal(t, "result", result, stream.Result{Done: 2001, Events: 2001})
 }
 
@@ -49,7 +49,7 @@ func TestBadRecordsAreSetAsideWithTheirCause(t *testing.T) {
 	s := newSite(t)
 	s.setTenant("other", 0)
 	core := s.core(s.config("--field-rules=n=sum", "--stream-tenants=default,nobody"))
-	s.process(core, batch(point("m", "", `"state":1`, 0)))
+	s.process(core, shardOf(point("m", "", `"state":1`, 0)))
 	cases := [][2]string{
 		{event("default", "good"), ""},
 		{point("m", "", `"n":1,"state":2`, 1), ""},
@@ -82,7 +82,7 @@ func TestBadRecordsAreSetAsideWithTheirCause(t *testing.T) {
 		records = append(records, c[0])
 	}
 	for range 2 {
-		equal(t, "rejected", s.process(core, batch(records...)).Rejected, len(cases)-3)
+		equal(t, "rejected", s.process(core, shardOf(records...)).Rejected, len(cases)-3)
 	}
 	rejects := s.rejects()
 	for i, c := range cases {
@@ -93,13 +93,13 @@ func TestBadRecordsAreSetAsideWithTheirCause(t *testing.T) {
 
 	conflict := rejects["14"]
 	_, err := core.Replay(t.Context(), conflict, stream.Mend{})
-	equal(t, "an unmended replay", audit.CodeOf(err), stream.CauseTypeConflict)
+	equal(t, "an uncorrected replay", audit.CodeOf(err), stream.CauseTypeConflict)
 	equal(t, "rejects", len(s.rejects()), len(rejects))
 	for range 2 { // as after a crash before the reject was deleted
 		_, err = core.Replay(t.Context(), conflict, stream.Mend{Record: strings.Replace(conflict.Record, `"up"`, "3", 1)})
 		test.Must(t, err)
 	}
-	equal(t, "sum after the mend", s.influx.Number("SELECT sum(n) FROM m"), 13)
+	equal(t, "sum after the correction", s.influx.Number("SELECT sum(n) FROM m"), 13)
 	equal(t, "rejects", len(s.rejects()), len(rejects)-1)
 }
 
@@ -114,7 +114,7 @@ func TestRejectsLeakNothingAndReplayTheSameEvent(t *testing.T) {
 	s := newSite(t)
 	core := s.core(s.config())
 	whole := private("late")
-	b := batch(whole, whole[:len(whole)-2], whole[:strings.Index(whole, "Tern")+4], strconv.Quote(whole),
+	b := shardOf(whole, whole[:len(whole)-2], whole[:strings.Index(whole, "Tern")+4], strconv.Quote(whole),
 		strings.NewReplacer("source_ip", "clientAddr", "user_agent", "userAgent").Replace(whole))
 	s.process(core, b)
 	files, err := filepath.Glob(filepath.Join(s.Data, "archive", "rejects", "*"))
@@ -148,12 +148,12 @@ func TestRejectsLeakNothingAndReplayTheSameEvent(t *testing.T) {
 	}
 }
 
-func TestARejectFromAHostWithoutAKeyringGetsNoFalseFingerprint(t *testing.T) {
+func TestARejectStoredWithoutAKeyringGetsNoFalseFingerprint(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	cfg := s.config()
 	cfg.Streams, cfg.Intake, cfg.Rejects.Keyring = nil, nil, nil
-	s.process(s.core(cfg), batch(strings.Replace(private("misspelt"), `"note"`, `"user_agent":null,"note"`, 1)))
+	s.process(s.core(cfg), shardOf(strings.Replace(private("misspelt"), `"note"`, `"user_agent":null,"note"`, 1)))
 	_, err := s.core(s.config()).Replay(t.Context(), s.rejects()["0"], stream.Mend{Tenant: "default"})
 	test.Must(t, err)
 	e := s.events("default")[0]
@@ -173,7 +173,7 @@ func TestARecordThatCannotBeSetAsideIsDeliveredAgain(t *testing.T) {
 	cfg.Streams, cfg.Intake = nil, nil
 	working := s.core(cfg)
 	cfg.Rejects.Archive = fullArchive{s.Archive}
-	b := batch(point("m", "", `"n":1`, 0), "{", point("m", "", `"n":2`, 0))
+	b := shardOf(point("m", "", `"n":1`, 0), "{", point("m", "", `"n":2`, 0))
 	result, err := s.core(cfg).Process(t.Context(), b)
 	equal(t, "failed", err != nil, true)
 	equal(t, "done", result.Done, 1)

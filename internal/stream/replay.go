@@ -7,7 +7,7 @@ import (
 	"exhibit/internal/stream/kinesis"
 )
 
-// Mend changes a reject for its replay. The zero Mend changes nothing.
+// Mend is a correction to apply to a reject when it is replayed. The zero value changes nothing.
 type Mend struct {
 	// Tenant replaces an event's tenant.
 	Tenant string
@@ -15,31 +15,30 @@ type Mend struct {
 	Record string
 }
 
-// Replay sends a reject through the core again, under its own place in the
-// stream, and deletes it once it has succeeded. If it is refused again it
-// stays, the result counts it as Rejected, and the error says why.
-func (c *Core) Replay(ctx context.Context, reject Reject, mend Mend) (Result, error) {
-	w, err := c.rejects.unseal(reject)
+// Replay processes a reject again, with its original shard and sequence number, and deletes it on
+// success. If it is refused again it stays, the result counts it as Rejected, and the error says why.
+func (c *Core) Replay(ctx context.Context, reject Reject, fix Mend) (Result, error) {
+	w, err := c.rejects.decrypt(reject)
 	if err != nil {
 		return Result{Rejected: 1}, err
 	}
-	if mend.Record != "" {
-		reject.Record, w.Identity = mend.Record, nil
+	if fix.Record != "" {
+		reject.Record, w.Identity = fix.Record, nil
 	}
-	r := &run{Core: c, Batch: Batch{Stream: reject.Stream, Shard: reject.Shard}, replay: true}
+	r := &run{Core: c, ShardRecords: ShardRecords{Stream: reject.Stream, Shard: reject.Shard}, replay: true}
 	it := &item{Record: kinesis.Record{Sequence: reject.Sequence, Arrived: reject.Arrived, Data: []byte(reveal(reject.Record, w.Hidden))}}
 	p := parser{flags: c.flags, rules: c.rules}
 	if it.refusal = p.parse(r.origin(), it); it.event != nil {
 		it.event.Identity = w.Identity
-		if mend.Tenant != "" {
-			it.tenant = mend.Tenant
+		if fix.Tenant != "" {
+			it.tenant = fix.Tenant
 		}
 	}
 	if err := r.deliver(ctx, []*item{it}); err != nil {
 		return Result{}, err
 	}
 	if it.refusal != nil {
-		return Result{Rejected: 1}, audit.Errorf(audit.Invalid, it.refusal.cause, "%s is refused again: %s", reject.ID, it.refusal.shown())
+		return Result{Rejected: 1}, audit.Errorf(audit.Invalid, it.refusal.cause, "%s is refused again: %s", reject.ID, it.refusal.safeMessage())
 	}
 	// A crash here leaves a reject whose next replay is a duplicate.
 	return r.result, c.rejects.Drop(ctx, reject)

@@ -16,20 +16,20 @@ import (
 const (
 	// bufferBytes is the size at which a buffer is flushed, however few its records.
 	bufferBytes = 16 << 20
-	// Kinesis allows five reads a second on a shard, among all who read it.
+	// Kinesis allows five reads a second on a shard, shared by all its readers.
 	busyPause  = 200 * time.Millisecond
 	idlePause  = time.Second
 	maxBackoff = 10 * time.Second
 )
 
-var errLeaving = errors.New("the shard is another consumer's share")
+var errRebalanced = errors.New("the shards were rebalanced among the consumers")
 
-// shardReader reads one shard for as long as it holds the lease.
+// shardReader reads one stream shard for as long as it holds the lease.
 type shardReader struct {
 	*Consumer
 	postgres.ShardLease
-	// leaving asks the reader to stop between two flushes.
-	leaving, stopped atomic.Bool
+	// mustRelease asks the reader to stop between two flushes.
+	mustRelease, stopped atomic.Bool
 
 	buffer []kinesis.Record
 	bytes  int
@@ -44,25 +44,25 @@ func (r *shardReader) run(ctx context.Context) {
 	stop()
 	r.lag.DeleteLabelValues(r.Shard)
 
-	ctx, cancel := r.parting(ctx)
+	ctx, cancel := r.cleanupContext(ctx)
 	defer cancel()
-	// Without this the lease lapses, and the next holder starts at the checkpoint.
+	// If this fails the lease expires, and the next holder still starts at the checkpoint.
 	if released := r.store.ReleaseShard(ctx, r.ShardLease, err == nil); released != nil {
-		log.Warn("lost a shard", "error", released)
+		log.Warn("could not release a shard's lease", "error", released)
 	} else if err == nil {
 		log.Info("finished a shard")
 	} else {
-		log.Info("handed a shard back", "reason", err)
+		log.Info("released a shard", "reason", err)
 	}
 }
 
-// read returns nil once the shard has ended and all of it is dealt with.
+// read returns nil once the shard has ended and all its records are processed.
 func (r *shardReader) read(ctx context.Context) error {
 	shard := r.stream.Read(r.Shard, r.Checkpoint)
-	for !r.leaving.Load() {
+	for !r.mustRelease.Load() {
 		asked := time.Now()
 		var page kinesis.Page
-		err := r.retry(ctx, func() (err error) {
+		err := r.retryWhileHeld(ctx, func() (err error) {
 			page, err = shard.Next(ctx, r.flags.FlushSize-len(r.buffer))
 			if errors.Is(err, kinesis.ErrNoShard) && r.expired(ctx) {
 				r.log.Error("a shard has passed the stream's retention; records after its checkpoint, if any, are lost", "shard", r.Shard)
@@ -84,15 +84,15 @@ func (r *shardReader) read(ctx context.Context) error {
 				}
 			}
 		}
-		// While catching up the buffer is left to fill, which also gives a
-		// replay no less than the batch that it repeats.
+		// While catching up, let the buffer fill. A retry after a crash then also covers at least the records
+		// of the flush that it repeats.
 		waited := time.Since(r.since)
 		if page.End || page.Behind == 0 && waited >= r.interval || waited >= r.interval+r.flags.FlushTimeout {
 			if err := r.flush(ctx); err != nil || page.End {
 				return err
 			}
 		}
-		r.noteLag(page.Behind)
+		r.updateLag(page.Behind)
 		wait := busyPause
 		if len(page.Records) == 0 && page.Behind == 0 {
 			wait = max(min(idlePause, r.interval), busyPause)
@@ -101,32 +101,32 @@ func (r *shardReader) read(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
-	return errLeaving
+	return errRebalanced
 }
 
-// expired reports whether the stream is there and no longer has the shard.
+// expired reports whether the stream still exists but no longer lists the shard.
 func (r *shardReader) expired(ctx context.Context) bool {
 	layout, err := r.stream.Layout(ctx)
 	_, listed := layout.Parents[r.Shard]
 	return err == nil && layout.ID == r.Stream && !listed
 }
 
-func (r *shardReader) noteLag(behind time.Duration) {
+func (r *shardReader) updateLag(behind time.Duration) {
 	if len(r.buffer) > 0 {
 		behind = time.Since(r.buffer[0].Arrived)
 	}
 	r.lag.WithLabelValues(r.Shard).Set(behind.Seconds())
 }
 
-// flush empties the buffer and then moves the checkpoint, however long that takes.
+// flush processes the buffer and then moves the checkpoint. It retries both until they succeed.
 func (r *shardReader) flush(ctx context.Context) error {
 	if len(r.buffer) == 0 {
 		return nil
 	}
 	last := r.buffer[len(r.buffer)-1].Sequence
-	err := r.retry(ctx, func() error {
-		r.noteLag(0)
-		result, err := r.Process(ctx, Batch{Stream: r.stream.Name, Shard: r.Shard, Records: r.buffer})
+	err := r.retryWhileHeld(ctx, func() error {
+		r.updateLag(0)
+		result, err := r.Process(ctx, ShardRecords{Stream: r.stream.Name, Shard: r.Shard, Records: r.buffer})
 		r.buffer = r.buffer[result.Done:]
 		return err
 	})
@@ -134,12 +134,12 @@ func (r *shardReader) flush(ctx context.Context) error {
 		return err
 	}
 	r.buffer, r.bytes = nil, 0
-	// A crash here has the batch delivered again, and recognised.
-	return r.retry(ctx, func() error { return r.store.CheckpointShard(ctx, r.ShardLease, last) })
+	// After a crash here the records are delivered again, and recognised as duplicates.
+	return r.retryWhileHeld(ctx, func() error { return r.store.CheckpointShard(ctx, r.ShardLease, last) })
 }
 
-// retry calls try until it succeeds or the shard is no longer this reader's.
-func (r *shardReader) retry(ctx context.Context, try func() error) error {
+// retryWhileHeld calls try until it succeeds or the reader has to give up the shard.
+func (r *shardReader) retryWhileHeld(ctx context.Context, try func() error) error {
 	for attempt := 0; ; attempt++ {
 		err := try()
 		switch {
@@ -147,11 +147,11 @@ func (r *shardReader) retry(ctx context.Context, try func() error) error {
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case r.leaving.Load():
-			return errLeaving
+		case r.mustRelease.Load():
+			return errRebalanced
 		}
 		backoff := retry.Backoff{First: busyPause, Max: maxBackoff}.Delay(attempt)
-		r.log.Warn("a shard is held up, and will be tried again", "shard", r.Shard, "in", backoff, "error", err)
+		r.log.Warn("processing a shard failed, and will be tried again", "shard", r.Shard, "in", backoff, "error", err)
 		if retry.Sleep(ctx, backoff) != nil {
 			return context.Cause(ctx)
 		}

@@ -9,16 +9,16 @@ import (
 	"exhibit/internal/retry"
 )
 
-// submitSize is how many records are gone through for one write to each tenant.
-const submitSize = 1000
+// recordsPerChunk is how many records are grouped into one write for each tenant.
+const recordsPerChunk = 1000
 
-// storeEvents passes the items' events to intake. It goes through the items in
-// slices, so that whatever stops it, it has dealt with the first ones.
+// storeEvents passes the items' events to intake. It works in chunks, in order, so that after a
+// failure the earliest records are done and the retry can start further on.
 func (r *run) storeEvents(ctx context.Context, items []*item) error {
-	for slice := range slices.Chunk(items, submitSize) {
+	for chunk := range slices.Chunk(items, recordsPerChunk) {
 		var names []string
 		byTenant := map[string][]*item{}
-		for _, it := range slice {
+		for _, it := range chunk {
 			if it.event != nil && it.refusal == nil {
 				if byTenant[it.tenant] == nil {
 					names = append(names, it.tenant)
@@ -67,7 +67,7 @@ func (r *run) submit(ctx context.Context, name string, items []*item) error {
 				items[bad.Index].refusal = refuseEvent(bad)
 			}
 			items = slices.DeleteFunc(items, func(it *item) bool { return it.refusal != nil })
-		case refused && e.Kind == audit.Throttled: // the stream is where a burst waits
+		case refused && e.Kind == audit.Throttled: // wait: the stream buffers the burst
 			if retry.Sleep(ctx, e.RetryAfter) != nil {
 				return err
 			}

@@ -53,7 +53,7 @@ func (r *run) writePoints(ctx context.Context, points []*item) error {
 	if err := r.setAside(ctx, points); err != nil {
 		return err
 	}
-	// A crash before a part is accepted has its cells overwritten by the replay.
+	// After a crash before AcceptPart, the retry writes the same cells again, which overwrites them.
 	for _, part := range parts {
 		for i, member := range part.Members {
 			if member != 0 && byHash[member].refusal != nil {
@@ -77,10 +77,10 @@ func (r *run) writePoints(ctx context.Context, points []*item) error {
 	return nil
 }
 
-// writeCells writes totals after lasts, and not at all for a cell whose lasts
-// were refused. So a point that is set aside is in no total.
+// writeCells writes the last values first, and skips the totals of a cell whose last values were
+// refused. So a point that is set aside is in no total.
 func (r *run) writeCells(ctx context.Context, cells []*cell) error {
-	for _, render := range []func(*cell) influx.Point{(*cell).lasts, (*cell).totals} {
+	for _, render := range []func(*cell) influx.Point{(*cell).lastValues, (*cell).totals} {
 		var lines []influx.Point
 		var owners []*cell
 		for _, c := range cells {
@@ -106,8 +106,8 @@ func (r *run) writeCells(ctx context.Context, cells []*cell) error {
 	return nil
 }
 
-// hashPoint names a point, and is never zero. It leaves out what the settings
-// decide, and what masking changes in a point that is set aside.
+// hashPoint identifies a point, and is never zero. It leaves out tags, which depend on the settings,
+// and non-numeric fields, which masking may change when the point is set aside.
 func hashPoint(origin string, it *item) uint64 {
 	b := appendText(appendText(make([]byte, 0, 256), origin), it.Sequence)
 	b = binary.AppendVarint(appendText(b, it.point.Measurement), it.point.Time.UnixNano())

@@ -58,7 +58,7 @@ func (k *Keyring) FillEvent(tenant string, s *audit.Submission, e *audit.Event) 
 func (k *Keyring) eventIdentity(tenant string, s *audit.Submission, e *audit.Event) []byte {
 	details := e.Details
 	if details != nil && !bytes.Equal(details, s.Details) {
-		details, _ = jsontext.AppendFormat(nil, s.Details, LenientJSON...) // JSON has found it valid
+		details, _ = jsontext.AppendFormat(nil, s.Details, LenientJSON...) // JSON has already validated it
 	}
 	return k.Identity(tenant, strconv.FormatInt(int64(e.Time), 10), s.ID, s.DedupeKey, s.Actor, s.Action, e.Status,
 		s.TargetType, s.TargetID, s.SessionID, s.RequestID, s.Reason, s.ErrorCode, s.ErrorPreview,

@@ -14,13 +14,13 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Why JSON refuses a value. Neither error quotes it.
+// The errors of JSON. Neither quotes the value.
 var (
 	ErrNotJSON = errors.New("is not valid JSON")
 	ErrTooDeep = fmt.Errorf("is nested more than %d levels deep", audit.MaxDetailsDepth)
 )
 
-// LenientJSON keeps a repeated name or broken Unicode from losing an event.
+// LenientJSON accepts repeated names and invalid Unicode, so that neither costs an event.
 var LenientJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // JSON returns a JSON value without white space, with every name and string
@@ -80,7 +80,7 @@ func (m *masker) string() (string, error) {
 	text := m.text[end-len(raw)+1 : end-1]
 	escaped := strings.IndexByte(text, '\\') >= 0
 	if escaped {
-		unquoted, _ := jsontext.AppendUnquote(nil, raw) // it mends broken Unicode, and reports that too
+		unquoted, _ := jsontext.AppendUnquote(nil, raw) // its only error is invalid Unicode, which it replaces
 		text = string(unquoted)
 	}
 	masked := Text(text)
@@ -99,18 +99,18 @@ func (m *masker) container(depth int, open jsontext.Kind) error {
 	if _, err := m.dec.ReadToken(); err != nil {
 		return err
 	}
-	closing := open + 2 // true of both kinds of bracket
+	closing := open + 2 // in ASCII, ']' is '['+2 and '}' is '{'+2
 	m.out = append(m.out, byte(open))
-	var beside neighbours
+	var seen siblings
 	for n := 0; m.dec.PeekKind() != closing; n++ {
 		if n > 0 {
 			m.out = append(m.out, ',')
 		}
 		var err error
 		if open == '{' {
-			err = m.member(depth, &beside)
+			err = m.member(depth, &seen)
 		} else {
-			err = m.element(depth, &beside)
+			err = m.element(depth, &seen)
 		}
 		if err != nil {
 			return err
@@ -121,14 +121,14 @@ func (m *masker) container(depth int, open jsontext.Kind) error {
 	return err
 }
 
-// neighbours follows a name that stands beside its value and not above it:
+// siblings tracks a name that is a sibling of its value and not its key:
 // {"name":"password","value":"…"}, in either order, or ["--password","…"].
-type neighbours struct {
+type siblings struct {
 	name  secrecy
 	value span // in the output
 }
 
-func (m *masker) member(depth int, beside *neighbours) error {
+func (m *masker) member(depth int, seen *siblings) error {
 	name, err := m.string()
 	if err != nil {
 		return err
@@ -142,27 +142,27 @@ func (m *masker) member(depth int, beside *neighbours) error {
 	m.hide(span{start, len(m.out)}, secrecyOf(name))
 	switch name {
 	case "name", "Name", "key", "Key":
-		beside.name = secrecyOf(text)
+		seen.name = secrecyOf(text)
 	case "value", "Value", "values", "Values":
-		beside.value = span{start, len(m.out)}
+		seen.value = span{start, len(m.out)}
 	}
-	if beside.name != public && beside.value.end > 0 {
-		m.hide(beside.value, beside.name)
-		beside.value = span{}
+	if seen.name != public && seen.value.end > 0 {
+		m.hide(seen.value, seen.name)
+		seen.value = span{}
 	}
 	return nil
 }
 
-func (m *masker) element(depth int, beside *neighbours) error {
+func (m *masker) element(depth int, seen *siblings) error {
 	start := len(m.out)
 	text, err := m.value(depth + 1)
 	if err != nil {
 		return err
 	}
-	m.hide(span{start, len(m.out)}, beside.name)
-	beside.name = public
+	m.hide(span{start, len(m.out)}, seen.name)
+	seen.name = public
 	if strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "--no-") && nameChars.skip(text, 0) == len(text) {
-		beside.name = secrecyOf(text)
+		seen.name = secrecyOf(text)
 	}
 	return nil
 }

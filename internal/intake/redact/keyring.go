@@ -56,8 +56,7 @@ func NewKeyring(identity []byte, fingerprintKeys ...[]byte) (*Keyring, error) {
 	return &Keyring{identity: keys[0], fingerprints: keys[1:]}, nil
 }
 
-// Check returns a value that recognises the keyring, before and after any
-// rotation, and reveals nothing of it.
+// Check returns a value that identifies the keyring, survives rotation, and reveals nothing of its keys.
 func (k *Keyring) Check() []byte {
 	sum := k.identity.sum(prefixCheck, "")
 	return sum[:]
@@ -67,8 +66,8 @@ func (k *Keyring) Check() []byte {
 // are set aside. No rotation changes it.
 func (k *Keyring) RejectKey() [KeySize]byte { return k.identity.sum(prefixRejects, "") }
 
-// Address returns the fingerprint of an address under the current key, or ""
-// for none. Text that is no IP address, such as a host name, has one too.
+// Address returns the fingerprint of an IP address under the current key, or "" for an empty one.
+// Other text, such as a host name, is fingerprinted too.
 func (k *Keyring) Address(tenant, address string) string {
 	return k.fingerprint(len(k.fingerprints), prefixAddress, tenant, canonicalAddress(address))
 }
@@ -104,7 +103,7 @@ func (k *Keyring) fingerprint(n int, prefix, tenant, value string) string {
 	return string(hex.AppendEncode(append(out, ':'), sum[:fingerprintSize]))
 }
 
-// canonicalAddress returns one spelling for all spellings of an address.
+// canonicalAddress normalises an IP address: no port, brackets or zone, and IPv4 in its own form.
 func canonicalAddress(s string) string {
 	s = strings.TrimSpace(s)
 	host := s

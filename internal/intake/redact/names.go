@@ -7,13 +7,13 @@ type secrecy int
 
 const (
 	public secrecy = iota
-	// secret values are made by machines, so a word in their place is prose.
+	// secret values are generated, so an ordinary word in their place is prose and is not masked.
 	secret
 	// password values are chosen by people, and may well be a word.
 	password
 	// cookie values are lists of pairs.
 	cookie
-	// tokens are secret unless the value is a number, which counts them.
+	// tokens values are secret unless they are a number, which is a count such as max_tokens.
 	tokens
 )
 
@@ -47,8 +47,8 @@ var endings = func() (byLast [256][]ending) {
 // qualifiers may follow a sensitive name without changing what it holds.
 var qualifiers = [...]string{"value", "string", "binary", "hash", "data", "confirmation", "confirm", "plain", "header", "new", "old", "pem"}
 
-// secrecyOf judges a name by its end, in any style: db_password and X-Api-Key
-// hold secrets, while password_changed and token_type only speak of them.
+// secrecyOf classifies a name by its ending, in any naming style: db_password and X-Api-Key hold
+// secrets, while password_changed and token_type do not.
 func secrecyOf(name string) secrecy {
 	var (
 		buf   [32]byte

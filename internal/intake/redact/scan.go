@@ -74,7 +74,7 @@ func findSecrets(s string) []span {
 				curl = true
 			default:
 				if found = prefixedKey(s, i); found.end == 0 && i > 0 && s[i-1] == ' ' {
-					found = spokenValue(s, i)
+					found = valueInSentence(s, i)
 				}
 			}
 		case c == ':' && strings.HasPrefix(s[i:], "://"):
@@ -86,7 +86,7 @@ func findSecrets(s string) []span {
 		case c == '-' && (i == 0 || whiteSpace[s[i-1]]):
 			found = flagValue(s, i, curl)
 		case c == '%' && i+2 < len(s) && hexDigits[s[i+1]] && hexDigits[s[i+2]]:
-			next = i + 3 // an escape parts words as its character would
+			next = i + 3 // a percent escape separates words, like the character that it encodes
 			if s[i+1] == '3' && s[i+2]|0x20 == 'd' {
 				found = valueAt(s, next, secrecyOf(s[nameChars.skipBack(s, i):i]), false, true)
 			}

@@ -36,9 +36,9 @@ func bearerCredential(s string, i int) span {
 		found = credentialAfter(s, found.end)
 	}
 	token := s[found.start:found.end]
-	// With its capital the word is the scheme, so only words known to follow it are prose.
+	// Capitalised, "Bearer" is probably the scheme, so only the words in proseWords count as prose after it.
 	prose := plainWord(token) && (s[i-len("bearer")] == 'b' || proseWords[strings.ToLower(token)])
-	// A challenge has parameters where a request has its credential.
+	// A WWW-Authenticate challenge has parameters in place of a credential.
 	if len(token) < 6 || prose || strings.HasPrefix(token, "realm=") || strings.HasPrefix(token, "error=") {
 		return span{}
 	}
@@ -48,7 +48,7 @@ func bearerCredential(s string, i int) span {
 func basicCredential(s string, i int) span {
 	found := credentialAfter(s, i)
 	token := s[found.start:found.end]
-	// What precedes an error is enough: the text may have been cut short.
+	// Ignore the error and use what was decoded: the text may have been truncated.
 	pair, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(token, "="))
 	user, _, ok := strings.Cut(string(pair), ":")
 	if !ok || plainWord(token) || !utf8.ValidString(user) {
@@ -57,7 +57,7 @@ func basicCredential(s string, i int) span {
 	return found
 }
 
-// jwt also returns the end of the first part, before which no other can start.
+// jwt finds a JSON Web Token. It also returns the end of the header, before which no other can start.
 func jwt(s string, i int) (span, int) {
 	header := urlSafe.skip(s, i)
 	if header-i < 10 {
@@ -115,21 +115,20 @@ scan:
 
 // keyShape describes the keys of one issuer.
 type keyShape struct {
-	prefix string
-	body   *charset
-	least  int // bytes after the prefix
-	shown  int // bytes at the end that stay readable
+	prefix    string
+	body      *charset
+	minLength int // bytes after the prefix
+	shown     int // bytes at the end that stay readable
 }
 
 // keyShapes lists the shapes by their first byte.
 var keyShapes = func() (byFirst [256][]keyShape) {
-	add := func(body *charset, least, shown int, prefixes ...string) {
+	add := func(body *charset, minLength, shown int, prefixes ...string) {
 		for _, p := range prefixes {
-			byFirst[p[0]] = append(byFirst[p[0]], keyShape{p, body, least, shown})
+			byFirst[p[0]] = append(byFirst[p[0]], keyShape{p, body, minLength, shown})
 		}
 	}
-	// An AWS key id is half of a credential, and also how an investigator
-	// tells keys apart.
+	// An AWS key id is half of a credential, but its last characters let an investigator tell keys apart.
 	add(charsetOf(upperLetters+decimals), 16, 4, "AKIA", "ASIA")
 	add(wordChars, 16, 0, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "npm_", "hf_", "dop_v1_", "shpat_", "shpss_", "whsec_")
 	add(wordChars, 10, 0, "sk_live_", "sk_test_", "rk_live_", "rk_test_")
@@ -143,13 +142,13 @@ var keyShapes = func() (byFirst [256][]keyShape) {
 func prefixedKey(s string, i int) span {
 	for _, shape := range keyShapes[s[i]] {
 		start := i + len(shape.prefix)
-		if start+shape.least > len(s) || s[i+1] != shape.prefix[1] || s[i:start] != shape.prefix {
+		if start+shape.minLength > len(s) || s[i+1] != shape.prefix[1] || s[i:start] != shape.prefix {
 			continue
 		}
 		head := s[start:shape.body.skip(s[:min(start+64, len(s))], start)]
 		// After a short prefix, words with hyphens between them are only a name.
 		name := len(shape.prefix) <= 3 && strings.Count(head, "-") > 1 && head == strings.ToLower(head) && !strings.ContainsAny(head, decimals)
-		if len(head) >= shape.least && !name {
+		if len(head) >= shape.minLength && !name {
 			return span{i, shape.body.skip(s, start) - shape.shown}
 		}
 	}

@@ -10,27 +10,26 @@ import (
 	"unicode/utf8"
 )
 
-// Mask stands where a secret was.
+// Mask replaces a secret.
 const Mask = "[REDACTED]"
 
 // span is the bytes of a secret, from start up to end.
 type span struct{ start, end int }
 
-// Text returns s as it may be stored: valid UTF-8, with secrets masked and
-// control characters replaced by their symbols. Its results pass through it
-// unchanged, so a value copied from a search result finds its event again.
+// Text returns s as it may be stored: valid UTF-8, with secrets masked and control characters replaced
+// by their symbols. It is idempotent, so a value copied from a search result finds its event again.
 func Text(s string) string {
 	plain := printableASCII(s)
 	if !plain {
 		s = strings.Map(symbol, s) // also turns each invalid byte into U+FFFD
 	}
-	// A mask can change how the text around it reads.
+	// Repeat until nothing changes: masking one secret can make the text next to it match.
 	for range 8 {
 		var secrets []span
 		if plain || !strings.ContainsFunc(s, invisible) {
 			secrets = findSecrets(s)
 		} else {
-			secrets = findHidden(s)
+			secrets = findSecretsAmongInvisible(s)
 		}
 		if secrets == nil {
 			return s
@@ -82,13 +81,13 @@ func invisible(r rune) bool {
 	return r >= 0xad && ('␀' <= r && r <= '␦' || unicode.Is(unicode.Cf, r))
 }
 
-// findHidden finds the secrets of a text that has invisible characters. Each
-// may part two words or lie inside a secret, so the text is read in three
-// ways: with all as white space, with only tabs and line ends so, and with none.
-func findHidden(s string) []span {
+// findSecretsAmongInvisible finds the secrets of a text that has invisible characters. Each may
+// separate two words or lie inside a secret, so the text is scanned three times: treating all of them
+// as white space, only tabs and line ends, and none.
+func findSecretsAmongInvisible(s string) []span {
 	var secrets []span
 	view, origin := make([]byte, 0, len(s)), make([]int32, 0, len(s))
-	for _, parts := range [...]func(rune) bool{
+	for _, separates := range [...]func(rune) bool{
 		func(rune) bool { return true },
 		func(r rune) bool { return '␉' <= r && r <= '␍' },
 		func(rune) bool { return false },
@@ -100,7 +99,7 @@ func findHidden(s string) []span {
 				for j := i; j < i+utf8.RuneLen(r); j++ {
 					view, origin = append(view, s[j]), append(origin, int32(j))
 				}
-			case !parts(r):
+			case !separates(r):
 			case r == '␊' || r == '␍':
 				view, origin = append(view, '\n'), append(origin, int32(i))
 			default:

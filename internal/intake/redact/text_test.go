@@ -125,7 +125,7 @@ func TestNoControlCharacterHidesASecret(t *testing.T) {
 	}
 }
 
-func TestControlCharactersAlsoPartWords(t *testing.T) {
+func TestControlCharactersAlsoSeparateWords(t *testing.T) {
 	for text, want := range map[string]string{
 		"Bearer\t" + body:                     "Bearer␉[REDACTED]",
 		"first line\nghp_" + body:             "first line␊[REDACTED]",

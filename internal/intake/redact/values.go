@@ -2,7 +2,7 @@ package redact
 
 import "strings"
 
-// This file finds secrets by the name that stands before them.
+// This file finds secrets by the name that precedes them.
 
 var (
 	nameClosers = charsetOf(` "'\]`)
@@ -24,19 +24,19 @@ func namedValue(s string, i int) span {
 	if strings.HasPrefix(s[i:], "=>") || strings.HasPrefix(s[i:], ":=") {
 		value++
 	}
-	tight := value < len(s) && !whiteSpace[s[value]]
+	adjacent := value < len(s) && !whiteSpace[s[value]]
 	switch before := s[max(start-1, 0)]; {
-	case s[i] == '=' && !tight && end == i && !strings.HasPrefix(s[i:], "=>") && assignment(s, blanks.skip(s, value)):
+	case s[i] == '=' && !adjacent && end == i && !strings.HasPrefix(s[i:], "=>") && assignment(s, blanks.skip(s, value)):
 		return span{} // empty, and the next pair follows
-	case s[i] == ':' && end == i && start > 0 && (before == ':' && tight || before == '/'):
+	case s[i] == ':' && end == i && start > 0 && (before == ':' && adjacent || before == '/'):
 		return span{} // part of an ARN or of a path
 	case s[i] == ':' && strings.HasPrefix(s[value:], ":"):
 		return span{}
 	}
-	if kind == secret && !tight && strings.ContainsAny(s[start:end], "-_") {
+	if kind == secret && !adjacent && strings.ContainsAny(s[start:end], "-_") {
 		kind = password // no sentence has such a name, so a word after it is a value
 	}
-	return valueAt(s, blanks.skip(s, value), kind, s[i] == ':', tight)
+	return valueAt(s, blanks.skip(s, value), kind, s[i] == ':', adjacent)
 }
 
 // flagValue finds the argument of the command-line flag that starts at i.
@@ -54,18 +54,18 @@ func flagValue(s string, i int, curl bool) span {
 		return span{}
 	}
 	kind := secrecyOf(flag)
-	if kind == public || strings.HasPrefix(flag, "--no-") || proseWords[s[value:bareEnd(s, value)]] {
+	if kind == public || strings.HasPrefix(flag, "--no-") || proseWords[s[value:unquotedEnd(s, value)]] {
 		return span{}
 	}
 	return valueAt(s, value, kind, false, false)
 }
 
-// spokenValue finds a secret at i that a sentence names: "invalid token 9fA3…"
-// or "the password is hunter2".
-func spokenValue(s string, i int) span {
-	before, linked := strings.CutSuffix(s[:i-1], " is")
-	// Most words of a text end here, cheaply.
-	if !linked && tokenChars.skip(s, i)-i < 16 {
+// valueInSentence finds a secret at i that prose introduces: "invalid token 9fA3…" or "the password is
+// hunter2".
+func valueInSentence(s string, i int) span {
+	before, afterIs := strings.CutSuffix(s[:i-1], " is")
+	// Fast path: most words are too short to be a secret.
+	if !afterIs && tokenChars.skip(s, i)-i < 16 {
 		return span{}
 	}
 	name := before[nameChars.skipBack(before, len(before)):]
@@ -73,16 +73,16 @@ func spokenValue(s string, i int) span {
 	if kind == public || strings.HasSuffix(name, ".") {
 		return span{}
 	}
-	value := strings.TrimRight(s[i:bareEnd(s, i)], ".:")
-	if machineMade(value) || linked && kind == password && len(value) >= 6 && letters[value[0]] && strings.ContainsAny(value, decimals) {
+	value := strings.TrimRight(s[i:unquotedEnd(s, i)], ".:")
+	if looksRandom(value) || afterIs && kind == password && len(value) >= 6 && letters[value[0]] && strings.ContainsAny(value, decimals) {
 		return span{i, i + len(value)}
 	}
 	return span{}
 }
 
-// machineMade reports whether s looks random: it has a long run of letters and
-// digits mixed, which neither a name nor a UUID has.
-func machineMade(s string) bool {
+// looksRandom reports whether s has a long run of mixed letters and digits, which neither a name nor a
+// UUID has.
+func looksRandom(s string) bool {
 	for i := 0; i < len(s) && tokenChars[s[i]] && s[i] != '=' && s[i] != ':'; i++ {
 		end := wordChars.skip(s, i)
 		if run := s[i:end]; len(run) >= 16 && digits.skip(run, 0) < len(run) && letters.skip(run, 0) < len(run) {
@@ -93,9 +93,9 @@ func machineMade(s string) bool {
 	return false
 }
 
-// valueAt returns the secret part of the value that starts at i. After a
-// colon, a sentence may go on instead; tight says that no space came between.
-func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
+// valueAt returns the secret part of the value that starts at i. After a colon the text may be prose
+// and not a value. adjacent says that it follows the separator directly.
+func valueAt(s string, i int, kind secrecy, afterColon, adjacent bool) span {
 	if i == len(s) || kind == public {
 		return span{}
 	}
@@ -103,9 +103,9 @@ func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
 		return span{quote + 1, closingQuote(s, quote+1, s[i:quote+1])}
 	}
 	if s[i] == '{' || s[i] == '[' && !strings.HasPrefix(s[i:], Mask) {
-		return span{i, bareEnd(s, closingBracket(s, i))}
+		return span{i, unquotedEnd(s, closingBracket(s, i))}
 	}
-	end := bareEnd(s, i)
+	end := unquotedEnd(s, i)
 	word := s[i:end]
 	folded := strings.ToLower(word)
 	next := blanks.skip(s, end)
@@ -115,7 +115,7 @@ func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
 			line, _, _ := strings.Cut(s[next:], "\n")
 			return span{next, next + len(line)}
 		}
-		if credential := bareEnd(s, next); !proseWords[s[next:credential]] {
+		if credential := unquotedEnd(s, next); !proseWords[s[next:credential]] {
 			return span{next, credential}
 		}
 		return span{}
@@ -128,13 +128,13 @@ func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
 			return span{}
 		}
 		// The word may be the name of a scheme.
-		if after := bareEnd(s, next); followed && (machineMade(s[next:after]) || len(s[next:after]) >= 32 && tokenChars.skip(s, next) >= after) {
+		if after := unquotedEnd(s, next); followed && (looksRandom(s[next:after]) || len(s[next:after]) >= 32 && tokenChars.skip(s, next) >= after) {
 			if kind == password {
 				return span{i, after}
 			}
 			return span{next, after}
 		}
-		if kind != password && (followed || tight) {
+		if kind != password && (followed || adjacent) {
 			return span{}
 		}
 	case kind == cookie:
@@ -144,7 +144,7 @@ func valueAt(s string, i int, kind secrecy, afterColon, tight bool) span {
 			if after == end || s[after-1] != ';' || !assignment(s, pair) {
 				break
 			}
-			end = bareEnd(s, pair)
+			end = unquotedEnd(s, pair)
 		}
 	}
 	return span{i, end}
@@ -158,9 +158,9 @@ func assignment(s string, i int) bool {
 
 var closers = charsetOf(`"'\)},;&`)
 
-// bareEnd returns the end of a value without quotes. Punctuation belongs to
+// unquotedEnd returns the end of a value without quotes. Punctuation belongs to
 // the value unless white space, another pair or the end of the text follows.
-func bareEnd(s string, i int) int {
+func unquotedEnd(s string, i int) int {
 	for i < len(s) && !whiteSpace[s[i]] {
 		if !closers[s[i]] {
 			i++
@@ -176,8 +176,8 @@ func bareEnd(s string, i int) int {
 	return i
 }
 
-// closingQuote returns where the quote, with the backslashes that it was opened
-// with, comes again, or else the end of the text.
+// closingQuote returns the offset of the matching quote, which is escaped with as many backslashes as
+// the opening one, or else the end of the text.
 func closingQuote(s string, i int, quote string) int {
 	escapes := len(quote) - 1
 	for start := i; i < len(s); i++ {

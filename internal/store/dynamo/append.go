@@ -20,16 +20,16 @@ func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event)
 	if len(events) == 0 {
 		return stored, nil
 	}
-	received, err := s.nextArrival(ctx, tenant)
+	received, err := s.nextReceivedAt(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
-	in := plan(tenant, received, events)
+	in := planIntent(tenant, received, events)
 	admitted, err := s.openIntent(ctx, in, events)
 	if err != nil {
 		return nil, err
 	}
-	// A crash from here on leaves an open intent, and any of its items.
+	// A crash from here on leaves an open intent and perhaps some of its items, for Recover to settle.
 	holders, err := s.settle(ctx, in, func(ctx context.Context, w write) (audit.Key, error) {
 		it, objects := newItem(tenant, &events[w.Position], w, admitted)
 		for _, content := range objects {
@@ -44,7 +44,7 @@ func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event)
 		return holder, err
 	}, true)
 	if errors.Is(err, audit.ErrLeaseLost) {
-		err = unavailable("the batch took too long to store, and was given up")
+		err = unavailable("the batch took too long to store, and was abandoned")
 	}
 	if err != nil {
 		if ctx.Err() == nil { // the sender is not told the cause
@@ -58,15 +58,15 @@ func (s *Store) Append(ctx context.Context, tenant string, events []audit.Event)
 			originals = append(originals, holders[i])
 		}
 	}
-	// A duplicate is acknowledged too, so the batch that wrote it must have reached the sealer.
-	if err := s.await(ctx, tenant, originals); err != nil {
+	// A duplicate is acknowledged too, so first make sure that the original will be sealed.
+	if err := s.awaitSettled(ctx, tenant, originals); err != nil {
 		return nil, failure("store events", err)
 	}
 	return stored, nil
 }
 
-// plan gives the events their keys, and lists the first of each that is repeated.
-func plan(tenant string, received audit.Micros, events []audit.Event) intent {
+// planIntent gives the events their keys, and returns an intent with one write for each distinct event.
+func planIntent(tenant string, received audit.Micros, events []audit.Event) intent {
 	type place struct {
 		time audit.Micros
 		at   address
@@ -84,11 +84,12 @@ func plan(tenant string, received audit.Micros, events []audit.Event) intent {
 	return in
 }
 
-// settle has occupy fill each of the intent's addresses and say which event
-// holds it. Then it hands the sealer the leaves of the intent's own. An address
-// that is filled never changes hands to this intent or from it, so all who
-// settle one intent find the same leaves. own says that the caller opened it.
-func (s *Store) settle(ctx context.Context, in intent, occupy func(context.Context, write) (audit.Key, error), own bool) ([]audit.Key, error) {
+// settle completes an intent. It calls fill for each write, which puts an item or a fence at the
+// address and returns the key of the event that is there. It then gives the sealer the leaves of the
+// events that this intent wrote. Once an address is filled, whether this intent wrote it never
+// changes, so every process that settles the intent finds the same leaves. own says that the caller
+// opened the intent.
+func (s *Store) settle(ctx context.Context, in intent, fill func(context.Context, write) (audit.Key, error), own bool) ([]audit.Key, error) {
 	held, stop := lease.Keep(ctx, s.Lease, func(ctx context.Context) error { return s.renewIntent(ctx, in) })
 	holders := make([]audit.Key, len(in.Writes))
 	puts, putting := errgroup.WithContext(held)
@@ -97,7 +98,7 @@ func (s *Store) settle(ctx context.Context, in intent, occupy func(context.Conte
 	for ; begun < len(in.Writes) && putting.Err() == nil; begun++ {
 		i := begun
 		puts.Go(func() (err error) {
-			holders[i], err = occupy(putting, in.Writes[i])
+			holders[i], err = fill(putting, in.Writes[i])
 			return err
 		})
 	}
@@ -107,7 +108,7 @@ func (s *Store) settle(ctx context.Context, in intent, occupy func(context.Conte
 	}
 	stop()
 
-	// What was written is worth settling even if the caller has gone.
+	// Settle what was written even if the caller has cancelled.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	if err == nil {
@@ -121,14 +122,13 @@ func (s *Store) settle(ctx context.Context, in intent, occupy func(context.Conte
 	}
 	if err != nil && own {
 		in.Writes = in.Writes[:begun]
-		_ = s.abandonIntent(ctx, in) // else its lease runs out
+		_ = s.abandonIntent(ctx, in) // if this fails, the lease expires
 	}
 	return holders, err
 }
 
-// put stores an item for the batch that was received at the given time, unless
-// an event holds its key, or a fence that was set against this batch or a later
-// one. It returns the key of the event that is there now, if any.
+// put writes an item of the batch that was received at the given time, unless the key holds an event,
+// or a fence against this batch or a later one. It returns the key of the event now there, if any.
 func (s *Store) put(ctx context.Context, it item, received audit.Micros) (holder audit.Key, fenced bool, err error) {
 	_, err = s.client.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &s.client.Table, Item: it,
@@ -136,7 +136,7 @@ func (s *Store) put(ctx context.Context, it item, received audit.Micros) (holder
 		ExpressionAttributeValues:           item{":received": number(int64(received))},
 		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
 	})
-	// If an answer was lost and the put repeated, the item that is in its way is its own.
+	// If the SDK repeated the put after a lost response, the existing item is the one that it wrote.
 	if taken, ok := errors.AsType[*types.ConditionalCheckFailedException](err); ok {
 		it = taken.Item
 	} else if err != nil {
@@ -149,16 +149,16 @@ func (s *Store) put(ctx context.Context, it item, received audit.Micros) (holder
 	return holder, false, err
 }
 
-// await returns once the batches that wrote these events are settled. It settles
-// those that their writers have left.
-func (s *Store) await(ctx context.Context, tenant string, originals []audit.Key) error {
-	arrivals := make([]audit.Micros, len(originals))
+// awaitSettled returns once the batches that wrote these events are settled. It settles any whose
+// lease has expired.
+func (s *Store) awaitSettled(ctx context.Context, tenant string, originals []audit.Key) error {
+	receivedAt := make([]audit.Micros, len(originals))
 	for i, k := range originals {
-		arrivals[i] = k.ReceivedAt
+		receivedAt[i] = k.ReceivedAt
 	}
 	deadline := time.Now().Add(2 * s.Lease)
-	for attempt := 0; len(arrivals) > 0; attempt++ {
-		open, unknown, err := s.locateBatches(ctx, tenant, originals)
+	for attempt := 0; len(receivedAt) > 0; attempt++ {
+		open, unknown, err := s.batchStatus(ctx, tenant, originals)
 		if unknown {
 			return audit.Errorf(audit.Unavailable, "table_ahead_of_ledger", "the table holds some of these events, but the ledger does not know them").
 				WithHint("if Postgres was restored, restore the table to the same moment; `exhibit ledger check` names the events")
@@ -166,13 +166,13 @@ func (s *Store) await(ctx context.Context, tenant string, originals []audit.Key)
 		if err != nil || !open {
 			return err
 		}
-		found, err := s.recoverOne(ctx, tenant, arrivals)
+		found, err := s.recoverOne(ctx, tenant, receivedAt)
 		switch {
 		case err != nil:
 			return err
 		case found:
 		case time.Now().After(deadline):
-			return unavailable("an earlier request with some of these events has not ended")
+			return unavailable("an earlier request with some of these events is still in progress")
 		default:
 			if err := pause(ctx, min(attempt, 4)); err != nil {
 				return err

@@ -77,7 +77,7 @@ func Connect(ctx context.Context, l Location, httpClient aws.HTTPClient) (*Clien
 		}
 	})
 	if o := c.Options(); o.BaseEndpoint != nil && o.EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled {
-		return nil, audit.Errorf(audit.Invalid, "invalid_url", "the table %s is to be reached both by AWS's FIPS endpoint and by another", l.Table).
+		return nil, audit.Errorf(audit.Invalid, "invalid_url", "the table %s cannot use both AWS's FIPS endpoint and a custom endpoint", l.Table).
 			WithHint("remove endpoint from its URL, or add use_fips_endpoint=false")
 	}
 	return c, nil
@@ -104,20 +104,20 @@ func (c *Client) Pages(ctx context.Context, in dynamodb.QueryInput) iter.Seq2[*d
 	}
 }
 
-// unavailable is a failure that the caller should answer by trying again.
+// unavailable returns an error that tells the caller to try again.
 func unavailable(message string) error {
 	e := audit.Errorf(audit.Unavailable, "unavailable", "%s", message).WithHint("try again shortly")
 	e.RetryAfter = time.Second
 	return e
 }
 
-// failure names the operation that failed. An outage becomes a refusal, which
-// keeps its cause for the log.
+// failure adds the operation to err. If the SDK ran out of retries, the result is an unavailable error
+// that still wraps the cause for the log.
 func failure(operation string, err error) error {
 	if err == nil || audit.CodeOf(err) != "" {
 		return err
 	}
-	if _, spent := errors.AsType[*awsretry.MaxAttemptsError](err); spent {
+	if _, exhausted := errors.AsType[*awsretry.MaxAttemptsError](err); exhausted {
 		return fmt.Errorf("%s: %w: %w", operation, unavailable("DynamoDB is throttling or does not answer"), err)
 	}
 	return fmt.Errorf("%s: %w", operation, err)

@@ -10,15 +10,15 @@ import (
 	"exhibit/internal/store/postgres"
 )
 
-// expiryOfDay is when DynamoDB may delete the items of the row d, which has a
-// tenant and a day: 30 days after retention would. It is NULL for never.
+// expiryOfDay is SQL for when DynamoDB may delete the items of row d, which has a tenant and a day: 30
+// days after retention would. NULL means never.
 const expiryOfDay = `(
 	SELECT (d.day + 1 + t.retention_days + 30)::timestamp AT TIME ZONE 'UTC' FROM tenants t
 	WHERE t.name = d.tenant AND t.retention_days > 0 AND NOT ` + postgres.DayIsHeld + `)`
 
-// noteExpiries returns the expiry of those days that have one, and records that
-// items may now have it.
-func noteExpiries(ctx context.Context, tx pgx.Tx, tenant string, days []audit.Day) (map[audit.Day]audit.Micros, error) {
+// recordExpiries returns the expiry of each of the days that has one. It keeps the earliest given to a
+// day in item_days, from which dueRevisits learns that items would expire too early.
+func recordExpiries(ctx context.Context, tx pgx.Tx, tenant string, days []audit.Day) (map[audit.Day]audit.Micros, error) {
 	rows, err := tx.Query(ctx, `
 		WITH wanted AS (SELECT tenant, day, `+expiryOfDay+` AS expires FROM tenant_days d WHERE tenant = $1 AND day = ANY ($2)),
 		noted AS (
@@ -41,8 +41,10 @@ func noteExpiries(ctx context.Context, tx pgx.Tx, tenant string, days []audit.Da
 	return expiries, err
 }
 
-// revisit is a pass over one day's items in DynamoDB. Each job takes two, some
-// time apart, since the first may miss what the index does not show yet.
+// revisit is a later pass over one day's items, to postpone their expiry or to delete what a purge
+// missed. A pass can miss items that the index does not show yet, so each change takes two,
+// RevisitPause apart; a purge is itself the first. In item_days, sweeps counts the revisits left,
+// sweep_at is when the next is due, and swept_until is its progress.
 type revisit struct {
 	Tenant string
 	Day    audit.Day
@@ -53,10 +55,11 @@ type revisit struct {
 	From audit.Micros
 }
 
-// dueRevisits plans revisits for the days whose items would expire too early, after
-// a hold or a raised retention, and returns all that are due, oldest day first.
+// dueRevisits schedules two revisits for each day whose items would expire too early, because of a
+// hold or a longer retention. It returns all revisits that are due, oldest day first.
 func (s *Store) dueRevisits(ctx context.Context) ([]revisit, error) {
-	// A day that retention has forgotten may take events again, and so must not be revisited.
+	// Cancel the revisits of a day that retention no longer tracks, or that is open again after a purge:
+	// they could delete new events.
 	var plan pgx.Batch
 	plan.Queue(`DELETE FROM item_days i WHERE NOT EXISTS (
 		SELECT FROM tenant_days d WHERE (d.tenant, d.day) = (i.tenant, i.day) AND (i.expires IS NOT NULL OR state <> 'open'))`)
@@ -74,25 +77,25 @@ func (s *Store) dueRevisits(ctx context.Context) ([]revisit, error) {
 	return due, failure("list revisits", err)
 }
 
-// saveRevisit notes that the revisit has come as far as w.From.
-func (s *Store) saveRevisit(ctx context.Context, w revisit) error {
+// saveRevisit records that the revisit has reached v.From.
+func (s *Store) saveRevisit(ctx context.Context, v revisit) error {
 	_, err := s.DB.Control.Exec(ctx, `UPDATE item_days SET swept_until = $4 WHERE tenant = $1 AND day = $2 AND expires = $3`,
-		w.Tenant, w.Day, w.Expires, w.From)
+		v.Tenant, v.Day, v.Expires, v.From)
 	return failure("save a revisit", err)
 }
 
 // finishRevisit counts a revisit as done. If another is left, it is due after pause.
-func (s *Store) finishRevisit(ctx context.Context, w revisit, pause time.Duration) error {
+func (s *Store) finishRevisit(ctx context.Context, v revisit, pause time.Duration) error {
 	var finish pgx.Batch
 	finish.Queue(`
 		UPDATE item_days SET sweeps = sweeps - 1, sweep_at = clock_timestamp() + $4, swept_until = NULL
-		WHERE tenant = $1 AND day = $2 AND coalesce(expires, 'epoch') = $3`, w.Tenant, w.Day, w.Expires, pause)
-	finish.Queue(`DELETE FROM item_days WHERE tenant = $1 AND day = $2 AND expires IS NULL AND sweeps <= 0`, w.Tenant, w.Day)
+		WHERE tenant = $1 AND day = $2 AND coalesce(expires, 'epoch') = $3`, v.Tenant, v.Day, v.Expires, pause)
+	finish.Queue(`DELETE FROM item_days WHERE tenant = $1 AND day = $2 AND expires IS NULL AND sweeps <= 0`, v.Tenant, v.Day)
 	return failure("finish a revisit", s.DB.Control.SendBatch(ctx, &finish).Close())
 }
 
-// revisitPurged plans one more revisit, after pause, for a day that seems empty.
-func (s *Store) revisitPurged(ctx context.Context, tenant string, day audit.Day, pause time.Duration) error {
+// scheduleRevisit schedules one revisit, after pause, of a day that has just been purged.
+func (s *Store) scheduleRevisit(ctx context.Context, tenant string, day audit.Day, pause time.Duration) error {
 	_, err := s.DB.Control.Exec(ctx, `
 		INSERT INTO item_days (tenant, day, sweeps, sweep_at) VALUES ($1, $2, 1, clock_timestamp() + $3)
 		ON CONFLICT (tenant, day) DO UPDATE SET expires = NULL, sweeps = 1, sweep_at = excluded.sweep_at, swept_until = NULL`,

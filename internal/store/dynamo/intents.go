@@ -14,9 +14,9 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// intent announces a batch in Postgres before its items are written, since the
-// two share no transaction. While it is open, none of its days is
-// tombstoned, and `ledger check` knows its leaves.
+// intent records a batch in Postgres before its items are written, since Postgres and DynamoDB share
+// no transaction. It is open until it is settled. Until then none of its days is tombstoned, and
+// `ledger check` counts its events as not sealed yet.
 type intent struct {
 	Tenant     string
 	ReceivedAt audit.Micros
@@ -32,7 +32,7 @@ type write struct {
 // address is what an item's table key is made of; see addressOf.
 type address [32]byte
 
-// errForgedIntent means that an intent's MAC holds under no intake secret.
+// errForgedIntent means that no intake secret verifies an intent's MAC.
 var errForgedIntent = errors.New("intake did not make the intent")
 
 // storedIntent is an intent as its row holds it.
@@ -87,11 +87,11 @@ func (s *Store) decodeIntent(r storedIntent) (intent, error) {
 	return in, err
 }
 
-// nextArrival returns the time on the database clock that names the tenant's
-// next batch. Each is later than the last, unless the last lies so far ahead
-// that following it would misstate when events arrive.
-func (s *Store) nextArrival(ctx context.Context, tenant string) (audit.Micros, error) {
-	// The intent's commit makes this one durable as well.
+// nextReceivedAt returns the database time that identifies the tenant's next batch. Each is later than
+// the one before, unless that is over a minute ahead of the clock: following it would then misstate
+// when events arrive.
+func (s *Store) nextReceivedAt(ctx context.Context, tenant string) (audit.Micros, error) {
+	// This commit need not wait for the disk: the intent's commit follows, and makes it durable too.
 	var at audit.Micros
 	err := s.DB.Writes.QueryRow(ctx, `
 		INSERT INTO arrivals AS a
@@ -127,7 +127,7 @@ func (s *Store) openIntent(ctx context.Context, in intent, events []audit.Event)
 		}
 		admitted = admission{Shards: tenant.Shards}
 		if s.Location.TTL {
-			if admitted.Expires, err = noteExpiries(ctx, tx, in.Tenant, days); err != nil {
+			if admitted.Expires, err = recordExpiries(ctx, tx, in.Tenant, days); err != nil {
 				return err
 			}
 		}
@@ -139,8 +139,8 @@ func (s *Store) openIntent(ctx context.Context, in intent, events []audit.Event)
 	return admitted, failure("open an intent", err)
 }
 
-// renewIntent extends the lease. It returns audit.ErrLeaseLost once the intent
-// is settled. The lease only saves work: any number may settle an intent at once.
+// renewIntent extends the lease. It returns audit.ErrLeaseLost once the intent is settled. The lease
+// only avoids repeated work: it is safe for several processes to settle an intent at once.
 func (s *Store) renewIntent(ctx context.Context, in intent) error {
 	tag, err := s.DB.Control.Exec(ctx, `UPDATE intents SET lease_until = clock_timestamp() + $3 WHERE tenant = $1 AND received_at = $2`,
 		in.Tenant, in.ReceivedAt, s.Lease)
@@ -177,17 +177,17 @@ func (s *Store) settleIntent(ctx context.Context, in intent, written []ledger.Le
 	}))
 }
 
-// claimIntent leases the intent whose lease ended first, or reports that there
-// is none. If arrivals is not nil, only those batches of the tenant count. One
-// that gives errForgedIntent is refused, and is checked again a minute later,
-// since this process may yet learn of a new secret.
-func (s *Store) claimIntent(ctx context.Context, tenant string, arrivals []audit.Micros) (in intent, found bool, err error) {
+// claimIntent leases the intent whose lease expired first, or reports that there is none. If
+// receivedAt is not nil, it considers only those batches of the tenant. An intent that gives
+// errForgedIntent is marked as refused and checked again a minute later, since this process may not
+// have loaded a new secret yet.
+func (s *Store) claimIntent(ctx context.Context, tenant string, receivedAt []audit.Micros) (in intent, found bool, err error) {
 	r, err := scanIntent(s.DB.Writes.QueryRow(ctx, `
 		UPDATE intents SET lease_until = clock_timestamp() + $3 WHERE ctid = (
 			SELECT ctid FROM intents
 			WHERE lease_until <= clock_timestamp() AND ($2::timestamptz[] IS NULL OR tenant = $1 AND received_at = ANY ($2))
 			ORDER BY lease_until LIMIT 1 FOR UPDATE SKIP LOCKED)
-		RETURNING `+intentColumns, tenant, arrivals, s.Lease))
+		RETURNING `+intentColumns, tenant, receivedAt, s.Lease))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return in, false, nil
 	}
@@ -204,22 +204,23 @@ func (s *Store) claimIntent(ctx context.Context, tenant string, arrivals []audit
 	return in, err == nil, failure("claim an intent", err)
 }
 
-// locateBatches says how far the batches have come that wrote the events with
-// these keys: whether any is still an intent, and whether any is certainly
-// unknown to Postgres, as after a restore of Postgres alone.
-func (s *Store) locateBatches(ctx context.Context, tenant string, keys []audit.Key) (open, unknown bool, err error) {
-	days, arrivals := make([]audit.Day, len(keys)), make([]audit.Micros, len(keys))
+// batchStatus looks up the batches that wrote the events with these keys. It reports whether any is
+// still an open intent, and whether any is certainly unknown to Postgres, as after a restore of
+// Postgres alone.
+func (s *Store) batchStatus(ctx context.Context, tenant string, keys []audit.Key) (open, unknown bool, err error) {
+	days, receivedAt := make([]audit.Day, len(keys)), make([]audit.Micros, len(keys))
 	for i, k := range keys {
-		days[i], arrivals[i] = k.Time.Day(), k.ReceivedAt
+		days[i], receivedAt[i] = k.Time.Day(), k.ReceivedAt
 	}
-	// One statement, since a batch moves from each of the tables to the next.
+	// One statement, and so one snapshot: a batch moves from intents to batches to segments, and separate
+	// reads could miss it.
 	err = s.DB.Writes.QueryRow(ctx, `
 		SELECT bool_or(open), bool_or(NOT open
 			AND NOT EXISTS (SELECT FROM batches b WHERE tenant = $1 AND b.day = k.day AND received_at = k.at)
 			AND NOT EXISTS (SELECT FROM segments s WHERE tenant = $1 AND s.day = k.day AND k.at BETWEEN first_received AND last_received))
 		FROM (SELECT DISTINCT * FROM unnest($2::date[], $3::timestamptz[])) k (day, at),
 			LATERAL (SELECT EXISTS (SELECT FROM intents WHERE tenant = $1 AND received_at = k.at)) i (open)`,
-		tenant, days, arrivals).Scan(&open, &unknown)
+		tenant, days, receivedAt).Scan(&open, &unknown)
 	return open, unknown, failure("look for earlier batches", err)
 }
 

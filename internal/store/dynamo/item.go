@@ -28,7 +28,7 @@ const (
 	// These hold the SHA-256 of an object in the archive.
 	attrDetailsObject = "details_object"
 	attrTextsObject   = "texts_object"
-	// attrFence is the only attribute, besides its key, of an item that is no event.
+	// attrFence marks a fence (see recoverOne), and is its only attribute besides the key.
 	attrFence = "Fence"
 )
 
@@ -37,7 +37,7 @@ const (
 	maxItemBytes = 3900
 	// shortText is the length up to which a text is always in its item.
 	shortText = 200
-	// maxObjectBytes is more than masking can make of the largest event.
+	// maxObjectBytes exceeds the size of the largest event, even after masking has lengthened it.
 	maxObjectBytes = 16 * audit.MaxEventBytes
 )
 
@@ -65,7 +65,7 @@ func (it item) blob(name string) []byte {
 
 func (it item) key() item { return item{attrSession: it[attrSession], attrEvent: it[attrEvent]} }
 
-// size counts as DynamoDB does, but for numbers, which it takes at their largest.
+// size returns the item's size as DynamoDB counts it, taking each number at its maximum size.
 func (it item) size() (n int) {
 	for name := range it {
 		n += len(name) + len(it.text(name)) + len(it.blob(name))
@@ -145,7 +145,7 @@ func rowsOf(items []map[string]types.AttributeValue) ([]row, error) {
 
 var errLostObject = errors.New("the archive has lost or changed a part of an event; run `exhibit ledger check`")
 
-// load reads a row into e. With errLostObject, e has all the rest of it.
+// load reads a row into e. After errLostObject, e lacks only what could not be read from the archive.
 func (s *Store) load(ctx context.Context, q audit.Query, r row, e *audit.Event) error {
 	*e = audit.Event{Key: r.Key}
 	copy(e.Commitment[:], r.item.blob(attrCommitment))
@@ -163,7 +163,7 @@ func (s *Store) load(ctx context.Context, q audit.Query, r row, e *audit.Event) 
 			if n <= 0 || length > uint64(len(texts)-n) {
 				return errLostObject
 			}
-			// A text that is in the item counts, since that is what filters see.
+			// A text in the item takes precedence, since that is what filters see.
 			if *value == "" {
 				*value = string(texts[n:][:length])
 			}
@@ -185,7 +185,7 @@ func (s *Store) load(ctx context.Context, q audit.Query, r row, e *audit.Event) 
 func (s *Store) writeObject(ctx context.Context, tenant string, day audit.Day, content []byte) error {
 	sum := sha256.Sum256(content)
 	if _, err := s.Archive.Put(ctx, objectKey(tenant, day, sum[:]), bytes.NewReader(content), int64(len(content))); err != nil {
-		return fmt.Errorf("%w: %w", unavailable("the archive did not take a large event"), err)
+		return fmt.Errorf("%w: %w", unavailable("the archive failed to store part of a large event"), err)
 	}
 	return nil
 }
@@ -201,7 +201,7 @@ func (s *Store) readObject(ctx context.Context, tenant string, day audit.Day, su
 		content, err = io.ReadAll(io.LimitReader(body, maxObjectBytes))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", unavailable("the archive did not give a large event"), err)
+		return nil, fmt.Errorf("%w: %w", unavailable("the archive failed to return part of a large event"), err)
 	}
 	if actual := sha256.Sum256(content); !bytes.Equal(actual[:], sum) {
 		return nil, errLostObject

@@ -12,9 +12,9 @@ import (
 	"exhibit/internal/audit"
 )
 
-// addressOf returns what an event's table key is made of, besides its tenant
-// and time: a digest of its session, and one of the event. A resend has the
-// same address. An event without an identity has that of its arrival.
+// addressOf returns the parts of an event's table key besides tenant and time: a digest of its session
+// and a digest of the event. A resend has the same address. An event without an identity is identified
+// by its batch and position.
 func addressOf(e *audit.Event) (a address) {
 	name := append([]byte("identity\n"), e.Identity...)
 	if e.Identity == nil {
@@ -29,7 +29,7 @@ func addressOf(e *audit.Event) (a address) {
 	return a
 }
 
-// sessionDigest stands for a session's id, which may be longer than a key.
+// sessionDigest replaces a session id, which may be too long for a key.
 func sessionDigest(id string) []byte {
 	sum := sha256.Sum256([]byte("session\n" + id))
 	return sum[:16]
@@ -47,8 +47,7 @@ func tableKey(tenant string, w write) item {
 	}
 }
 
-// shardOf goes by the event's own digest, so that neither one session nor one
-// instant crowds a shard.
+// shardOf picks the index shard from the event's digest, so that a busy session or instant is spread evenly.
 func shardOf(a address, shards int) int {
 	return int(binary.BigEndian.Uint64(a[16:]) % uint64(shards))
 }
@@ -57,7 +56,7 @@ func dateKey(tenant string, day audit.Day, shard int) string {
 	return fmt.Sprintf("%s#%s#%d", tenant, day, shard)
 }
 
-// orderKey sorts as audit.Key does. Its middle names the batch's intent.
+// orderKey sorts as audit.Key does. Its middle part, ReceivedAt, identifies the batch and its intent.
 func orderKey(k audit.Key) string {
 	return fmt.Sprintf("%s#%s#%010d", k.Time, k.ReceivedAt, k.Position)
 }
@@ -75,7 +74,7 @@ func parseOrderKey(s string) (k audit.Key, err error) {
 	return k, nil
 }
 
-// isDateKey reports whether s is the dateKey of one of the day's shards.
+// isDateKey reports whether s is the dateKey of one of the day's index shards.
 func isDateKey(s, tenant string, day audit.Day, shards int) bool {
 	shard, err := strconv.Atoi(s[strings.LastIndexByte(s, '#')+1:])
 	return err == nil && 0 <= shard && shard < shards && s == dateKey(tenant, day, shard)

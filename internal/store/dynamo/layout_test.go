@@ -29,7 +29,7 @@ func TestNoIndexKeyTakesMuchMoreThanItsShare(t *testing.T) {
 					events[i] = audit.Event{Key: audit.Key{Time: instant}, Identity: fmt.Append(nil, n+i)}
 					shape(&events[i], n+i)
 				}
-				for _, w := range plan("acme", instant+audit.Micros(n), events).Writes {
+				for _, w := range planIntent("acme", instant+audit.Micros(n), events).Writes {
 					it, _ := newItem("acme", &events[w.Position], w, admission{Shards: shards})
 					counts[it.text(attrDate)]++
 				}
@@ -51,7 +51,7 @@ func TestItemsStayUnderFourKilobytes(t *testing.T) {
 		}
 		e.Details = make([]byte, length.Draw(t, "details"))
 		tenant := strings.Repeat("t", 63)
-		it, _ := newItem(tenant, e, plan(tenant, instant, events).Writes[0],
+		it, _ := newItem(tenant, e, planIntent(tenant, instant, events).Writes[0],
 			admission{Shards: 256, Expires: map[audit.Day]audit.Micros{instant.Day(): instant}})
 		if it.size() > maxItemBytes {
 			t.Fatalf("the item has %d bytes", it.size())

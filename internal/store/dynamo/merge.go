@@ -11,20 +11,20 @@ import (
 	"exhibit/internal/audit"
 )
 
-// rowsInMemory is shared by the pages of a day's shards.
+// rowsInMemory is the total size of the pages read from a day's index shards.
 const rowsInMemory = 4096
 
 // indexRows yields q's rows from the index, in q's order. If limit is not zero,
 // the caller expects to stop after so many, and little more is read.
 func (s *Store) indexRows(ctx context.Context, q audit.Query, limit int) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
-		days, shards, err := s.extent(ctx, q.Tenant, remaining(q))
+		days, shards, err := s.daysAndShards(ctx, q.Tenant, remaining(q))
 		if q.Descending {
 			slices.Reverse(days)
 		}
 		more := true
 		for i := 0; err == nil && more && i < len(days); i++ {
-			more, err = s.mergeDay(ctx, q, days[i], shards, limit, func(r row) bool { return !wanted(q, r.Key) || yield(r, nil) })
+			more, err = s.mergeDay(ctx, q, days[i], shards, limit, func(r row) bool { return !inRange(q, r.Key) || yield(r, nil) })
 		}
 		if err != nil {
 			yield(row{}, err)
@@ -32,8 +32,8 @@ func (s *Store) indexRows(ctx context.Context, q audit.Query, limit int) iter.Se
 	}
 }
 
-// mergeDay reads a day's shards at once, and visits their rows in order. It
-// reports whether visit wants more.
+// mergeDay reads a day's index shards concurrently, and visits their rows in order. It reports whether
+// visit wants more.
 func (s *Store) mergeDay(ctx context.Context, q audit.Query, day audit.Day, shards, limit int, visit func(row) bool) (bool, error) {
 	var fetches sync.WaitGroup
 	defer fetches.Wait()
@@ -77,16 +77,16 @@ func (s *Store) mergeDay(ctx context.Context, q audit.Query, day audit.Day, shar
 	return true, nil
 }
 
-// shardReader pages through one shard.
+// shardReader pages through one index shard.
 type shardReader struct {
 	client    *Client
 	fetches   *sync.WaitGroup
 	query     dynamodb.QueryInput
 	readAhead bool
 
-	rows   []row
-	coming chan page // nil unless a page has been asked for
-	ended  bool
+	rows    []row
+	pending chan page // nil unless a page has been asked for
+	ended   bool
 }
 
 type page struct {
@@ -96,16 +96,16 @@ type page struct {
 }
 
 func (r *shardReader) fetch(ctx context.Context) {
-	coming, query := make(chan page, 1), r.query
-	r.coming = coming
+	pending, query := make(chan page, 1), r.query
+	r.pending = pending
 	r.fetches.Go(func() {
 		out, err := r.client.Query(ctx, &query)
 		if err != nil {
-			coming <- page{err: err}
+			pending <- page{err: err}
 			return
 		}
 		rows, err := rowsOf(out.Items)
-		coming <- page{rows, out.LastEvaluatedKey, err}
+		pending <- page{rows, out.LastEvaluatedKey, err}
 	})
 }
 
@@ -113,14 +113,14 @@ func (r *shardReader) fetch(ctx context.Context) {
 // being the last.
 func (r *shardReader) fill(ctx context.Context) error {
 	for len(r.rows) == 0 && !r.ended {
-		if r.coming == nil {
+		if r.pending == nil {
 			r.fetch(ctx)
 		}
-		p := <-r.coming
+		p := <-r.pending
 		if p.err != nil {
 			return p.err
 		}
-		r.rows, r.coming, r.ended, r.query.ExclusiveStartKey = p.rows, nil, len(p.next) == 0, p.next
+		r.rows, r.pending, r.ended, r.query.ExclusiveStartKey = p.rows, nil, len(p.next) == 0, p.next
 		if r.readAhead && !r.ended {
 			r.fetch(ctx)
 		}

@@ -13,19 +13,18 @@ import (
 )
 
 const (
-	// purgePage is what one call deletes of each shard: a second of its writes.
+	// purgePage is how many items one call deletes from each index shard: one second's write capacity.
 	purgePage = 1000
-	// batchWrites is DynamoDB's limit for BatchWriteItem.
-	batchWrites = 25
+	// deletesPerChunk is DynamoDB's limit for BatchWriteItem.
+	deletesPerChunk = 25
 )
 
-// Purge implements store.EventStore. The index may show an item late, so Upkeep
-// goes over the day once more.
+// Purge implements store.EventStore. The index may show an item late, so it schedules a revisit of the day.
 func (s *Store) Purge(ctx context.Context, tenant string, day audit.Day) (done bool, err error) {
 	if done, err = s.purge(ctx, tenant, day); err != nil || !done {
 		return false, failure("purge events", err)
 	}
-	err = s.revisitPurged(ctx, tenant, day, s.RevisitPause)
+	err = s.scheduleRevisit(ctx, tenant, day, s.RevisitPause)
 	return err == nil, err
 }
 
@@ -60,12 +59,12 @@ func (s *Store) purge(ctx context.Context, tenant string, day audit.Day) (done b
 }
 
 func (s *Store) deleteItems(ctx context.Context, items []map[string]types.AttributeValue) error {
-	for batch := range slices.Chunk(items, batchWrites) {
-		left := make([]types.WriteRequest, len(batch))
-		for i, it := range batch {
+	for chunk := range slices.Chunk(items, deletesPerChunk) {
+		left := make([]types.WriteRequest, len(chunk))
+		for i, it := range chunk {
 			left[i].DeleteRequest = &types.DeleteRequest{Key: item(it).key()}
 		}
-		// DynamoDB fails a call of which it takes nothing, so this ends.
+		// This loop ends: DynamoDB returns an error if it processes none of the items.
 		for attempt := 0; ; attempt++ {
 			out, err := s.client.BatchWriteItem(ctx, &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{s.client.Table: left}})
 			if err != nil {
@@ -100,7 +99,7 @@ func (s *Store) deleteObjects(ctx context.Context, prefix string) (done bool, er
 	if err := deletes.Wait(); err != nil || len(keys) == purgePage {
 		return false, err
 	}
-	// A crash may have left a part of an object.
+	// A crash may have left an incomplete upload.
 	for upload, err := range s.Archive.Uploads(ctx, prefix) {
 		if err == nil {
 			err = s.Archive.Abort(ctx, upload)

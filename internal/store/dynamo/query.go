@@ -32,13 +32,13 @@ func compare(q audit.Query, a, b audit.Key) int {
 	return a.Compare(b)
 }
 
-// wanted reports whether the key lies in q's range and beyond its cursor.
-func wanted(q audit.Query, k audit.Key) bool {
+// inRange reports whether the key lies in q's range and beyond its cursor.
+func inRange(q audit.Query, k audit.Key) bool {
 	return q.Range.Contains(k.Time) && (q.After == nil || compare(q, k, *q.After) > 0)
 }
 
-// shardQuery asks the index for q's items in one shard of a day. A bare time
-// sorts before every key that starts with it, which makes the end exclusive.
+// shardQuery asks for q's items in one index shard of a day. A bare time sorts before every key that
+// starts with it, which makes the end exclusive.
 func (s *Store) shardQuery(q audit.Query, day audit.Day, shard int) dynamodb.QueryInput {
 	r := remaining(q).Intersect(day.Range())
 	from, to := r.From.String(), r.To.String()
@@ -72,7 +72,7 @@ func (s *Store) query(q audit.Query, hashName, hash, sortName, from, to string) 
 	var terms []string
 	names := map[string]string{}
 	for _, c := range q.Filter.Conditions() {
-		if !inItem(c) {
+		if !filterable(c) {
 			continue
 		}
 		values := make([]string, len(c.Values))
@@ -89,8 +89,8 @@ func (s *Store) query(q audit.Query, hashName, hash, sortName, from, to string) 
 	return in
 }
 
-// inItem reports whether DynamoDB can judge the condition. A long text may be
-// in the archive, and IN takes at most 100 values.
-func inItem(c audit.Condition) bool {
+// filterable reports whether DynamoDB can evaluate the condition. It cannot see a long text that was
+// moved to the archive, and IN takes at most 100 values.
+func filterable(c audit.Condition) bool {
 	return len(c.Values) <= 100 && !slices.ContainsFunc(c.Values, func(v string) bool { return len(v) > shortText })
 }

@@ -29,7 +29,7 @@ func (s *Store) Search(ctx context.Context, q audit.Query, limit int) (found []a
 		if err != nil {
 			return nil, failure("search events", err)
 		}
-		// The table does not order one instant by arrival, so the last is read to its end.
+		// The table does not order events of the same time by arrival, so read all of the last time.
 		if len(found) >= limit && r.Time != found[len(found)-1].Time {
 			break
 		}
@@ -50,21 +50,21 @@ func (s *Store) Search(ctx context.Context, q audit.Query, limit int) (found []a
 	return found, nil
 }
 
-// rows yields q's rows in order of time, by the cheaper way.
+// rows yields q's rows in order of time: from the table for one session, and otherwise from the index.
 func (s *Store) rows(ctx context.Context, q audit.Query, limit int) iter.Seq2[row, error] {
 	if q.Filter.SessionID == "" {
 		return s.indexRows(ctx, q, limit)
 	}
 	return func(yield func(row, error) bool) {
-		days, shards, err := s.extent(ctx, q.Tenant, remaining(q))
+		days, shards, err := s.daysAndShards(ctx, q.Tenant, remaining(q))
 		if err != nil {
 			yield(row{}, err)
 		}
 		if err != nil || len(days) == 0 {
 			return
 		}
-		// What the index would not give is no event: a fence, a straggler of a
-		// purged day, or an item planted where `ledger check` does not look.
+		// Skip what the index would not return: a fence, a leftover of a purged day, or an item that was
+		// inserted where `ledger check` does not look.
 		indexed := func(r row) bool {
 			_, kept := slices.BinarySearch(days, r.Time.Day())
 			return kept && isDateKey(r.item.text(attrDate), q.Tenant, r.Time.Day(), shards)
@@ -80,7 +80,7 @@ func (s *Store) rows(ctx context.Context, q audit.Query, limit int) iter.Seq2[ro
 			}
 			for _, it := range page.Items {
 				k, err := parseOrderKey(item(it).text(attrOrder))
-				if r := (row{k, it}); err == nil && wanted(q, k) && indexed(r) && !yield(r, nil) {
+				if r := (row{k, it}); err == nil && inRange(q, k) && indexed(r) && !yield(r, nil) {
 					return
 				}
 			}
@@ -102,9 +102,9 @@ func (s *Store) Count(ctx context.Context, tenant string, f audit.Filter, ranges
 	return counts, all.Wait()
 }
 
-// count leaves the counting to DynamoDB if that can judge all of q.
+// count lets DynamoDB count if it can evaluate all of q, and otherwise reads the events.
 func (s *Store) count(ctx context.Context, q audit.Query) (int64, error) {
-	if q.After != nil || q.Filter.SessionID != "" || slices.ContainsFunc(q.Filter.Conditions(), func(c audit.Condition) bool { return !inItem(c) }) {
+	if q.After != nil || q.Filter.SessionID != "" || slices.ContainsFunc(q.Filter.Conditions(), func(c audit.Condition) bool { return !filterable(c) }) {
 		var n int64
 		q.Details = false
 		for _, err := range s.events(ctx, q, s.rows(ctx, q, 0)) {
@@ -115,7 +115,7 @@ func (s *Store) count(ctx context.Context, q audit.Query) (int64, error) {
 		}
 		return n, nil
 	}
-	days, shards, err := s.extent(ctx, q.Tenant, remaining(q))
+	days, shards, err := s.daysAndShards(ctx, q.Tenant, remaining(q))
 	if err != nil {
 		return 0, err
 	}
@@ -139,8 +139,8 @@ func (s *Store) count(ctx context.Context, q audit.Query) (int64, error) {
 	return total.Load(), failure("count events", err)
 }
 
-// events loads the rows, and yields those that match. An event whose object is
-// lost comes without it, and so the ledger names it as changed.
+// events loads the rows, and yields those that match. An event whose archive object is lost is yielded
+// without that part, so that checking it against the ledger reports it as changed.
 func (s *Store) events(ctx context.Context, q audit.Query, rows iter.Seq2[row, error]) iter.Seq2[*audit.Event, error] {
 	return func(yield func(*audit.Event, error) bool) {
 		var e audit.Event

@@ -30,12 +30,11 @@ func (s *Store) Recover(ctx context.Context) error {
 	}
 }
 
-// recoverOne settles one intent as claimIntent picks it. Its writer may
-// be frozen and not dead, so each address that is still empty gets a fence,
-// which that writer's put cannot pass and a resend's can. Fences are not in the
-// index, hold nothing of an event but its key, and stay.
-func (s *Store) recoverOne(ctx context.Context, tenant string, arrivals []audit.Micros) (found bool, err error) {
-	in, found, err := s.claimIntent(ctx, tenant, arrivals)
+// recoverOne settles the intent that claimIntent picks. Its writer may be paused and not dead, so each
+// address that is still empty gets a fence: an item that blocks that writer's put but not a later
+// resend's. A fence holds only the event's key, is not in the index, and is never cleaned up.
+func (s *Store) recoverOne(ctx context.Context, tenant string, receivedAt []audit.Micros) (found bool, err error) {
+	in, found, err := s.claimIntent(ctx, tenant, receivedAt)
 	if errors.Is(err, errForgedIntent) {
 		s.Log.Error("an intent is refused and stays unsealed", "tenant", in.Tenant, "received_at", in.ReceivedAt, "error", err)
 		return true, nil
@@ -51,7 +50,7 @@ func (s *Store) recoverOne(ctx context.Context, tenant string, arrivals []audit.
 	}, false)
 	if err == nil {
 		s.Log.Info("an unfinished batch is settled", "tenant", in.Tenant, "received_at", in.ReceivedAt)
-	} else if errors.Is(err, audit.ErrLeaseLost) { // to another, who settles it
+	} else if errors.Is(err, audit.ErrLeaseLost) { // another process has settled it
 		err = nil
 	}
 	return true, err

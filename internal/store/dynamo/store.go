@@ -1,6 +1,6 @@
-// Package dynamo keeps events in DynamoDB. Everything else stays in Postgres,
-// at a cost for each batch. docs/dynamodb.md describes the layout, and how the
-// two are kept in step without a shared transaction.
+// Package dynamo stores events in DynamoDB. Everything else stays in Postgres, which is written to for
+// each batch but not for each event. docs/dynamodb.md describes the layout, and how the two stay
+// consistent without a shared transaction.
 package dynamo
 
 import (
@@ -22,12 +22,12 @@ type Config struct {
 	Tenants  *postgres.Tenants
 	// Archive takes what does not fit into an item.
 	Archive audit.Archive
-	// Lease is how long a silent writer's batch is left to it. Default: 15 s.
+	// Lease is how long after its writer stops responding a batch may be settled by another. Default: 15 s.
 	Lease time.Duration
-	// IndexLag is how long the index has to show a sealed event.
+	// IndexLag is how long a reader waits for a sealed event to appear in the index.
 	IndexLag time.Duration
-	// RevisitPause lies between the two revisits of a day. The default of 15 minutes
-	// outlasts the index's lag, and the life of a signed request.
+	// RevisitPause is the time between two passes over a day's items. The default of 15 minutes is longer
+	// than both the index's lag and the validity of a signed AWS request.
 	RevisitPause time.Duration
 	// HTTPClient and Log may be nil.
 	HTTPClient aws.HTTPClient
@@ -40,8 +40,8 @@ type Store struct {
 	client *Client
 }
 
-// Open returns the store. It creates the table unless events have been stored
-// before, in which case a missing table is the wrong place or a loss.
+// Open returns the store. It creates a missing table only if no events have been stored yet: otherwise
+// the URL is wrong or the table was lost.
 func Open(ctx context.Context, c Config) (*Store, error) {
 	c.Lease, c.RevisitPause = cmp.Or(c.Lease, 15*time.Second), cmp.Or(c.RevisitPause, 15*time.Minute)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
@@ -59,9 +59,9 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	return &Store{Config: c, client: client}, nil
 }
 
-// extent returns the days of r that may have events, and how many shards each
-// may have. The count only rises, so it covers every item written so far.
-func (s *Store) extent(ctx context.Context, tenant string, r audit.Range) (days []audit.Day, shards int, err error) {
+// daysAndShards returns the days of r that may have events, and the tenant's number of index shards.
+// That number never decreases, so it covers every item written so far.
+func (s *Store) daysAndShards(ctx context.Context, tenant string, r audit.Range) (days []audit.Day, shards int, err error) {
 	if r.Empty() {
 		return nil, 0, nil
 	}

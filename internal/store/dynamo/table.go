@@ -19,7 +19,7 @@ import (
 // DateIndex is the global index by day.
 const DateIndex = "timesearchV2"
 
-// tableWait bounds the making of a table, which usually takes seconds.
+// tableWait limits the wait for a new table, which usually takes seconds.
 const tableWait = 5 * time.Minute
 
 // KeySchema returns the schema of a table or an index.
@@ -57,8 +57,8 @@ func (c *Client) Describe(ctx context.Context) (*types.TableDescription, error) 
 	return out.Table, nil
 }
 
-// prepare makes the table if it is missing and may be made, and turns on what
-// the URL asks for. Any number of processes may do so at once, or stop anywhere.
+// prepare creates the table if it is missing and mayCreate is set, and turns on what the URL asks for.
+// It is safe to run in several processes at once, and to interrupt.
 func (c *Client) prepare(ctx context.Context, mayCreate bool) error {
 	ctx, cancel := context.WithTimeout(ctx, tableWait)
 	defer cancel()

@@ -195,7 +195,7 @@ func TestSessionIsSearchedInTheTableWithoutLag(t *testing.T) {
 	}
 }
 
-func TestLastingThrottlingAsksTheSenderToComeBack(t *testing.T) {
+func TestLastingThrottlingTellsTheSenderToRetry(t *testing.T) {
 	t.Parallel()
 	faults := &dynamotest.Faults{}
 	db := storetest.OpenDB(t)

@@ -12,54 +12,54 @@ import (
 	"exhibit/internal/audit"
 )
 
-// rowsPerSave is how much of a revisit an interruption can cost.
+// rowsPerSave is how many rows a revisit reads between saves of its progress.
 const rowsPerSave = 5000
 
-// Upkeep implements store.EventStore. It moves Expires where a
-// hold or a raised retention needs the items for longer, and deletes what has
-// turned up on days that were purged.
+// Upkeep implements store.EventStore. It makes the revisits that are due: it postpones Expires where a
+// hold or a longer retention needs the items, and deletes items that appeared after their day was
+// purged.
 func (s *Store) Upkeep(ctx context.Context) error {
 	revisits, err := s.dueRevisits(ctx)
 	errs := []error{err}
-	for _, w := range revisits {
-		if w.Expires == 0 {
-			err = s.purgeAgain(ctx, w)
+	for _, v := range revisits {
+		if v.Expires == 0 {
+			err = s.purgeAgain(ctx, v)
 		} else {
-			err = s.postpone(ctx, w)
+			err = s.postponeExpiries(ctx, v)
 		}
 		if err == nil {
-			err = s.finishRevisit(ctx, w, s.RevisitPause)
+			err = s.finishRevisit(ctx, v, s.RevisitPause)
 		}
-		if errs = append(errs, failure("revisit "+w.Tenant+"/"+w.Day.String(), err)); ctx.Err() != nil {
+		if errs = append(errs, failure("revisit "+v.Tenant+"/"+v.Day.String(), err)); ctx.Err() != nil {
 			break
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Store) purgeAgain(ctx context.Context, w revisit) error {
+func (s *Store) purgeAgain(ctx context.Context, v revisit) error {
 	for {
-		if done, err := s.purge(ctx, w.Tenant, w.Day); err != nil || done {
+		if done, err := s.purge(ctx, v.Tenant, v.Day); err != nil || done {
 			return err
 		}
 	}
 }
 
-// postpone makes sure that none of the day's items expires before w.Expires.
-func (s *Store) postpone(ctx context.Context, w revisit) error {
-	seconds := w.Expires.UTC().Unix()
+// postponeExpiries makes sure that none of the day's items expires before v.Expires.
+func (s *Store) postponeExpiries(ctx context.Context, v revisit) error {
+	seconds := v.Expires.UTC().Unix()
 	var early []item
 	flush := func() error {
 		updates, ctx := errgroup.WithContext(ctx)
 		updates.SetLimit(inFlight)
 		for _, key := range early {
-			updates.Go(func() error { return s.moveExpiry(ctx, key, w.Expires) })
+			updates.Go(func() error { return s.postponeExpiry(ctx, key, v.Expires) })
 		}
 		early = nil
 		return updates.Wait()
 	}
 	rows := 0
-	for r, err := range s.indexRows(ctx, audit.Query{Tenant: w.Tenant, Range: audit.Range{From: w.From, To: w.Day.Range().To}}, 0) {
+	for r, err := range s.indexRows(ctx, audit.Query{Tenant: v.Tenant, Range: audit.Range{From: v.From, To: v.Day.Range().To}}, 0) {
 		if err != nil {
 			return err
 		}
@@ -72,8 +72,8 @@ func (s *Store) postpone(ctx context.Context, w revisit) error {
 			if err := flush(); err != nil {
 				return err
 			}
-			w.From = r.Time
-			if err := s.saveRevisit(ctx, w); err != nil {
+			v.From = r.Time
+			if err := s.saveRevisit(ctx, v); err != nil {
 				return err
 			}
 		}
@@ -81,8 +81,9 @@ func (s *Store) postpone(ctx context.Context, w revisit) error {
 	return flush()
 }
 
-// moveExpiry never brings an expiry forward, nor a deleted item back.
-func (s *Store) moveExpiry(ctx context.Context, key item, to audit.Micros) error {
+// postponeExpiry updates one item. Its condition keeps it from making an expiry earlier, and from
+// recreating a deleted item.
+func (s *Store) postponeExpiry(ctx context.Context, key item, to audit.Micros) error {
 	update := "SET " + attrExpires + " = :to"
 	if to == audit.MaxTime {
 		update = "REMOVE " + attrExpires
@@ -91,7 +92,7 @@ func (s *Store) moveExpiry(ctx context.Context, key item, to audit.Micros) error
 		TableName: &s.client.Table, Key: key, UpdateExpression: &update,
 		ConditionExpression: new(attrExpires + " < :to"), ExpressionAttributeValues: item{":to": number(to.UTC().Unix())},
 	})
-	if _, needless := errors.AsType[*types.ConditionalCheckFailedException](err); needless {
+	if _, unchanged := errors.AsType[*types.ConditionalCheckFailedException](err); unchanged {
 		return nil
 	}
 	return err

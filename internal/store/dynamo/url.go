@@ -30,7 +30,7 @@ type Location struct {
 	// TargetUtilization is the percentage that auto scaling aims at.
 	TargetUtilization   int32
 	PointInTimeRecovery bool
-	// TTL gives items an expiry, as a backstop behind retention.
+	// TTL gives items an expiry, so that DynamoDB deletes them if retention does not.
 	TTL bool
 }
 

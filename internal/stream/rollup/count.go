@@ -10,19 +10,19 @@ import (
 	"exhibit/internal/stream/influx"
 )
 
-// maxScans bounds the queries for one step.
+// maxScans limits the event store queries of one step.
 const maxScans = 64
 
-// cell is one point: a series, and a segment's timestamp in one minute.
-type cell struct {
+// pointKey identifies one InfluxDB point: the events of one action, status, minute and segment.
+type pointKey struct {
 	action, status string
 	minute         audit.Micros
 	segment        int64
 }
 
-type counts map[cell]int64
+type counts map[pointKey]int64
 
-// count reads the events of the leaves, and says how many it did not find.
+// count counts the events that the leaves name, and also returns how many the store lacks.
 func count(ctx context.Context, view audit.Snapshot, tenant string, spans []ledger.Span, leaves [][]ledger.Leaf) (c counts, missing int, err error) {
 	segmentOf := map[audit.Key]int64{}
 	var times []audit.Micros
@@ -32,23 +32,23 @@ func count(ctx context.Context, view audit.Snapshot, tenant string, spans []ledg
 		}
 	}
 	c = counts{}
-	for _, r := range cover(times) {
+	for _, r := range coveringRanges(times) {
 		for e, err := range view.Scan(ctx, audit.Query{Tenant: tenant, Range: r}) {
 			if err != nil {
 				return nil, 0, err
 			}
 			if segment, ok := segmentOf[e.Key]; ok {
 				delete(segmentOf, e.Key)
-				c[cell{influx.EscapeName(e.Action), e.Status, audit.MicrosOf(e.Time.UTC().Truncate(time.Minute)), segment}]++
+				c[pointKey{influx.EscapeName(e.Action), e.Status, audit.MicrosOf(e.Time.UTC().Truncate(time.Minute)), segment}]++
 			}
 		}
 	}
 	return c, len(segmentOf), ctx.Err()
 }
 
-// cover returns a few ranges that hold the times and leave out the widest gaps
-// between them, so that two late events do not have their whole day read.
-func cover(times []audit.Micros) (ranges []audit.Range) {
+// coveringRanges returns at most maxScans ranges that contain all the times. It skips the widest gaps,
+// so that two late events do not cause a read of their whole day.
+func coveringRanges(times []audit.Micros) (ranges []audit.Range) {
 	slices.Sort(times)
 	for gap := audit.Micros(time.Second / time.Microsecond); ; gap *= 2 {
 		ranges = ranges[:0]
@@ -67,12 +67,12 @@ func cover(times []audit.Micros) (ranges []audit.Range) {
 
 func (c counts) points(tenant string) []influx.Point {
 	points := make([]influx.Point, 0, len(c))
-	for cell, n := range c {
+	for key, n := range c {
 		points = append(points, influx.Point{
 			Measurement: influx.ActivityMeasurement,
-			Tags:        []influx.Tag{{Key: "action", Value: cell.action}, {Key: "status", Value: cell.status}, {Key: "tenant", Value: tenant}},
+			Tags:        []influx.Tag{{Key: "action", Value: key.action}, {Key: "status", Value: key.status}, {Key: "tenant", Value: tenant}},
 			Fields:      []influx.Field{{Key: "count", Value: n}},
-			Time:        cell.minute.UTC().Add(time.Duration(cell.segment)),
+			Time:        key.minute.UTC().Add(time.Duration(key.segment)),
 		})
 	}
 	return points

@@ -1,10 +1,9 @@
 // Package rollup writes counts of sealed events to InfluxDB, by tenant, action
 // and status.
 //
-// A segment of the ledger never changes, and each has timestamps of its own:
-// the minute of the events, plus the segment's index in nanoseconds. So a point
-// only ever has one value, and it does not matter how often, how late or by how
-// many processes it is written. A late event is in a new segment, and adds a point.
+// A ledger segment never changes, and has timestamps of its own: the events' minute plus the segment's
+// index in nanoseconds. So a point only ever has one value, and it is safe to write it again, late, or
+// from several processes. A late event is in a new segment, and so adds a point.
 package rollup
 
 import (
@@ -26,10 +25,10 @@ import (
 )
 
 const (
-	// stepLeaves bounds what is held in memory at once.
+	// stepLeaves limits how many leaves are in memory at once.
 	stepLeaves  = 8 * ledger.MaxSegmentLeaves
 	stepTimeout = 5 * time.Minute
-	// maxLag is how long a lagging event store has to show a sealed event.
+	// maxLag is how long to wait for a sealed event to appear in an eventually consistent store.
 	maxLag = time.Hour
 )
 
@@ -44,7 +43,7 @@ type Config struct {
 	Metrics  prometheus.Registerer
 }
 
-// Rollup keeps a bucket's counts up with the ledger.
+// Rollup keeps the counts in an InfluxDB bucket up to date with the ledger.
 type Rollup struct {
 	cfg                     Config
 	written, lost, failures prometheus.Counter
@@ -93,7 +92,7 @@ func (r *Rollup) Pass(ctx context.Context) error {
 	}
 	r.backlog.Set(float64(backlog))
 	var errs []error
-	// One bad day holds up no other, and an outage does not cost a try for each.
+	// Continue after a day fails, but stop after three: in an outage every day would fail.
 	for i := 0; i < len(days) && len(errs) < 3; i++ {
 		if err := r.countDay(ctx, days[i]); err != nil {
 			errs = append(errs, fmt.Errorf("tenant %s, %s: %w", days[i].Tenant, days[i].Day, err))
@@ -119,7 +118,7 @@ func (r *Rollup) countDay(ctx context.Context, u postgres.Uncounted) error {
 		if err := r.step(ctx, u, spans, segments[next-1].SealedAt); err != nil {
 			return err
 		}
-		// A crash here has the same points written again.
+		// After a crash here the same points are written again, which is harmless.
 		if next, err = r.cfg.Rollups.MarkCounted(ctx, r.cfg.Influx.Destination(), u.Tenant, u.Day, next); err != nil {
 			return err
 		}
@@ -166,7 +165,7 @@ func (r *Rollup) step(ctx context.Context, u postgres.Uncounted, spans []ledger.
 		outcome.Add(float64(p.Fields[0].Value.(int64)))
 	}
 	if len(refused) > 0 {
-		r.cfg.Log.Warn("InfluxDB refuses some rollups for good", "tenant", u.Tenant, "day", u.Day, "points", len(refused), "reason", reason)
+		r.cfg.Log.Warn("InfluxDB permanently refuses some rollups", "tenant", u.Tenant, "day", u.Day, "points", len(refused), "reason", reason)
 	}
 	return nil
 }

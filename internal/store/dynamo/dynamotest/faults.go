@@ -18,13 +18,13 @@ import (
 // Faults is an HTTP client for the SDK. Its zero value injects nothing. A rate
 // is a share of requests, drawn from a fixed seed.
 type Faults struct {
-	// Throttle is the rate of requests that are refused for want of capacity.
+	// Throttle is the rate of requests that are refused for lack of capacity.
 	Throttle float64
 	// LoseAnswers is the rate of puts that are carried out and reported as failed.
 	LoseAnswers float64
 	// Unprocessed is the rate of batch writes of which only half is carried out.
 	Unprocessed float64
-	// EmptyPages is the rate of continued queries that make no headway.
+	// EmptyPages is the rate of continued queries that return no items and the same key.
 	EmptyPages float64
 	// PageItems cuts pages short, as the limit of 1 MB does.
 	PageItems int
@@ -47,7 +47,7 @@ func Rough() *Faults {
 	return &Faults{Throttle: 0.1, LoseAnswers: 0.05, Unprocessed: 0.7, EmptyPages: 0.2, PageItems: 20, Lag: 300 * time.Millisecond}
 }
 
-// Injected returns how often a fault has struck: throttle, lost, unprocessed, empty or lag.
+// Injected returns how often a fault was injected: throttle, lost, unprocessed, empty or lag.
 func (f *Faults) Injected(kind string) int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -70,13 +70,13 @@ func (f *Faults) locked(do func()) {
 	do()
 }
 
-func (f *Faults) strikes(kind string, rate float64) (struck bool) {
+func (f *Faults) injects(kind string, rate float64) (injected bool) {
 	f.locked(func() {
-		if struck = f.random.Float64() < rate; struck {
+		if injected = f.random.Float64() < rate; injected {
 			f.injected[kind]++
 		}
 	})
-	return struck
+	return injected
 }
 
 // document is the JSON of a request or an answer.
@@ -100,7 +100,7 @@ func (f *Faults) Do(r *http.Request) (*http.Response, error) {
 			return refusal(http.StatusBadRequest, "AccessDeniedException", err.Error()), nil
 		}
 	}
-	if f.strikes("throttle", f.Throttle) {
+	if f.injects("throttle", f.Throttle) {
 		return refusal(http.StatusBadRequest, "ProvisionedThroughputExceededException", "injected"), nil
 	}
 	var in document
@@ -130,7 +130,7 @@ func (f *Faults) put(r *http.Request, in document) (*http.Response, error) {
 		in.get("Item", &key)
 		f.locked(func() { f.hidden[key] = time.Now().Add(f.Lag/2 + time.Duration(f.random.Int64N(int64(f.Lag/2)+1))) })
 	}
-	if f.strikes("lost", f.LoseAnswers) {
+	if f.injects("lost", f.LoseAnswers) {
 		return refusal(http.StatusInternalServerError, "InternalServerError", "injected"), err
 	}
 	return answer(status, out), err
@@ -144,7 +144,7 @@ func (f *Faults) batchWrite(r *http.Request, in document) (*http.Response, error
 		if len(list) > 25 { // the emulator would take them
 			return refusal(http.StatusBadRequest, "ValidationException", "more than 25 writes"), nil
 		}
-		if half := len(list) / 2; half > 0 && f.strikes("unprocessed", f.Unprocessed) {
+		if half := len(list) / 2; half > 0 && f.injects("unprocessed", f.Unprocessed) {
 			writes[table], left[table] = list[:half], list[half:]
 		}
 	}
@@ -157,7 +157,7 @@ func (f *Faults) batchWrite(r *http.Request, in document) (*http.Response, error
 }
 
 func (f *Faults) read(r *http.Request, in document) (*http.Response, error) {
-	if from := in["ExclusiveStartKey"]; from != nil && f.strikes("empty", f.EmptyPages) {
+	if from := in["ExclusiveStartKey"]; from != nil && f.injects("empty", f.EmptyPages) {
 		return answer(http.StatusOK, document{"Items": []byte("[]"), "Count": []byte("0"), "LastEvaluatedKey": from}), nil
 	}
 	var limit int

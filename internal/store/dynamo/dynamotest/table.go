@@ -15,9 +15,9 @@ import (
 	"exhibit/internal/test/env"
 )
 
-// Table is the name of a table that does not exist yet, and a way to it.
+// Table names a table that does not exist yet, and says how to reach it.
 type Table struct {
-	// URL leads through the faults, also from another process. It has a query,
+	// URL goes through a proxy that injects the faults, so other processes can use it too. It has a query,
 	// so more settings are added with "&".
 	URL string
 	// Direct reaches the table without faults.

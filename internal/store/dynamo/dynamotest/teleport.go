@@ -24,9 +24,9 @@ func (table Table) CreateOldTeleport(items ...map[string]types.AttributeValue) {
 		in.AttributeDefinitions = append(in.AttributeDefinitions, types.AttributeDefinition{AttributeName: &name, AttributeType: kind})
 	}
 	_, err := table.Direct.CreateTable(table.t.Context(), in)
-	for batch := range slices.Chunk(items, 25) {
+	for chunk := range slices.Chunk(items, 25) {
 		var writes []types.WriteRequest
-		for _, item := range batch {
+		for _, item := range chunk {
 			writes = append(writes, types.WriteRequest{PutRequest: &types.PutRequest{Item: item}})
 		}
 		if err == nil {
