@@ -1,5 +1,5 @@
 // Package cli is the exhibit command. Each subcommand is a struct of flags with
-// a method Run(context.Context, *console) error.
+// a method Run(context.Context, *terminal) error.
 package cli
 
 import (
@@ -45,8 +45,8 @@ type commands struct {
 
 // Main runs the command that args name, and returns its exit status.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	con := &console{stdin: stdin, stdout: stdout, stderr: stderr}
-	helped := false
+	term := &terminal{stdin: stdin, stdout: stdout, stderr: stderr}
+	printedHelp := false
 	parser := kong.Must(&commands{},
 		kong.Name("exhibit"),
 		kong.Description("An audit log that hands out any time range as evidence that a stranger can check."),
@@ -54,23 +54,23 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		kong.PostBuild(describeFilterFlags),
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Exit(func(int) { helped = true }),
+		kong.Exit(func(int) { printedHelp = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Bind(con),
+		kong.Bind(term),
 	)
 	if len(args) == 0 {
 		_, _ = parser.Parse([]string{"--help"}) // prints the help, then misses the command
 		return exitUsage
 	}
 	call, err := parser.Parse(args)
-	if helped {
+	if printedHelp {
 		return 0
 	}
 	if err != nil {
-		con.complain(err.Error(), fmt.Sprintf("see `%s --help`", commandOf(err)))
+		term.printError(err.Error(), fmt.Sprintf("see `%s --help`", commandOf(err)))
 		return exitUsage
 	}
-	return con.finish(ctx, call.Run())
+	return term.finish(ctx, call.Run())
 }
 
 // commandOf names the command that a wrong call got as far as.
@@ -94,7 +94,7 @@ func usagef(format string, args ...any) *audit.Error {
 }
 
 // finish reports a command's error and returns its exit status.
-func (c *console) finish(ctx context.Context, err error) int {
+func (t *terminal) finish(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
 	}
@@ -102,10 +102,10 @@ func (c *console) finish(ctx context.Context, err error) int {
 		return int(status)
 	}
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
-		c.complain("interrupted", "")
+		t.printError("interrupted", "")
 		return exitInterrupted
 	}
-	c.report(err)
+	t.report(err)
 	if audit.CodeOf(err) == codeUsage {
 		return exitUsage
 	}

@@ -65,8 +65,8 @@ func noLocalServer() error {
 		WithHint("start one with `exhibit serve`, name its folder with --data, or name another server with --url and --token")
 }
 
-// answer makes one call to the server and prints the result: as JSON, or by show.
-func answer[T any](con *console, f *clientFlags, call func(*client.Client) (T, error), show func(T)) error {
+// callAndPrint makes one call to the server and prints the result: as JSON, or by show.
+func callAndPrint[T any](term *terminal, f *clientFlags, call func(*client.Client) (T, error), show func(T)) error {
 	c, err := f.connect()
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func answer[T any](con *console, f *clientFlags, call func(*client.Client) (T, e
 		return err
 	}
 	if f.JSON {
-		return con.printJSON(result)
+		return term.printJSON(result)
 	}
 	show(result)
 	return nil

@@ -45,27 +45,27 @@ func connectTable(ctx context.Context, url string, fips *bool) (*dynamo.Client, 
 }
 
 // Run migrates the table. Off a terminal its progress is a line now and then.
-func (c *dynamoMigrateCmd) Run(ctx context.Context, con *console) error {
+func (c *dynamoMigrateCmd) Run(ctx context.Context, term *terminal) error {
 	table, err := connectTable(ctx, c.Table, c.FIPS)
 	if err != nil {
 		return err
 	}
 	var bar progress
 	var read int64
-	var told time.Time
+	var lastPrinted time.Time
 	report, err := teleport.Migration{
 		Client: table, DryRun: c.DryRun, DropOldIndex: c.DropOldIndex,
 		Step: func(what string, items int64) {
 			bar.finish()
-			fmt.Fprintln(con.stderr, what)
+			fmt.Fprintln(term.stderr, what)
 			// DynamoDB's count is hours old, and a bar stops at its total.
-			bar, read, told = con.startProgress(fmt.Sprintf("of about %d", items), 0, inEvents), 0, time.Now()
+			bar, read, lastPrinted = term.startProgress(fmt.Sprintf("of about %d", items), 0, inEvents), 0, time.Now()
 		},
 		Progress: func(items int64) {
 			bar.add(items)
-			if read += items; bar.bar == nil && time.Since(told) > 10*time.Second {
-				fmt.Fprintf(con.stderr, "%d items read\n", read)
-				told = time.Now()
+			if read += items; bar.bar == nil && time.Since(lastPrinted) > 10*time.Second {
+				fmt.Fprintf(term.stderr, "%d items read\n", read)
+				lastPrinted = time.Now()
 			}
 		},
 	}.Run(ctx)
@@ -74,23 +74,23 @@ func (c *dynamoMigrateCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if c.JSON {
-		return con.printJSON(report)
+		return term.printJSON(report)
 	}
-	did := func(done, planned string) string {
+	choose := func(done, planned string) string {
 		if c.DryRun {
 			return planned
 		}
 		return done
 	}
 	if report.IndexAdded {
-		con.sayf("%s the index %s", did("added", "would add"), dynamo.DateIndex)
+		term.sayf("%s the index %s", choose("added", "would add"), dynamo.DateIndex)
 	}
-	con.sayf("%s %d of %d items", did("dated", "would date"), report.Dated, report.Items)
+	term.sayf("%s %d of %d items", choose("dated", "would date"), report.Dated, report.Items)
 	if report.OldIndexDropped {
-		con.sayf("%s the index %s", did("dropped", "would drop"), teleport.OldIndex)
+		term.sayf("%s the index %s", choose("dropped", "would drop"), teleport.OldIndex)
 	} else if report.OldIndexRemains {
-		con.sayf("the index %s stays; --drop-old-index drops it", teleport.OldIndex)
+		term.sayf("the index %s stays; --drop-old-index drops it", teleport.OldIndex)
 	}
-	con.sayf("%s", did("Every item has its date: the table can be imported.", "Dry run: nothing was changed."))
+	term.sayf("%s", choose("Every item has its date: the table can be imported.", "Dry run: nothing was changed."))
 	return nil
 }

@@ -25,8 +25,8 @@ type tableFlags struct {
 
 func isTableURL(path string) bool { return strings.HasPrefix(path, dynamo.Scheme) }
 
-// meansTable reports whether the call is, rightly or not, about a table.
-func (cmd *importCmd) meansTable() bool {
+// isTableImport reports whether the call is, rightly or not, about a table.
+func (cmd *importCmd) isTableImport() bool {
 	return slices.ContainsFunc(cmd.Paths, isTableURL) || cmd.From+cmd.To+cmd.Checkpoint != ""
 }
 
@@ -58,8 +58,8 @@ type tableImport struct {
 }
 
 // importTable is Run for a table.
-func (cmd *importCmd) importTable(ctx context.Context, con *console) (err error) {
-	t := &tableImport{importRun: &importRun{importCmd: cmd, con: con}}
+func (cmd *importCmd) importTable(ctx context.Context, term *terminal) (err error) {
+	t := &tableImport{importRun: &importRun{importCmd: cmd, term: term}}
 	if t.span, err = cmd.tableRange(); err != nil {
 		return err
 	}
@@ -80,8 +80,8 @@ func (cmd *importCmd) importTable(ctx context.Context, con *console) (err error)
 	if start != nil {
 		t.note(fmt.Sprintf("resuming on %s, from %s", start.Date, cmd.Checkpoint))
 	}
-	t.bar = con.startProgress("importing", 0, inEvents)
-	if t.rejects, err = openRejectLog(cmd.Rejects, con, t.bar); err != nil {
+	t.bar = term.startProgress("importing", 0, inEvents)
+	if t.rejects, err = openRejectLog(cmd.Rejects, term, t.bar); err != nil {
 		return err
 	}
 	if cmd.DryRun {
@@ -155,7 +155,7 @@ func (t *tableImport) sendTable(ctx context.Context, start *teleport.Position) e
 		return fmt.Errorf("put the import of %s on the trail: %w", t.name, err)
 	}
 	if t.bar.clear(); !t.JSON {
-		t.con.sayf("%s: teleport, %s", t.name, describeCounts(counts))
+		t.term.sayf("%s: teleport, %s", t.name, describeCounts(counts))
 	}
 	return nil
 }

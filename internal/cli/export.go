@@ -39,7 +39,7 @@ the server or a broken connection is waited out. If you stop the command the exp
     exhibit export --from 2026-03-01 --to 2026-03-31 --tz Europe/Berlin --actor ops@example.com --dry-run`
 }
 
-func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
+func (cmd *exportCmd) Run(ctx context.Context, term *terminal) error {
 	request := wire.ExportRequest{
 		From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason, Filter: cmd.FilterInput,
 		Format: cmd.Format, IncludeDetails: cmd.IncludeDetails, AllowDamaged: cmd.AllowDamaged,
@@ -47,31 +47,33 @@ func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
 	}
 	switch {
 	case cmd.DryRun:
-		return answer(con, &cmd.clientFlags,
+		return callAndPrint(term, &cmd.clientFlags,
 			func(c *client.Client) (wire.Preview, error) { return c.PreviewExport(ctx, cmd.Tenant, request) },
-			func(p wire.Preview) { con.sayf("Would export %s, %s.", counted(p.Records, "record"), span(p.Range)) })
+			func(p wire.Preview) {
+				term.sayf("Would export %s, %s.", quantity(p.Records, "record"), formatRange(p.Range))
+			})
 	case cmd.Reason == "":
 		return usagef("--reason is required").WithHint("say why the records are needed; it goes on the trail and into the package")
 	case cmd.NoWait && cmd.Output != "":
 		return usagef("--no-wait downloads nothing, so it takes no --output")
 	}
-	f, err := cmd.newFetch(con, &cmd.clientFlags)
+	f, err := cmd.newFetch(term, &cmd.clientFlags)
 	if err != nil {
 		return err
 	}
 	if !cmd.NoWait {
 		// Find out now, before a request goes on the trail and counts against a quota.
-		if err := cmp.Or(cmd.checkable(cmd.Recipient), cmd.checkTarget(cmp.Or(cmd.Output, "."), "")); err != nil {
+		if err := cmp.Or(cmd.checkTimestampFlags(cmd.Recipient), cmd.checkTarget(cmp.Or(cmd.Output, "."), "")); err != nil {
 			return err
 		}
 	}
 	// A server that has never answered is not waited for: its address may be wrong.
-	if _, err := f.client.Tenant(ctx, cmd.Tenant); neverAnswered(err) {
+	if _, err := f.client.Tenant(ctx, cmd.Tenant); noServerAnswered(err) {
 		return err
 	}
 	var x wire.Export
 	key := cmp.Or(cmd.IdempotencyKey, rand.Text())
-	if err := f.persist(ctx, func(ctx context.Context) (err error) {
+	if err := f.retryWhileDown(ctx, func(ctx context.Context) (err error) {
 		x, err = f.client.RequestExport(ctx, cmd.Tenant, request, key)
 		return err
 	}); err != nil {
@@ -79,12 +81,12 @@ func (cmd *exportCmd) Run(ctx context.Context, con *console) error {
 	}
 	switch {
 	case cmd.NoWait && cmd.JSON:
-		return con.printJSON(x)
+		return term.printJSON(x)
 	case cmd.NoWait:
-		con.sayf("%s", x.ID)
+		term.sayf("%s", x.ID)
 		return nil
 	case !cmd.JSON:
-		con.notef("Requested export %s: %s.", x.ID, span(x.Range))
+		term.notef("Requested export %s: %s.", x.ID, formatRange(x.Range))
 	}
 	return f.run(ctx, x)
 }

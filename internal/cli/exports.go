@@ -37,7 +37,7 @@ type exportsListCmd struct {
 	clientFlags
 }
 
-func (cmd *exportsListCmd) Run(ctx context.Context, con *console) error {
+func (cmd *exportsListCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -45,12 +45,12 @@ func (cmd *exportsListCmd) Run(ctx context.Context, con *console) error {
 	return listing[wire.Export]{
 		name: "exports", header: []string{"ID", "STATUS", "FROM", "TO", "RECORDS", "BY", "REASON"},
 		row: func(x wire.Export) []string {
-			return []string{x.ID, describeStatus(x), when(x.From), when(x.To), ifBuilt(x, humanize.Comma(x.RecordCount)), x.RequestedBy, x.Reason}
+			return []string{x.ID, describeStatus(x), formatTime(x.From), formatTime(x.To), ifBuilt(x, humanize.Comma(x.RecordCount)), x.RequestedBy, x.Reason}
 		},
 		fetch: func(p wire.Paging) (wire.Page[wire.Export], error) {
 			return c.Exports(ctx, cmd.Tenant, cmd.Status, p)
 		},
-	}.print(con, cmd.listFlags, cmd.JSON)
+	}.print(term, cmd.listFlags, cmd.JSON)
 }
 
 func describeStatus(x wire.Export) string {
@@ -74,11 +74,11 @@ func ifBuilt(x wire.Export, text string) string {
 
 type exportsShowCmd struct{ exportArg }
 
-func (cmd *exportsShowCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags, func(c *client.Client) (wire.Export, error) { return c.Export(ctx, cmd.Tenant, cmd.ID) }, con.showExport)
+func (cmd *exportsShowCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags, func(c *client.Client) (wire.Export, error) { return c.Export(ctx, cmd.Tenant, cmd.ID) }, term.showExport)
 }
 
-func (c *console) showExport(x wire.Export) {
+func (t *terminal) showExport(x wire.Export) {
 	var filter []string
 	for _, condition := range x.Filter.Conditions() {
 		filter = append(filter, fmt.Sprintf("%s is %q", condition.Column, strings.Join(condition.Values, " or ")))
@@ -87,23 +87,23 @@ func (c *console) showExport(x wire.Export) {
 	if x.IncludeDetails {
 		format += ", with details"
 	}
-	c.fields(
+	t.fields(
 		"Export", x.ID, "Tenant", x.Tenant, "Status", describeStatus(x), "Error", x.ErrorMessage,
-		"Range", span(x.Range), "Filter", strings.Join(filter, ", "), "Format", format, "Encrypted to", strings.Join(x.Recipients, ", "),
-		"Reason", x.Reason, "Requested", when(x.RequestedAt)+" by "+x.RequestedBy, "Attempts", strconv.Itoa(x.Attempts),
-		"Finished", when(x.FinishedAt), "Records", ifBuilt(x, humanize.Comma(x.RecordCount)), "Cut-off", when(x.CutOff),
-		"Size", ifBuilt(x, counted(x.Size, "byte")), "SHA-256", x.SHA256, "Signed by", x.SignerKeyID,
-		"Timestamped", ifBuilt(x, yesNo(x.Timestamped)), "Expires", when(x.ExpiresAt), "Locked until", when(x.PreserveUntil),
+		"Range", formatRange(x.Range), "Filter", strings.Join(filter, ", "), "Format", format, "Encrypted to", strings.Join(x.Recipients, ", "),
+		"Reason", x.Reason, "Requested", formatTime(x.RequestedAt)+" by "+x.RequestedBy, "Attempts", strconv.Itoa(x.Attempts),
+		"Finished", formatTime(x.FinishedAt), "Records", ifBuilt(x, humanize.Comma(x.RecordCount)), "Cut-off", formatTime(x.CutOff),
+		"Size", ifBuilt(x, quantity(x.Size, "byte")), "SHA-256", x.SHA256, "Signed by", x.SignerKeyID,
+		"Timestamped", ifBuilt(x, yesNo(x.Timestamped)), "Expires", formatTime(x.ExpiresAt), "Locked until", formatTime(x.PreserveUntil),
 	)
 	if len(x.Downloads) == 0 {
 		return
 	}
 	rows := [][]string{{"SERVED", "TO", "FROM BYTE", "CONFIRMED"}}
 	for _, d := range x.Downloads {
-		rows = append(rows, []string{when(d.At), d.By, strconv.FormatInt(d.Offset, 10), when(d.ConfirmedAt)})
+		rows = append(rows, []string{formatTime(d.At), d.By, strconv.FormatInt(d.Offset, 10), formatTime(d.ConfirmedAt)})
 	}
-	c.sayf("")
-	c.table(rows)
+	t.sayf("")
+	t.table(rows)
 }
 
 type exportsDownloadCmd struct {
@@ -111,8 +111,8 @@ type exportsDownloadCmd struct {
 	exportArg
 }
 
-func (cmd *exportsDownloadCmd) Run(ctx context.Context, con *console) error {
-	f, err := cmd.newFetch(con, &cmd.clientFlags)
+func (cmd *exportsDownloadCmd) Run(ctx context.Context, term *terminal) error {
+	f, err := cmd.newFetch(term, &cmd.clientFlags)
 	if err != nil {
 		return err
 	}
@@ -125,19 +125,19 @@ func (cmd *exportsDownloadCmd) Run(ctx context.Context, con *console) error {
 
 type exportsCancelCmd struct{ exportArg }
 
-func (cmd *exportsCancelCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags,
+func (cmd *exportsCancelCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (wire.Export, error) { return c.CancelExport(ctx, cmd.Tenant, cmd.ID) },
-		func(x wire.Export) { con.sayf("Export %s is %s.", x.ID, x.Status) })
+		func(x wire.Export) { term.sayf("Export %s is %s.", x.ID, x.Status) })
 }
 
 type exportsRetryCmd struct{ exportArg }
 
-func (cmd *exportsRetryCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags,
+func (cmd *exportsRetryCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (wire.Export, error) { return c.RetryExport(ctx, cmd.Tenant, cmd.ID) },
 		func(x wire.Export) {
-			con.sayf("Export %s is %s. `%s` waits for it.", x.ID, x.Status, exportCommand("download", x))
+			term.sayf("Export %s is %s. `%s` waits for it.", x.ID, x.Status, exportCommand("download", x))
 		})
 }
 
@@ -147,7 +147,7 @@ type exportsCustodyCmd struct {
 	exportArg
 }
 
-func (cmd *exportsCustodyCmd) Run(ctx context.Context, con *console) error {
+func (cmd *exportsCustodyCmd) Run(ctx context.Context, term *terminal) error {
 	if cmd.JSON && cmd.Output != "" {
 		return usagef("--json prints the record's facts, and takes no --output")
 	}
@@ -160,21 +160,21 @@ func (cmd *exportsCustodyCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if cmd.JSON {
-		return con.printJSON(x)
+		return term.printJSON(x)
 	}
 	var page bytes.Buffer
 	if err := custody.Write(&page, x, time.Now()); err != nil {
 		return err
 	}
 	if cmd.Output == "" || cmd.Output == "-" {
-		return con.print(page.String())
+		return term.print(page.String())
 	}
-	if _, err := replaces(cmd.Output, "", cmd.Force); err != nil {
+	if _, err := checkOverwrite(cmd.Output, "", cmd.Force); err != nil {
 		return err
 	}
 	if err := os.WriteFile(cmd.Output, page.Bytes(), 0o600); err != nil {
 		return fmt.Errorf("save the custody record: %w", err)
 	}
-	con.sayf("Wrote %s. Open it in a browser to print it.", cmd.Output)
+	term.sayf("Wrote %s. Open it in a browser to print it.", cmd.Output)
 	return nil
 }

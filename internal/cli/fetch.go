@@ -30,7 +30,7 @@ type fetchFlags struct {
 // fetch takes one export from its request to a checked file.
 type fetch struct {
 	*fetchFlags
-	con    *console
+	term   *terminal
 	client *client.Client
 	json   bool
 	trust  verifier.Options
@@ -47,7 +47,7 @@ type fetched struct {
 	Confirmed bool `json:"confirmed"`
 }
 
-func (f *fetchFlags) newFetch(con *console, server *clientFlags) (*fetch, error) {
+func (f *fetchFlags) newFetch(term *terminal, server *clientFlags) (*fetch, error) {
 	verify := verifycmd.Cmd{Key: f.Key, Identity: f.Identity, TimestampRoots: f.TimestampRoots}
 	trust, err := verify.Options()
 	if err != nil {
@@ -57,7 +57,7 @@ func (f *fetchFlags) newFetch(con *console, server *clientFlags) (*fetch, error)
 	if err != nil {
 		return nil, err
 	}
-	return &fetch{fetchFlags: f, con: con, client: c, json: server.JSON, trust: trust}, nil
+	return &fetch{fetchFlags: f, term: term, client: c, json: server.JSON, trust: trust}, nil
 }
 
 func (f *fetch) run(ctx context.Context, x wire.Export) error {
@@ -68,33 +68,33 @@ func (f *fetch) run(ctx context.Context, x wire.Export) error {
 			if f.Output != "" {
 				again += " -o " + shellWord(f.Output)
 			}
-			f.con.notef("The export is still on the server. To go on: %s", again)
+			f.term.notef("The export is still on the server. To go on: %s", again)
 		}
 		return err
 	}
 	x = result.Export
 	if x.Damaged {
-		f.con.notef("WARNING: THIS PACKAGE IS DAMAGED. Stored events differ from the ledger, so it fails verification and")
-		f.con.notef("WARNING: proves nothing. Its manifest lists the damage, as does `exhibit ledger check`.")
+		f.term.notef("WARNING: THIS PACKAGE IS DAMAGED. Stored events differ from the ledger, so it fails verification and")
+		f.term.notef("WARNING: proves nothing. Its manifest lists the damage, as does `exhibit ledger check`.")
 	}
 	if f.json {
-		return f.con.printJSON(result)
+		return f.term.printJSON(result)
 	}
-	f.con.sayf("Saved %s: %s, %s.", result.File, counted(x.RecordCount, "record"), humanize.IBytes(uint64(x.Size)))
-	f.con.sayf("SHA-256 %s", x.SHA256)
+	f.term.sayf("Saved %s: %s, %s.", result.File, quantity(x.RecordCount, "record"), humanize.IBytes(uint64(x.Size)))
+	f.term.sayf("SHA-256 %s", x.SHA256)
 	switch keys := cmp.Or(f.Key, "the server's keys"); {
 	case result.Complete:
-		f.con.sayf("Verified with %s: nothing was changed or left out.", keys)
+		f.term.sayf("Verified with %s: nothing was changed or left out.", keys)
 	case result.Verified:
-		f.con.sayf("Verified with %s: nothing was changed. With a filter, it cannot prove that nothing was left out.", keys)
+		f.term.sayf("Verified with %s: nothing was changed. With a filter, it cannot prove that nothing was left out.", keys)
 	case !x.Damaged:
-		f.con.sayf("It is encrypted, so only its size and hash were checked. A recipient checks it with `exhibit verify --identity`.")
+		f.term.sayf("It is encrypted, so only its size and hash were checked. A recipient checks it with `exhibit verify --identity`.")
 	}
 	return nil
 }
 
-// checkable refuses a demand that could not be checked of a package for these recipients.
-func (f *fetchFlags) checkable(recipients []string) error {
+// checkTimestampFlags refuses a demand that could not be checked of a package for these recipients.
+func (f *fetchFlags) checkTimestampFlags(recipients []string) error {
 	if len(recipients) > 0 && len(f.Identity) == 0 && f.TimestampRoots != "" {
 		return usagef("--timestamp-roots cannot be checked of an encrypted package without --identity")
 	}
@@ -102,7 +102,7 @@ func (f *fetchFlags) checkable(recipients []string) error {
 }
 
 func (f *fetch) get(ctx context.Context, x wire.Export) (result fetched, err error) {
-	if err := f.checkable(x.Recipients); err != nil {
+	if err := f.checkTimestampFlags(x.Recipients); err != nil {
 		return result, err
 	}
 	if x, err = f.wait(ctx, x); err != nil {
@@ -128,10 +128,10 @@ func (f *fetch) get(ctx context.Context, x wire.Export) (result fetched, err err
 	if err != nil {
 		return result, err
 	}
-	if err := f.install(part, result.File, x.SHA256); err != nil {
+	if err := f.moveIntoPlace(part, result.File, x.SHA256); err != nil {
 		return result, err
 	}
-	err = f.persist(ctx, func(ctx context.Context) error {
+	err = f.retryWhileDown(ctx, func(ctx context.Context) error {
 		if err := f.client.ConfirmDownload(ctx, x, downloadID, x.SHA256); err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (f *fetch) get(ctx context.Context, x wire.Export) (result fetched, err err
 		return nil
 	})
 	if err != nil {
-		f.con.notef("The file is good, but the custody record will say \"served\" and not \"confirmed\": %v", err)
+		f.term.notef("The file is good, but the custody record will say \"served\" and not \"confirmed\": %v", err)
 	}
 	return result, nil
 }
@@ -155,14 +155,14 @@ func (f *fetch) verify(ctx context.Context, part string, result *fetched) error 
 	}
 	if f.Key == "" {
 		// Only now is a key that was rotated in meanwhile sure to be listed.
-		if err := f.persist(ctx, func(ctx context.Context) (err error) {
+		if err := f.retryWhileDown(ctx, func(ctx context.Context) (err error) {
 			trust.Keys, err = f.client.KeyFile(ctx)
 			return err
 		}); err != nil {
 			return err
 		}
 	}
-	f.bar = f.con.startProgress("verifying", 0, inEvents)
+	f.bar = f.term.startProgress("verifying", 0, inEvents)
 	f.bar.add(0)
 	report, err := verifier.Verify(ctx, part, trust)
 	f.bar.finish()

@@ -40,7 +40,7 @@ func (f *fetchFlags) checkTarget(path, sum string) error {
 	folder := path
 	if !isFolder(path) {
 		folder = filepath.Dir(path)
-		if _, err := replaces(path, sum, f.Force); err != nil {
+		if _, err := checkOverwrite(path, sum, f.Force); err != nil {
 			return err
 		}
 	}
@@ -51,9 +51,9 @@ func (f *fetchFlags) checkTarget(path, sum string) error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// replaces reports whether saving to path would replace other content, and
+// checkOverwrite reports whether saving to path would replace other content, and
 // refuses that without --force.
-func replaces(path, sum string, force bool) (bool, error) {
+func checkOverwrite(path, sum string, force bool) (bool, error) {
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -101,7 +101,7 @@ func (f *fetch) download(ctx context.Context, x wire.Export, target string) (par
 	part = partName(target, x)
 	for {
 		var resumed bool
-		if downloadID, resumed, err = f.fill(ctx, x, part); err != nil {
+		if downloadID, resumed, err = f.downloadPart(ctx, x, part); err != nil {
 			return "", "", err
 		}
 		sum, err := hashFile(part)
@@ -118,12 +118,12 @@ func (f *fetch) download(ctx context.Context, x wire.Export, target string) (par
 			return "", "", audit.Errorf(audit.BadArchive, "hash_mismatch", "the download has the SHA-256 %s, and the package had %s when it was made", sum, x.SHA256).
 				WithHint("nothing was saved; if it happens again, have an operator find out who changed the archive")
 		}
-		f.con.notef("The part that was here already was not the package's. Starting again.")
+		f.term.notef("The part that was here already was not the package's. Starting again.")
 	}
 }
 
-// fill completes the file part. resumed says that it was not empty before.
-func (f *fetch) fill(ctx context.Context, x wire.Export, part string) (downloadID string, resumed bool, err error) {
+// downloadPart completes the file part. resumed says that it was not empty before.
+func (f *fetch) downloadPart(ctx context.Context, x wire.Export, part string) (downloadID string, resumed bool, err error) {
 	file, have, err := openPart(part)
 	if err != nil {
 		return "", false, err
@@ -136,9 +136,9 @@ func (f *fetch) fill(ctx context.Context, x wire.Export, part string) (downloadI
 		}
 	}()
 	if offset > 0 {
-		f.con.notef("Resuming at byte %d of %d.", offset, x.Size)
+		f.term.notef("Resuming at byte %d of %d.", offset, x.Size)
 	}
-	f.bar = f.con.startProgress("downloading", x.Size, inBytes)
+	f.bar = f.term.startProgress("downloading", x.Size, inBytes)
 	defer f.bar.finish()
 	var o outage
 	for {
@@ -166,22 +166,22 @@ func openPart(path string) (file *os.File, size int64, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	inTheWay := fmt.Errorf("%s is not a file that this command left; remove it", path)
+	foreign := fmt.Errorf("%s is not a file that this command left; remove it", path)
 	if !found.Mode().IsRegular() {
-		return nil, 0, inTheWay
+		return nil, 0, foreign
 	}
 	if file, err = os.OpenFile(path, os.O_WRONLY, 0); err != nil {
 		return nil, 0, err
 	}
 	if opened, err := file.Stat(); err != nil || !os.SameFile(found, opened) {
-		return nil, 0, errors.Join(inTheWay, file.Close())
+		return nil, 0, errors.Join(foreign, file.Close())
 	}
 	return file, found.Size(), nil
 }
 
-// install gives the checked file its name.
-func (f *fetch) install(part, target, sum string) error {
-	replaced, err := replaces(target, sum, f.Force)
+// moveIntoPlace gives the checked file its name.
+func (f *fetch) moveIntoPlace(part, target, sum string) error {
+	replaced, err := checkOverwrite(target, sum, f.Force)
 	if err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func (f *fetch) install(part, target, sum string) error {
 		return fmt.Errorf("save the package: %w", err)
 	}
 	if replaced {
-		f.con.notef("Replaced the earlier %s.", target)
+		f.term.notef("Replaced the earlier %s.", target)
 	}
 	return nil
 }

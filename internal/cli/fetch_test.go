@@ -45,8 +45,8 @@ func newExportRig(t *testing.T, args ...string) *exportRig {
 	return r
 }
 
-// meddle puts a proxy before the server that may change answers whose path has the suffix.
-func (r *exportRig) meddle(suffix string, change func(*http.Response)) {
+// intercept puts a proxy before the server that may change answers whose path has the suffix.
+func (r *exportRig) intercept(suffix string, change func(*http.Response)) {
 	target, _ := url.Parse(r.URL)
 	proxy := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(target) }, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
@@ -108,7 +108,7 @@ func (r *exportRig) onlyExport() wire.Export {
 
 func TestExportResumesEachBrokenDownloadWhereItBroke(t *testing.T) {
 	r := newExportRig(t)
-	r.meddle("/download", func(resp *http.Response) { cutAfter(resp, 4000) })
+	r.intercept("/download", func(resp *http.Response) { cutAfter(resp, 4000) })
 	r.want(0, "nothing was changed or left out", r.exportArgs()...)
 	r.wantFiles("p.zip")
 	downloads := r.onlyExport().Downloads
@@ -124,7 +124,7 @@ func TestExportResumesEachBrokenDownloadWhereItBroke(t *testing.T) {
 
 func TestALaterRunResumesAPartAndDistrustsIt(t *testing.T) {
 	r := newExportRig(t)
-	r.meddle("/download", func(resp *http.Response) { cutAfter(resp, 4000) })
+	r.intercept("/download", func(resp *http.Response) { cutAfter(resp, 4000) })
 	r.want(1, "To go on: exhibit exports download", append(r.exportArgs(), "--patience=0s")...)
 	r.wantFiles("p.zip.*.part")
 
@@ -148,7 +148,7 @@ func TestALaterRunResumesAPartAndDistrustsIt(t *testing.T) {
 
 func TestAnAlteredDownloadIsNeitherSavedNorConfirmed(t *testing.T) {
 	r := newExportRig(t)
-	r.meddle("/download", func(resp *http.Response) {
+	r.intercept("/download", func(resp *http.Response) {
 		body, _ := io.ReadAll(resp.Body)
 		body[len(body)/2] ^= 1
 		resp.Body = io.NopCloser(bytes.NewReader(body))
@@ -174,7 +174,7 @@ func TestADemandForATimestampIsNeverPassedOver(t *testing.T) {
 func TestALostAnswerMakesNoSecondExport(t *testing.T) {
 	r := newExportRig(t)
 	var lost atomic.Int64
-	r.meddle("/exports", func(resp *http.Response) {
+	r.intercept("/exports", func(resp *http.Response) {
 		if lost.Add(1) <= 2 {
 			cutAfter(resp, 10)
 		}

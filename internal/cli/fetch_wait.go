@@ -14,18 +14,18 @@ import (
 // wait returns the export once it has a package.
 func (f *fetch) wait(ctx context.Context, x wire.Export) (wire.Export, error) {
 	const longQueue = 30 * time.Second
-	started, total, trouble, warned := time.Now(), int64(-1), "", false
+	started, total, lastError, warned := time.Now(), int64(-1), "", false
 	defer func() { f.bar.finish() }()
 	for x.Status.Active() {
 		if x.Progress.Total != total {
 			f.bar.finish()
 			total = x.Progress.Total
-			f.bar = f.con.startProgress("exporting", total, inEvents)
+			f.bar = f.term.startProgress("exporting", total, inEvents)
 		}
 		f.bar.set(x.Progress.Done)
-		if x.ErrorMessage != "" && x.ErrorMessage != trouble {
-			trouble = x.ErrorMessage
-			f.notef("The server will try again: %s", trouble)
+		if x.ErrorMessage != "" && x.ErrorMessage != lastError {
+			lastError = x.ErrorMessage
+			f.notef("The server will try again: %s", lastError)
 		}
 		if !warned && x.Attempts == 0 && time.Since(started) > longQueue {
 			warned = true
@@ -35,7 +35,7 @@ func (f *fetch) wait(ctx context.Context, x wire.Export) (wire.Export, error) {
 		if err := retry.Sleep(ctx, min(max(time.Since(started)/10, 20*time.Millisecond), 500*time.Millisecond)); err != nil {
 			return x, err
 		}
-		if err := f.persist(ctx, func(ctx context.Context) error {
+		if err := f.retryWhileDown(ctx, func(ctx context.Context) error {
 			now, err := f.client.Export(ctx, x.Tenant, x.ID)
 			if err == nil {
 				x = now
@@ -45,11 +45,11 @@ func (f *fetch) wait(ctx context.Context, x wire.Export) (wire.Export, error) {
 			return x, err
 		}
 	}
-	return x, withoutPackage(x)
+	return x, whyNoPackage(x)
 }
 
-// withoutPackage explains why an export that has ended has nothing to download.
-func withoutPackage(x wire.Export) error {
+// whyNoPackage explains why an export that has ended has nothing to download.
+func whyNoPackage(x wire.Export) error {
 	again := "`" + exportCommand("retry", x) + "` queues it again"
 	switch x.Status {
 	case audit.ExportCancelled:
@@ -66,8 +66,8 @@ func withoutPackage(x wire.Export) error {
 	return nil // the server itself refuses an expired package, and records that
 }
 
-// persist repeats a call, which must be safe to repeat, while the server is away.
-func (f *fetch) persist(ctx context.Context, call func(context.Context) error) error {
+// retryWhileDown repeats a call, which must be safe to repeat, while the server is away.
+func (f *fetch) retryWhileDown(ctx context.Context, call func(context.Context) error) error {
 	var o outage
 	for {
 		limited, cancel := context.WithTimeout(ctx, time.Minute)
@@ -114,12 +114,12 @@ func transient(err error) bool {
 	return ok && (e.Code == "archive_unavailable" || e.Kind == audit.Unavailable && e.Code != "switched_off" && e.Code != "internal")
 }
 
-func neverAnswered(err error) bool {
+func noServerAnswered(err error) bool {
 	code := audit.CodeOf(err)
 	return code == client.CodeUnreachable || code == client.CodeUnexpectedAnswer
 }
 
 func (f *fetch) notef(format string, args ...any) {
 	f.bar.clear()
-	f.con.notef(format, args...)
+	f.term.notef(format, args...)
 }

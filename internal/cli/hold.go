@@ -22,11 +22,11 @@ type holdPlaceCmd struct {
 	clientFlags
 }
 
-func (cmd *holdPlaceCmd) Run(ctx context.Context, con *console) error {
+func (cmd *holdPlaceCmd) Run(ctx context.Context, term *terminal) error {
 	request := wire.HoldRequest{From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason}
-	return answer(con, &cmd.clientFlags,
+	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (audit.Hold, error) { return c.PlaceHold(ctx, cmd.Tenant, request) },
-		func(h audit.Hold) { con.sayf("Placed hold %s: %s.", h.ID, span(h.Range)) })
+		func(h audit.Hold) { term.sayf("Placed hold %s: %s.", h.ID, formatRange(h.Range)) })
 }
 
 type holdListCmd struct {
@@ -35,7 +35,7 @@ type holdListCmd struct {
 	clientFlags
 }
 
-func (cmd *holdListCmd) Run(ctx context.Context, con *console) error {
+func (cmd *holdListCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -43,12 +43,12 @@ func (cmd *holdListCmd) Run(ctx context.Context, con *console) error {
 	return listing[audit.Hold]{
 		name: "holds", header: []string{"ID", "RANGE", "PLACED", "BY", "RELEASED", "REASON"},
 		row: func(h audit.Hold) []string {
-			return []string{h.ID, span(h.Range), when(h.PlacedAt), h.PlacedBy, when(h.ReleasedAt), h.Reason}
+			return []string{h.ID, formatRange(h.Range), formatTime(h.PlacedAt), h.PlacedBy, formatTime(h.ReleasedAt), h.Reason}
 		},
 		fetch: func(p wire.Paging) (wire.Page[audit.Hold], error) {
 			return c.Holds(ctx, cmd.Tenant, cmd.Released, p)
 		},
-	}.print(con, cmd.listFlags, cmd.JSON)
+	}.print(term, cmd.listFlags, cmd.JSON)
 }
 
 type holdReleaseCmd struct {
@@ -56,10 +56,10 @@ type holdReleaseCmd struct {
 	clientFlags
 }
 
-func (cmd *holdReleaseCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags,
-		func(c *client.Client) (ended, error) {
-			return ended{cmd.ID, "released"}, c.ReleaseHold(ctx, cmd.Tenant, cmd.ID)
+func (cmd *holdReleaseCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags,
+		func(c *client.Client) (statusChange, error) {
+			return statusChange{cmd.ID, "released"}, c.ReleaseHold(ctx, cmd.Tenant, cmd.ID)
 		},
-		func(ended) { con.sayf("Hold %s is released.", cmd.ID) })
+		func(statusChange) { term.sayf("Hold %s is released.", cmd.ID) })
 }

@@ -41,7 +41,7 @@ Exits 1 if any record or file was left out.
 // importRun is one call of the command.
 type importRun struct {
 	*importCmd
-	con     *console
+	term    *terminal
 	options *importer.Options
 	bar     progress
 	rejects *rejectLog
@@ -55,9 +55,9 @@ type importRun struct {
 }
 
 // Run imports every file, and goes on past those that it cannot read.
-func (cmd *importCmd) Run(ctx context.Context, con *console) error {
-	if cmd.meansTable() {
-		return cmd.importTable(ctx, con)
+func (cmd *importCmd) Run(ctx context.Context, term *terminal) error {
+	if cmd.isTableImport() {
+		return cmd.importTable(ctx, term)
 	}
 	options, err := importer.Settings{
 		Format: cmd.Format, Map: cmd.Map, Zone: cmd.TZ, DateOrder: cmd.DateOrder, RepeatedHour: cmd.RepeatedHour, Encoding: cmd.Encoding,
@@ -69,14 +69,14 @@ func (cmd *importCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	run := &importRun{importCmd: cmd, con: con, options: options}
+	run := &importRun{importCmd: cmd, term: term, options: options}
 	if !cmd.DryRun {
 		if run.client, err = cmd.connect(); err != nil {
 			return err
 		}
 	}
-	run.bar = con.startProgress("importing", size, inBytes)
-	if run.rejects, err = openRejectLog(cmd.Rejects, con, run.bar); err != nil {
+	run.bar = term.startProgress("importing", size, inBytes)
+	if run.rejects, err = openRejectLog(cmd.Rejects, term, run.bar); err != nil {
 		return err
 	}
 	if !cmd.DryRun {
@@ -99,12 +99,12 @@ func (cmd *importCmd) Run(ctx context.Context, con *console) error {
 
 func (r *importRun) waiting(cause error) {
 	r.bar.clear()
-	r.con.complain(fmt.Sprintf("%v; trying again", cause), "")
+	r.term.printError(fmt.Sprintf("%v; trying again", cause), "")
 }
 
 // importPath returns an error only if the other files need not be tried.
 func (r *importRun) importPath(ctx context.Context, path string) error {
-	source, closeSource, err := openInput(ctx, path, r.con.stdin)
+	source, closeSource, err := openInput(ctx, path, r.term.stdin)
 	if err == nil {
 		defer closeSource()
 		if r.DryRun {
@@ -118,7 +118,7 @@ func (r *importRun) importPath(ctx context.Context, path string) error {
 	}
 	r.failedFiles++
 	r.bar.clear()
-	r.con.report(fmt.Errorf("%s: %w", inputName(path), err))
+	r.term.report(fmt.Errorf("%s: %w", inputName(path), err))
 	return nil
 }
 
@@ -154,7 +154,7 @@ func (r *importRun) send(ctx context.Context, name string, source importer.Sourc
 	}
 	r.bar.clear()
 	if !r.JSON {
-		r.con.sayf("%s: %s, %s", name, report.Format, describeCounts(counts))
+		r.term.sayf("%s: %s, %s", name, report.Format, describeCounts(counts))
 	}
 	if report.Records == 0 {
 		r.note(name + " holds no records")
@@ -175,16 +175,16 @@ func (r *importRun) recordUnfinished(ctx context.Context, statement wire.Import)
 	statement.Name += " (unfinished)"
 	if err := r.client.RecordImport(ctx, r.Tenant, statement); err != nil {
 		r.bar.clear()
-		r.con.complain(fmt.Sprintf("the unfinished import is not on the trail: %v", err), "")
+		r.term.printError(fmt.Sprintf("the unfinished import is not on the trail: %v", err), "")
 	}
 }
 
 // note is part of the summary, except where that must be JSON.
 func (r *importRun) note(text string) {
 	if r.JSON {
-		fmt.Fprintln(r.con.stderr, "note:", printable(text))
+		fmt.Fprintln(r.term.stderr, "note:", printable(text))
 	} else {
-		r.con.sayf("note: %s", text)
+		r.term.sayf("note: %s", text)
 	}
 }
 
@@ -197,13 +197,13 @@ func (r *importRun) summarise(files int, stopped error) error {
 	switch {
 	case stopped != nil && counts == importer.Counts{}:
 	case stopped != nil:
-		r.con.complain("stopped after "+describeCounts(counts), "run the same command again; it adds nothing twice")
+		r.term.printError("stopped after "+describeCounts(counts), "run the same command again; it adds nothing twice")
 	case r.JSON:
-		return r.con.printJSON(counts)
+		return r.term.printJSON(counts)
 	case r.failedFiles > 0 && files > 1:
-		r.con.sayf("%d files, %d not read in full: %s", files, r.failedFiles, describeCounts(counts))
+		r.term.sayf("%d files, %d not read in full: %s", files, r.failedFiles, describeCounts(counts))
 	case files > 1:
-		r.con.sayf("%d files: %s", files, describeCounts(counts))
+		r.term.sayf("%d files: %s", files, describeCounts(counts))
 	}
 	return nil
 }

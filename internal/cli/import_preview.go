@@ -69,9 +69,9 @@ func (r *importRun) preview(ctx context.Context, name string, source importer.So
 
 func (r *importRun) printPreviews() error {
 	if r.JSON {
-		return r.con.printJSON(map[string][]*preview{"files": append([]*preview{}, r.previews...)})
+		return r.term.printJSON(map[string][]*preview{"files": append([]*preview{}, r.previews...)})
 	}
-	out := tabwriter.NewWriter(r.con.stdout, 0, 0, 2, ' ', 0)
+	out := tabwriter.NewWriter(r.term.stdout, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
 			cells[i] = printable(cells[i])

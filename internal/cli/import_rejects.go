@@ -17,7 +17,7 @@ const maxShownRejects = 100
 
 // rejectLog reports rejected records, and writes them to the --rejects file.
 type rejectLog struct {
-	con  *console
+	term *terminal
 	bar  progress
 	file *os.File // nil without --rejects
 	out  *bufio.Writer
@@ -27,8 +27,8 @@ type rejectLog struct {
 
 // openRejectLog replaces no file but an earlier one of its own: `--rejects *.json`
 // would otherwise destroy the first log.
-func openRejectLog(path string, con *console, bar progress) (*rejectLog, error) {
-	l := &rejectLog{con: con, bar: bar}
+func openRejectLog(path string, term *terminal, bar progress) (*rejectLog, error) {
+	l := &rejectLog{term: term, bar: bar}
 	if path == "" {
 		return l, nil
 	}
@@ -72,7 +72,7 @@ func (l *rejectLog) add(r importer.Reject) error {
 		if r.Place > 0 {
 			where += fmt.Sprintf(", record %d", r.Place)
 		}
-		l.con.complain(where+": "+r.Cause, "")
+		l.term.printError(where+": "+r.Cause, "")
 	}
 	if l.file == nil {
 		return nil
@@ -92,14 +92,14 @@ func (l *rejectLog) close(tenant string) error {
 		if l.file != nil {
 			hint = "all are in " + l.file.Name()
 		}
-		l.con.complain(fmt.Sprintf("%d more rejected", more), hint)
+		l.term.printError(fmt.Sprintf("%d more rejected", more), hint)
 	}
 	if l.tooOld > 0 {
-		l.con.complain(fmt.Sprintf("%d rejected as older than the retention of tenant %s", l.tooOld, tenant),
+		l.term.printError(fmt.Sprintf("%d rejected as older than the retention of tenant %s", l.tooOld, tenant),
 			fmt.Sprintf("to keep events of any age, run `exhibit tenant set %s --retention-days 0`, then import again", tenant))
 	}
 	if l.purged > 0 {
-		l.con.complain(fmt.Sprintf("%d rejected as on days that retention has purged, which take no more events", l.purged),
+		l.term.printError(fmt.Sprintf("%d rejected as on days that retention has purged, which take no more events", l.purged),
 			"import them into a new tenant: `exhibit tenant set NAME --retention-days 0`, then --tenant NAME")
 	}
 	if l.file == nil {

@@ -29,19 +29,19 @@ func (*keyShowCmd) Help() string {
     exhibit key show > keys.pem`
 }
 
-func (cmd *keyShowCmd) Run(ctx context.Context, con *console) error {
+func (cmd *keyShowCmd) Run(ctx context.Context, term *terminal) error {
 	file, err := cmd.load(ctx)
 	if err != nil {
 		return err
 	}
 	if cmd.JSON {
-		return con.printKeys(file)
+		return term.printKeys(file)
 	}
 	text, err := file.Encode()
 	if err != nil {
 		return err
 	}
-	return con.print(string(text))
+	return term.print(string(text))
 }
 
 func (cmd *keyShowCmd) load(ctx context.Context) (ledger.KeyFile, error) {
@@ -64,7 +64,7 @@ func (cmd *keyShowCmd) load(ctx context.Context) (ledger.KeyFile, error) {
 	return file, err
 }
 
-func (c *console) printKeys(file ledger.KeyFile) error {
+func (t *terminal) printKeys(file ledger.KeyFile) error {
 	type key struct {
 		Purpose   ledger.Purpose `json:"purpose"`
 		ID        string         `json:"id"`
@@ -74,7 +74,7 @@ func (c *console) printKeys(file ledger.KeyFile) error {
 	for _, k := range file {
 		list = append(list, key{k.Purpose, ledger.KeyID(k.Key), k.Key})
 	}
-	return c.printJSON(map[string][]key{"keys": list})
+	return t.printJSON(map[string][]key{"keys": list})
 }
 
 type keyRotateCmd struct {
@@ -89,7 +89,7 @@ type keyRotateCmd struct {
 	JSON         bool   `help:"Print the public keys as JSON."`
 }
 
-func (cmd *keyRotateCmd) Run(_ context.Context, con *console) error {
+func (cmd *keyRotateCmd) Run(_ context.Context, term *terminal) error {
 	kinds := cmd.Kinds
 	if len(kinds) == 0 {
 		kinds = keys.Kinds()
@@ -114,20 +114,20 @@ func (cmd *keyRotateCmd) Run(_ context.Context, con *console) error {
 		return err
 	}
 	if cmd.JSON {
-		return con.printKeys(file)
+		return term.printKeys(file)
 	}
 	signers := false
 	for _, kind := range kinds {
 		if i := slices.IndexFunc(file, func(k ledger.TrustedKey) bool { return string(k.Purpose) == string(kind) }); i >= 0 {
 			signers = true
-			con.sayf("Rotated the %s key. The new one has the id %s.", kind, ledger.KeyID(file[i].Key))
+			term.sayf("Rotated the %s key. The new one has the id %s.", kind, ledger.KeyID(file[i].Key))
 		} else {
-			con.sayf("Rotated the %s secret.", kind)
+			term.sayf("Rotated the %s secret.", kind)
 		}
 	}
-	con.sayf("Back the files up, and copy them to any process that keeps its own.")
+	term.sayf("Back the files up, and copy them to any process that keeps its own.")
 	if signers {
-		con.sayf("Recipients of new packages need the new key file, from `exhibit key show`.")
+		term.sayf("Recipients of new packages need the new key file, from `exhibit key show`.")
 	}
 	return nil
 }

@@ -26,41 +26,41 @@ type ledgerCheckCmd struct {
 	clientFlags
 }
 
-func (cmd *ledgerCheckCmd) Run(ctx context.Context, con *console) error {
+func (cmd *ledgerCheckCmd) Run(ctx context.Context, term *terminal) error {
 	var report check.Report
-	err := answer(con, &cmd.clientFlags, func(c *client.Client) (_ check.Report, err error) {
+	err := callAndPrint(term, &cmd.clientFlags, func(c *client.Client) (_ check.Report, err error) {
 		report, err = c.CheckLedger(ctx, cmd.Tenant, cmd.From, cmd.To, cmd.TZ)
 		return report, err
-	}, con.showCheck)
+	}, term.showCheck)
 	if err == nil && !report.OK {
 		return exitStatus(exitFailure)
 	}
 	return err
 }
 
-func (c *console) showCheck(r check.Report) {
+func (t *terminal) showCheck(r check.Report) {
 	for _, f := range r.Findings {
-		c.sayf("%s: %s", f.Kind, f.Message)
+		t.sayf("%s: %s", f.Kind, f.Message)
 	}
 	if r.Omitted > 0 {
-		c.sayf("... and %d more; narrow the range with --from and --to to see them", r.Omitted)
+		t.sayf("... and %d more; narrow the range with --from and --to to see them", r.Omitted)
 	}
 	against := "an empty ledger"
 	if r.Sequence > 0 {
-		against = fmt.Sprintf("head %d of %s", r.Sequence, when(r.AsOf))
+		against = fmt.Sprintf("head %d of %s", r.Sequence, formatTime(r.AsOf))
 	}
-	c.sayf("Checked %s of tenant %s against %s.", counted(r.Rows, "event"), r.Tenant, against)
+	t.sayf("Checked %s of tenant %s against %s.", quantity(r.Rows, "event"), r.Tenant, against)
 	if r.Pending > 0 {
-		c.sayf("Not sealed yet, and as intake stored them: %d.", r.Pending)
+		t.sayf("Not sealed yet, and as intake stored them: %d.", r.Pending)
 	}
 	if r.Unchecked > 0 {
-		c.sayf("Under a damaged part of the ledger, and so not judged: %d.", r.Unchecked)
+		t.sayf("Under a damaged part of the ledger, and so not judged: %d.", r.Unchecked)
 	}
 	if r.OK {
-		c.sayf("OK: nothing was changed, removed or inserted.")
+		t.sayf("OK: nothing was changed, removed or inserted.")
 		return
 	}
-	c.sayf("FAILED: %d changed, %d removed, %d inserted, %s in the ledger itself.", r.Changed, r.Removed, r.Inserted, counted(r.LedgerDamaged, "fault"))
+	t.sayf("FAILED: %d changed, %d removed, %d inserted, %s in the ledger itself.", r.Changed, r.Removed, r.Inserted, quantity(r.LedgerDamaged, "fault"))
 }
 
 type ledgerHeadCmd struct{ clientFlags }
@@ -73,7 +73,7 @@ func (*ledgerHeadCmd) Help() string {
     exhibit verify later.zip --key keys.pem --since head.json`
 }
 
-func (cmd *ledgerHeadCmd) Run(ctx context.Context, con *console) error {
+func (cmd *ledgerHeadCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (cmd *ledgerHeadCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	return con.printJSON(head)
+	return term.printJSON(head)
 }
 
 type ledgerAcknowledgeCmd struct {
@@ -106,7 +106,7 @@ type acknowledged struct {
 	Finding string `json:"finding"`
 }
 
-func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, con *console) error {
+func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, term *terminal) error {
 	if strings.TrimSpace(cmd.Reason) == "" {
 		return usagef("--reason is empty")
 	}
@@ -138,18 +138,18 @@ func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, con *console) error {
 		case !cmd.All || ctx.Err() != nil:
 			return err
 		case audit.CodeOf(err) != "no_rollback":
-			con.report(fmt.Errorf("tenant %s: %w", t.Name, err))
+			term.report(fmt.Errorf("tenant %s: %w", t.Name, err))
 			status = exitStatus(exitFailure)
 		}
 	}
 	if cmd.JSON {
-		return cmp.Or(con.printJSON(map[string][]acknowledged{"acknowledged": done}), status)
+		return cmp.Or(term.printJSON(map[string][]acknowledged{"acknowledged": done}), status)
 	}
 	for _, a := range done {
-		con.sayf("Acknowledged for %s: %s", a.Tenant, a.Finding)
+		term.sayf("Acknowledged for %s: %s", a.Tenant, a.Finding)
 	}
 	if len(done) == 0 && status == nil {
-		con.sayf("No tenant was rolled back.")
+		term.sayf("No tenant was rolled back.")
 	}
 	return status
 }

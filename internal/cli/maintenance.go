@@ -17,27 +17,27 @@ type maintenanceRunCmd struct {
 	clientFlags
 }
 
-func (cmd *maintenanceRunCmd) Run(ctx context.Context, con *console) error {
+func (cmd *maintenanceRunCmd) Run(ctx context.Context, term *terminal) error {
 	var report audit.MaintenanceReport
-	err := answer(con, &cmd.clientFlags, func(c *client.Client) (_ audit.MaintenanceReport, err error) {
+	err := callAndPrint(term, &cmd.clientFlags, func(c *client.Client) (_ audit.MaintenanceReport, err error) {
 		report, err = c.RunMaintenance(ctx, cmd.DryRun)
 		return report, err
-	}, con.showMaintenance)
+	}, term.showMaintenance)
 	if err != nil || len(report.Errors) == 0 {
 		return err
 	}
 	for _, failure := range report.Errors {
-		con.complain(failure, "")
+		term.printError(failure, "")
 	}
 	return exitStatus(exitFailure)
 }
 
-func (c *console) showMaintenance(r audit.MaintenanceReport) {
+func (t *terminal) showMaintenance(r audit.MaintenanceReport) {
 	if r.DryRun {
-		c.sayf("Dry run: nothing was changed. A pass would come to this.")
+		t.sayf("Dry run: nothing was changed. A pass would come to this.")
 	}
 	n := func(count int64) string { return strconv.FormatInt(count, 10) }
-	c.fields(
+	t.fields(
 		"Packages expired", n(r.PackagesExpired), "Exports failed", n(r.ExportsFailed), "Objects deleted", n(r.ObjectsDeleted),
 		"Uploads aborted", n(r.UploadsAborted), "Rows pruned", n(r.RowsPruned), "Days purged", n(r.DaysPurged), "Events purged", n(r.EventsPurged),
 	)
@@ -48,6 +48,6 @@ func (c *console) showMaintenance(r audit.MaintenanceReport) {
 	for _, d := range r.Purged {
 		rows = append(rows, []string{d.Tenant, d.Day.String(), n(d.Events)})
 	}
-	c.sayf("")
-	c.table(rows)
+	t.sayf("")
+	t.table(rows)
 }

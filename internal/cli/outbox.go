@@ -21,7 +21,7 @@ type outboxListCmd struct {
 	clientFlags
 }
 
-func (cmd *outboxListCmd) Run(ctx context.Context, con *console) error {
+func (cmd *outboxListCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -29,10 +29,10 @@ func (cmd *outboxListCmd) Run(ctx context.Context, con *console) error {
 	return listing[audit.OutboxEvent]{
 		name: "events", header: []string{"ID", "STATUS", "TENANT", "EXPORT", "ATTEMPTS", "CREATED", "LAST ERROR"},
 		row: func(o audit.OutboxEvent) []string {
-			return []string{o.ID, string(o.Status), o.Tenant, o.ExportID, strconv.Itoa(o.Attempts), when(o.CreatedAt), o.LastError}
+			return []string{o.ID, string(o.Status), o.Tenant, o.ExportID, strconv.Itoa(o.Attempts), formatTime(o.CreatedAt), o.LastError}
 		},
 		fetch: func(p wire.Paging) (wire.Page[audit.OutboxEvent], error) { return c.Outbox(ctx, cmd.Status, p) },
-	}.print(con, cmd.listFlags, cmd.JSON)
+	}.print(term, cmd.listFlags, cmd.JSON)
 }
 
 type outboxShowCmd struct {
@@ -40,18 +40,18 @@ type outboxShowCmd struct {
 	clientFlags
 }
 
-func (cmd *outboxShowCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags,
+func (cmd *outboxShowCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (audit.OutboxEvent, error) { return c.OutboxEvent(ctx, cmd.ID) },
 		func(o audit.OutboxEvent) {
 			deadline := ""
 			if o.Status == audit.OutboxDead && o.Wanted {
-				deadline = when(audit.MicrosOf(o.DeadAt.UTC().Add(audit.RequeueWindow)))
+				deadline = formatTime(audit.MicrosOf(o.DeadAt.UTC().Add(audit.RequeueWindow)))
 			}
-			con.fields(
+			term.fields(
 				"Event", o.ID, "Status", string(o.Status), "Tenant", o.Tenant, "Export", o.ExportID, "Still wanted", yesNo(o.Wanted),
 				"Attempts", strconv.Itoa(o.Attempts), "Last error", o.LastError,
-				"Created", when(o.CreatedAt), "Delivered", when(o.DeliveredAt), "Dead since", when(o.DeadAt), "Requeue before", deadline,
+				"Created", formatTime(o.CreatedAt), "Delivered", formatTime(o.DeliveredAt), "Dead since", formatTime(o.DeadAt), "Requeue before", deadline,
 			)
 		})
 }
@@ -62,8 +62,8 @@ type outboxRequeueCmd struct {
 	clientFlags
 }
 
-func (cmd *outboxRequeueCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags,
+func (cmd *outboxRequeueCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (audit.OutboxEvent, error) { return c.Requeue(ctx, cmd.ID, cmd.Reason) },
-		func(o audit.OutboxEvent) { con.sayf("Outbox event %s is %s.", o.ID, o.Status) })
+		func(o audit.OutboxEvent) { term.sayf("Outbox event %s is %s.", o.ID, o.Status) })
 }

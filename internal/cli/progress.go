@@ -22,15 +22,15 @@ const (
 )
 
 // startProgress starts a bar. A total of 0 or less is unknown, and gives a spinner.
-func (c *console) startProgress(label string, total int64, unit progressUnit) progress {
-	if !isTerminal(c.stderr) {
+func (t *terminal) startProgress(label string, total int64, unit progressUnit) progress {
+	if !isTTY(t.stderr) {
 		return progress{}
 	}
 	if total <= 0 {
 		total = -1
 	}
 	return progress{progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(c.stderr),
+		progressbar.OptionSetWriter(t.stderr),
 		progressbar.OptionSetDescription(printable(label)),
 		progressbar.OptionShowBytes(unit == inBytes),
 		progressbar.OptionShowCount(),
@@ -68,7 +68,7 @@ func (p progress) finish() {
 	}
 }
 
-func isTerminal(w io.Writer) bool {
+func isTTY(w io.Writer) bool {
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -16,7 +16,7 @@ type sampleCmd struct {
 }
 
 // Run prints generated events as JSON lines.
-func (cmd *sampleCmd) Run(ctx context.Context, con *console) error {
+func (cmd *sampleCmd) Run(ctx context.Context, term *terminal) error {
 	const maxDays = 36_500
 	if cmd.Count < 0 {
 		return usagef("--count must not be negative")
@@ -26,7 +26,7 @@ func (cmd *sampleCmd) Run(ctx context.Context, con *console) error {
 	}
 	today := audit.MicrosOf(time.Now()).Day()
 	events := sample.Events(cmd.Seed, cmd.Count, audit.Range{From: (today - audit.Day(cmd.Days)).Start(), To: today.Start()})
-	err := sample.Write(con.stdout, func(yield func(audit.Submission) bool) {
+	err := sample.Write(term.stdout, func(yield func(audit.Submission) bool) {
 		events(func(s audit.Submission) bool { return ctx.Err() == nil && yield(s) })
 	})
 	if err != nil {

@@ -58,7 +58,7 @@ func (*searchCmd) Help() string {
     exhibit search --tenant _system --action export.download`
 }
 
-func (cmd *searchCmd) Run(ctx context.Context, con *console) error {
+func (cmd *searchCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -83,5 +83,5 @@ func (cmd *searchCmd) Run(ctx context.Context, con *console) error {
 				Filter: cmd.FilterInput, Paging: p,
 			})
 		},
-	}.print(con, cmd.listFlags, cmd.JSON)
+	}.print(term, cmd.listFlags, cmd.JSON)
 }

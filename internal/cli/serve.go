@@ -16,15 +16,15 @@ type serveCmd struct {
 	server.Flags
 }
 
-func (c *serveCmd) Run(ctx context.Context, con *console) error {
-	s, err := server.Open(ctx, c.Flags, con.stdout, newLogger(con.stderr, c.LogLevel, c.LogFormat))
+func (c *serveCmd) Run(ctx context.Context, term *terminal) error {
+	s, err := server.Open(ctx, c.Flags, term.stdout, newLogger(term.stderr, c.LogLevel, c.LogFormat))
 	if err != nil {
 		return err
 	}
 	wait := s.Start(ctx)
 	if link := s.SignInLink(ctx); link != "" {
 		// Standard output may be a mirror's.
-		fmt.Fprintf(con.stderr, "\nOpen the console (this link works once, within %.0f minutes):\n  %s\n\n", service.LinkLife.Minutes(), link)
+		fmt.Fprintf(term.stderr, "\nOpen the console (this link works once, within %.0f minutes):\n  %s\n\n", service.LinkLife.Minutes(), link)
 	}
 	return errors.Join(wait(), s.Close())
 }
@@ -34,7 +34,7 @@ func newLogger(w io.Writer, level, format string) *slog.Logger {
 	var least slog.Level
 	_ = least.UnmarshalText([]byte(level)) // the flag admits only what it reads
 	options := &slog.HandlerOptions{Level: least}
-	if format == "text" || format == "auto" && isTerminal(w) {
+	if format == "text" || format == "auto" && isTTY(w) {
 		return slog.New(slog.NewTextHandler(w, options))
 	}
 	return slog.New(slog.NewJSONHandler(w, options))
@@ -44,12 +44,12 @@ type migrateCmd struct {
 	Storage install.Flags `embed:""`
 }
 
-func (c *migrateCmd) Run(ctx context.Context, con *console) error {
-	b, err := install.Open(ctx, c.Storage, install.Options{Log: newLogger(con.stderr, "warn", "auto")})
+func (c *migrateCmd) Run(ctx context.Context, term *terminal) error {
+	b, err := install.Open(ctx, c.Storage, install.Options{Log: newLogger(term.stderr, "warn", "auto")})
 	if err != nil {
 		return err
 	}
-	con.sayf("The database is at schema %d.", b.Schema)
+	term.sayf("The database is at schema %d.", b.Schema)
 	return b.Close()
 }
 
@@ -57,13 +57,13 @@ type adminTokenCmd struct {
 	Storage install.Flags `embed:""`
 }
 
-func (c *adminTokenCmd) Run(ctx context.Context, con *console) error {
-	b, err := install.Open(ctx, c.Storage, install.Options{Needs: install.Writing, Log: newLogger(con.stderr, "warn", "auto")})
+func (c *adminTokenCmd) Run(ctx context.Context, term *terminal) error {
+	b, err := install.Open(ctx, c.Storage, install.Options{Needs: install.Writing, Log: newLogger(term.stderr, "warn", "auto")})
 	if err != nil {
 		return err
 	}
 	if err = b.NewAdminToken(ctx); err == nil {
-		con.sayf("A new operator token is in %s. Earlier ones work until they are revoked.", b.AdminTokenPath())
+		term.sayf("A new operator token is in %s. Earlier ones work until they are revoked.", b.AdminTokenPath())
 	}
 	return errors.Join(err, b.Close())
 }

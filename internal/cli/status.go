@@ -17,11 +17,11 @@ import (
 
 type statusCmd struct{ clientFlags }
 
-func (cmd *statusCmd) Run(ctx context.Context, con *console) error {
-	return answer(con, &cmd.clientFlags, func(c *client.Client) (audit.Status, error) { return c.Status(ctx) }, con.showStatus)
+func (cmd *statusCmd) Run(ctx context.Context, term *terminal) error {
+	return callAndPrint(term, &cmd.clientFlags, func(c *client.Client) (audit.Status, error) { return c.Status(ctx) }, term.showStatus)
 }
 
-func (c *console) showStatus(s audit.Status) {
+func (t *terminal) showStatus(s audit.Status) {
 	seconds := func(n float64) string { return time.Duration(n * float64(time.Second)).Round(time.Second).String() }
 	outbox := fmt.Sprintf("%d pending, %d dead", s.OutboxPending, s.OutboxDead)
 	if s.OutboxAgeSeconds >= 1 {
@@ -29,18 +29,18 @@ func (c *console) showStatus(s audit.Status) {
 	}
 	last, failed := "never", ""
 	if m := s.LastMaintenance; m != nil && m.FinishedAt > 0 {
-		last, failed = when(m.FinishedAt), strings.Join(m.Errors, "; ")
+		last, failed = formatTime(m.FinishedAt), strings.Join(m.Errors, "; ")
 	}
-	c.fields(
-		"Database time", when(s.Now), "Exports", fmt.Sprintf("%d queued, %d processing", s.ExportsQueued, s.ExportsProcessing),
-		"Outbox", outbox, "Last maintenance", last, "Failed steps", failed, "Next maintenance", when(s.NextMaintenance),
+	t.fields(
+		"Database time", formatTime(s.Now), "Exports", fmt.Sprintf("%d queued, %d processing", s.ExportsQueued, s.ExportsProcessing),
+		"Outbox", outbox, "Last maintenance", last, "Failed steps", failed, "Next maintenance", formatTime(s.NextMaintenance),
 	)
 	rows := [][]string{{"TENANT", "HEAD", "SEAL LAG", "REFUSED BATCHES", "HALTED"}}
 	for _, l := range s.Ledgers {
 		rows = append(rows, []string{l.Tenant, strconv.FormatInt(l.Sequence, 10), seconds(l.LagSeconds), strconv.FormatInt(l.RefusedBatches, 10), l.Halted})
 	}
-	c.sayf("")
-	c.table(rows)
+	t.sayf("")
+	t.table(rows)
 }
 
 type healthCmd struct {
@@ -51,7 +51,7 @@ type healthCmd struct {
 	JSON    bool          `help:"Print JSON."`
 }
 
-func (cmd *healthCmd) Run(ctx context.Context, con *console) error {
+func (cmd *healthCmd) Run(ctx context.Context, term *terminal) error {
 	url, err := cmd.address()
 	if err != nil {
 		return err
@@ -71,12 +71,12 @@ func (cmd *healthCmd) Run(ctx context.Context, con *console) error {
 	}
 	switch {
 	case cmd.JSON:
-		err = con.printJSON(r)
+		err = term.printJSON(r)
 	case r.Ready:
-		con.sayf("ready: %s", strings.Join(r.Roles, ", "))
+		term.sayf("ready: %s", strings.Join(r.Roles, ", "))
 	default:
 		maps.DeleteFunc(r.Checks, func(_ string, ok bool) bool { return ok })
-		con.sayf("not ready: no answer from the %s", strings.Join(slices.Sorted(maps.Keys(r.Checks)), " and the "))
+		term.sayf("not ready: no answer from the %s", strings.Join(slices.Sorted(maps.Keys(r.Checks)), " and the "))
 	}
 	if err == nil && !r.Ready {
 		return exitStatus(exitFailure)

@@ -77,7 +77,7 @@ type streamConsumeCmd struct {
 	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
 }
 
-func (c *streamConsumeCmd) Run(ctx context.Context, con *console) error {
+func (c *streamConsumeCmd) Run(ctx context.Context, term *terminal) error {
 	if c.Lease < 100*time.Millisecond || c.FlushInterval <= 0 {
 		return usagef("--lease must be at least 100ms, and --flush-interval more than 0")
 	}
@@ -85,9 +85,9 @@ func (c *streamConsumeCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	log, metrics := newLogger(con.stderr, c.LogLevel, c.LogFormat), prometheus.NewRegistry()
+	log, metrics := newLogger(term.stderr, c.LogLevel, c.LogFormat), prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	options := install.Options{Lease: c.Lease, Stdout: con.stdout, Log: log, Metrics: metrics}
+	options := install.Options{Lease: c.Lease, Stdout: term.stdout, Log: log, Metrics: metrics}
 	return c.Core.withCore(ctx, options, func(core *stream.Core, b *install.Backend) error {
 		consumer, err := stream.NewConsumer(ctx, stream.ConsumerConfig{
 			Core: core, Stream: source, Lease: c.Lease, FlushInterval: c.FlushInterval, Metrics: metrics,

@@ -54,8 +54,8 @@ func (c *streamRejectsCmd) each(ctx context.Context, from stream.Rejects, ids []
 }
 
 // change is each with the whole storage open.
-func (c *streamRejectsCmd) change(ctx context.Context, con *console, ids []string, use func(*stream.Core, *install.Backend, []stream.Reject) error) error {
-	options := install.Options{Stdout: con.stdout, Log: newLogger(con.stderr, "warn", "auto")}
+func (c *streamRejectsCmd) change(ctx context.Context, term *terminal, ids []string, use func(*stream.Core, *install.Backend, []stream.Reject) error) error {
+	options := install.Options{Stdout: term.stdout, Log: newLogger(term.stderr, "warn", "auto")}
 	return c.Core.withCore(ctx, options, func(core *stream.Core, b *install.Backend) error {
 		return c.each(ctx, rejectsOf(b), ids, func(rejects []stream.Reject) error { return use(core, b, rejects) })
 	})
@@ -63,9 +63,9 @@ func (c *streamRejectsCmd) change(ctx context.Context, con *console, ids []strin
 
 // read is each for a command that changes nothing. Given the archive's URL it
 // needs neither the database nor a key.
-func (c *streamRejectsCmd) read(ctx context.Context, con *console, ids []string, use func([]stream.Reject) error) error {
+func (c *streamRejectsCmd) read(ctx context.Context, term *terminal, ids []string, use func([]stream.Reject) error) error {
 	if c.Core.Storage.ArchiveURL == "" {
-		return c.change(ctx, con, ids, func(_ *stream.Core, _ *install.Backend, rejects []stream.Reject) error { return use(rejects) })
+		return c.change(ctx, term, ids, func(_ *stream.Core, _ *install.Backend, rejects []stream.Reject) error { return use(rejects) })
 	}
 	archive, err := archive.Open(ctx, c.Core.Storage.ArchiveURL)
 	if err != nil {
@@ -76,20 +76,20 @@ func (c *streamRejectsCmd) read(ctx context.Context, con *console, ids []string,
 
 type rejectsListCmd struct{}
 
-func (rejectsListCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
-	return c.read(ctx, con, nil, func(rejects []stream.Reject) error {
+func (rejectsListCmd) Run(ctx context.Context, term *terminal, c *streamRejectsCmd) error {
+	return c.read(ctx, term, nil, func(rejects []stream.Reject) error {
 		if c.JSON {
-			return con.printJSON(map[string][]stream.Reject{"rejects": rejects})
+			return term.printJSON(map[string][]stream.Reject{"rejects": rejects})
 		}
 		if len(rejects) == 0 {
-			con.sayf("No rejects.")
+			term.sayf("No rejects.")
 			return nil
 		}
 		rows := [][]string{{"ID", "ARRIVED", "CAUSE", "MESSAGE"}}
 		for _, r := range rejects {
-			rows = append(rows, []string{r.ID, when(audit.MicrosOf(r.Arrived)), r.Cause, r.Message})
+			rows = append(rows, []string{r.ID, formatTime(audit.MicrosOf(r.Arrived)), r.Cause, r.Message})
 		}
-		con.table(rows)
+		term.table(rows)
 		return nil
 	})
 }
@@ -98,14 +98,14 @@ type rejectsShowCmd struct {
 	ID string `arg:"" help:"The reject."`
 }
 
-func (cmd *rejectsShowCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
-	return c.read(ctx, con, []string{cmd.ID}, func(rejects []stream.Reject) error {
+func (cmd *rejectsShowCmd) Run(ctx context.Context, term *terminal, c *streamRejectsCmd) error {
+	return c.read(ctx, term, []string{cmd.ID}, func(rejects []stream.Reject) error {
 		for _, r := range rejects {
 			if c.JSON {
-				return con.printJSON(r)
+				return term.printJSON(r)
 			}
-			con.notef("%s: %s", r.Cause, r.Message)
-			con.sayf("%s", r.Record)
+			term.notef("%s: %s", r.Cause, r.Message)
+			term.sayf("%s", r.Record)
 		}
 		return nil
 	})
@@ -136,56 +136,56 @@ type rejectsReplayCmd struct {
 	With     string       `env:"-" placeholder:"FILE" help:"Replay this mended record, or - for standard input, in place of one reject's own."`
 }
 
-func (cmd *rejectsReplayCmd) mend(con *console) (stream.Mend, error) {
-	mend := stream.Mend{Tenant: cmd.ToTenant}
+func (cmd *rejectsReplayCmd) correction(term *terminal) (stream.Mend, error) {
+	correction := stream.Mend{Tenant: cmd.ToTenant}
 	if cmd.With == "" {
-		return mend, nil
+		return correction, nil
 	}
 	if len(cmd.Choice.IDs) != 1 {
-		return mend, usagef("--with mends one reject; name it by its id")
+		return correction, usagef("--with mends one reject; name it by its id")
 	}
 	read := func() ([]byte, error) { return os.ReadFile(cmd.With) }
 	if cmd.With == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(con.stdin) }
+		read = func() ([]byte, error) { return io.ReadAll(term.stdin) }
 	}
 	text, err := read()
 	if err != nil {
-		return mend, fmt.Errorf("--with: %w", err)
+		return correction, fmt.Errorf("--with: %w", err)
 	}
-	if mend.Record = string(text); mend.Record == "" {
-		return mend, usagef("--with names an empty record")
+	if correction.Record = string(text); correction.Record == "" {
+		return correction, usagef("--with names an empty record")
 	}
-	return mend, nil
+	return correction, nil
 }
 
-func (cmd *rejectsReplayCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
+func (cmd *rejectsReplayCmd) Run(ctx context.Context, term *terminal, c *streamRejectsCmd) error {
 	if err := cmd.Choice.check(c.Cause); err != nil {
 		return err
 	}
-	mend, err := cmd.mend(con)
+	correction, err := cmd.correction(term)
 	if err != nil {
 		return err
 	}
-	return c.change(ctx, con, cmd.Choice.IDs, func(core *stream.Core, b *install.Backend, rejects []stream.Reject) error {
+	return c.change(ctx, term, cmd.Choice.IDs, func(core *stream.Core, b *install.Backend, rejects []stream.Reject) error {
 		var total stream.Result
 		for _, r := range rejects {
-			details := map[string]string{"mended": strconv.FormatBool(mend.Record != ""), "to_tenant": mend.Tenant}
+			details := map[string]string{"mended": strconv.FormatBool(correction.Record != ""), "to_tenant": correction.Tenant}
 			if err := recordChange(ctx, b, "reject.replay", "", r, details); err != nil {
 				return err
 			}
-			result, err := core.Replay(ctx, r, mend)
+			result, err := core.Replay(ctx, r, correction)
 			if total.Add(result); result.Rejected > 0 {
-				con.report(err)
+				term.report(err)
 			} else if err != nil {
 				return err
 			}
 		}
 		var err error
 		if c.JSON {
-			err = con.printJSON(total)
+			err = term.printJSON(total)
 		} else {
-			con.sayf("Replayed %s and %s; %s, %d refused again.", counted(int64(total.Events), "event"), counted(int64(total.Points), "point"),
-				counted(int64(total.Duplicates), "duplicate"), total.Rejected)
+			term.sayf("Replayed %s and %s; %s, %d refused again.", quantity(int64(total.Events), "event"), quantity(int64(total.Points), "point"),
+				quantity(int64(total.Duplicates), "duplicate"), total.Rejected)
 		}
 		if total.Rejected > 0 {
 			return cmp.Or(err, error(exitStatus(exitFailure)))
@@ -199,11 +199,11 @@ type rejectsDropCmd struct {
 	Reason string       `required:"" env:"-" placeholder:"TEXT" help:"Why they are not needed. It goes on the trail."`
 }
 
-func (cmd *rejectsDropCmd) Run(ctx context.Context, con *console, c *streamRejectsCmd) error {
+func (cmd *rejectsDropCmd) Run(ctx context.Context, term *terminal, c *streamRejectsCmd) error {
 	if err := cmd.Choice.check(c.Cause); err != nil {
 		return err
 	}
-	return c.change(ctx, con, cmd.Choice.IDs, func(_ *stream.Core, b *install.Backend, rejects []stream.Reject) error {
+	return c.change(ctx, term, cmd.Choice.IDs, func(_ *stream.Core, b *install.Backend, rejects []stream.Reject) error {
 		for _, r := range rejects {
 			if err := recordChange(ctx, b, "reject.drop", cmd.Reason, r, map[string]string{}); err != nil {
 				return err
@@ -213,9 +213,9 @@ func (cmd *rejectsDropCmd) Run(ctx context.Context, con *console, c *streamRejec
 			}
 		}
 		if c.JSON {
-			return con.printJSON(map[string]int{"dropped": len(rejects)})
+			return term.printJSON(map[string]int{"dropped": len(rejects)})
 		}
-		con.sayf("Dropped %s.", counted(int64(len(rejects)), "reject"))
+		term.sayf("Dropped %s.", quantity(int64(len(rejects)), "reject"))
 		return nil
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"exhibit/internal/wire"
 )
 
-// layOut aligns rows in columns, and shows an empty cell as a dash.
-func layOut(rows [][]string) string {
+// alignColumns aligns rows in columns, and shows an empty cell as a dash.
+func alignColumns(rows [][]string) string {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -29,29 +29,29 @@ func layOut(rows [][]string) string {
 	return out.String()
 }
 
-func (c *console) table(rows [][]string) { fmt.Fprint(c.stdout, layOut(rows)) }
+func (t *terminal) table(rows [][]string) { fmt.Fprint(t.stdout, alignColumns(rows)) }
 
 // fields prints names and values, given in turn, and leaves out empty values.
-func (c *console) fields(pairs ...string) {
+func (t *terminal) fields(pairs ...string) {
 	var rows [][]string
 	for i := 0; i < len(pairs); i += 2 {
 		if pairs[i+1] != "" {
 			rows = append(rows, pairs[i:i+2])
 		}
 	}
-	c.table(rows)
+	t.table(rows)
 }
 
-// when shows a time to the second, and one that has not come as nothing.
-func when(m audit.Micros) string {
+// formatTime shows a time to the second, and one that has not come as nothing.
+func formatTime(m audit.Micros) string {
 	if m == 0 {
 		return ""
 	}
 	return m.UTC().Format(time.RFC3339)
 }
 
-// span shows a range with its exact bounds.
-func span(r audit.Range) string {
+// formatRange shows a range with its exact bounds.
+func formatRange(r audit.Range) string {
 	from := r.From.UTC().Format(time.RFC3339Nano)
 	if r.To == audit.MaxTime {
 		return from + " onwards"
@@ -59,8 +59,8 @@ func span(r audit.Range) string {
 	return from + " up to " + r.To.UTC().Format(time.RFC3339Nano)
 }
 
-// counted returns "1 day" or "2,000 days".
-func counted(n int64, noun string) string {
+// quantity returns "1 day" or "2,000 days".
+func quantity(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
@@ -74,8 +74,8 @@ func yesNo(b bool) string {
 	return "no"
 }
 
-// screenful is the default limit of a list that a person is looking at.
-const screenful = 100
+// defaultRows is the default limit of a list that a person is looking at.
+const defaultRows = 100
 
 // listFlags is embedded by every command that prints a list.
 type listFlags struct {
@@ -93,15 +93,15 @@ type listing[T any] struct {
 }
 
 // print prints the list a page at a time, so that it may be of any length.
-func (l listing[T]) print(con *console, f listFlags, asJSON bool) error {
+func (l listing[T]) print(term *terminal, f listFlags, asJSON bool) error {
 	limit := 0
 	switch {
 	case f.Limit != nil && *f.Limit < 0:
 		return usagef("--limit must not be negative")
 	case f.Limit != nil:
 		limit = *f.Limit
-	case !asJSON && isTerminal(con.stdout):
-		limit = screenful
+	case !asJSON && isTTY(term.stdout):
+		limit = defaultRows
 	}
 	render := l.asTable
 	if asJSON {
@@ -121,7 +121,7 @@ func (l listing[T]) print(con *console, f listFlags, asJSON bool) error {
 		if err != nil {
 			return err
 		}
-		if err := con.print(text); err != nil {
+		if err := term.print(text); err != nil {
 			return err
 		}
 		paging.Cursor, printed = page.NextCursor, printed+len(page.Items)
@@ -129,9 +129,9 @@ func (l listing[T]) print(con *console, f listFlags, asJSON bool) error {
 	switch {
 	case asJSON:
 	case printed == 0:
-		con.notef("No %s.", l.name)
+		term.notef("No %s.", l.name)
 	case paging.Cursor != "":
-		con.notef("There are more. Give --limit 0 for all, or go on with --cursor=%s", paging.Cursor)
+		term.notef("There are more. Give --limit 0 for all, or go on with --cursor=%s", paging.Cursor)
 	}
 	return nil
 }
@@ -144,7 +144,7 @@ func (l listing[T]) asTable(page wire.Page[T], first, _ bool) (string, error) {
 	for _, item := range page.Items {
 		rows = append(rows, l.row(item))
 	}
-	return layOut(rows), nil
+	return alignColumns(rows), nil
 }
 
 // asJSON renders the pages as one document, which a failure leaves unclosed.

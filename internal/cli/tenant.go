@@ -27,12 +27,12 @@ type tenantSetCmd struct {
 	clientFlags
 }
 
-func (cmd *tenantSetCmd) Run(ctx context.Context, con *console) error {
+func (cmd *tenantSetCmd) Run(ctx context.Context, term *terminal) error {
 	if cmd.DryRun {
-		return answer(con, &cmd.clientFlags,
+		return callAndPrint(term, &cmd.clientFlags,
 			func(c *client.Client) (audit.Retention, error) { return c.Retention(ctx, cmd.Name, cmd.RetentionDays) },
 			func(r audit.Retention) {
-				con.fields("Retention", describeRetention(r.RetentionDays), "Would purge", cmp.Or(describeDays(r.Due), "nothing"), "On hold", describeDays(r.Held))
+				term.fields("Retention", describeRetention(r.RetentionDays), "Would purge", cmp.Or(describeDays(r.Due), "nothing"), "On hold", describeDays(r.Held))
 			})
 	}
 	c, err := cmd.connect()
@@ -45,7 +45,7 @@ func (cmd *tenantSetCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	return con.showTenant(ctx, c, t, cmd.JSON)
+	return term.showTenant(ctx, c, t, cmd.JSON)
 }
 
 type tenantShowCmd struct {
@@ -53,7 +53,7 @@ type tenantShowCmd struct {
 	clientFlags
 }
 
-func (cmd *tenantShowCmd) Run(ctx context.Context, con *console) error {
+func (cmd *tenantShowCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -62,31 +62,31 @@ func (cmd *tenantShowCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	return con.showTenant(ctx, c, t, cmd.JSON)
+	return term.showTenant(ctx, c, t, cmd.JSON)
 }
 
-func (c *console) showTenant(ctx context.Context, server *client.Client, t audit.Tenant, asJSON bool) error {
+func (t *terminal) showTenant(ctx context.Context, server *client.Client, tenant audit.Tenant, asJSON bool) error {
 	if asJSON {
-		return c.printJSON(t)
+		return t.printJSON(tenant)
 	}
-	r, err := server.Retention(ctx, t.Name, nil)
+	r, err := server.Retention(ctx, tenant.Name, nil)
 	if err != nil && audit.CodeOf(err) != "forbidden" { // only admins see this
-		c.notef("What retention is about to purge is not known: %v", err)
+		t.notef("What retention is about to purge is not known: %v", err)
 	}
-	c.fields(
-		"Tenant", t.Name, "Retention", describeRetention(t.RetentionDays), "Next purge", describeDays(r.Due), "On hold", describeDays(r.Held),
-		"Details allowed", yesNo(t.AllowDetails), "Rate limit", describeRate(t.RateLimit), "Shards", strconv.Itoa(t.Shards), "Created", when(t.CreatedAt),
+	t.fields(
+		"Tenant", tenant.Name, "Retention", describeRetention(tenant.RetentionDays), "Next purge", describeDays(r.Due), "On hold", describeDays(r.Held),
+		"Details allowed", yesNo(tenant.AllowDetails), "Rate limit", describeRate(tenant.RateLimit), "Shards", strconv.Itoa(tenant.Shards), "Created", formatTime(tenant.CreatedAt),
 	)
 	return nil
 }
 
 type tenantListCmd struct{ clientFlags }
 
-func (cmd *tenantListCmd) Run(ctx context.Context, con *console) error {
+func (cmd *tenantListCmd) Run(ctx context.Context, term *terminal) error {
 	type list struct {
 		Tenants []audit.Tenant `json:"tenants"`
 	}
-	return answer(con, &cmd.clientFlags, func(c *client.Client) (list, error) {
+	return callAndPrint(term, &cmd.clientFlags, func(c *client.Client) (list, error) {
 		tenants, err := c.Tenants(ctx)
 		return list{tenants}, err
 	}, func(l list) {
@@ -94,7 +94,7 @@ func (cmd *tenantListCmd) Run(ctx context.Context, con *console) error {
 		for _, t := range l.Tenants {
 			rows = append(rows, []string{t.Name, describeRetention(t.RetentionDays), yesNo(t.AllowDetails), describeRate(t.RateLimit), strconv.Itoa(t.Shards)})
 		}
-		con.table(rows)
+		term.table(rows)
 	})
 }
 
@@ -102,14 +102,14 @@ func describeRetention(days int) string {
 	if days == 0 {
 		return "for ever"
 	}
-	return counted(int64(days), "day")
+	return quantity(int64(days), "day")
 }
 
 func describeRate(limit int) string {
 	if limit == 0 {
 		return "none"
 	}
-	return counted(int64(limit), "event") + " a second"
+	return quantity(int64(limit), "event") + " a second"
 }
 
 func describeDays(days []audit.DayCount) string {
@@ -120,5 +120,5 @@ func describeDays(days []audit.DayCount) string {
 	for _, d := range days {
 		events += d.Events
 	}
-	return fmt.Sprintf("%s on %s, %s to %s", counted(events, "event"), counted(int64(len(days)), "day"), days[0].Day, days[len(days)-1].Day)
+	return fmt.Sprintf("%s on %s, %s to %s", quantity(events, "event"), quantity(int64(len(days)), "day"), days[0].Day, days[len(days)-1].Day)
 }

@@ -32,17 +32,17 @@ secret goes to standard output.
     EXHIBIT_TOKEN=$(exhibit token create --name billing-app --role writer --tenant acme)`
 }
 
-func (cmd *tokenCreateCmd) Run(ctx context.Context, con *console) error {
+func (cmd *tokenCreateCmd) Run(ctx context.Context, term *terminal) error {
 	request := wire.TokenRequest{Name: cmd.Name, Role: cmd.Role, Tenant: cmd.Tenant, ExpiresAt: cmd.ExpiresAt}
 	// Any other tenant was named on purpose, and the server says that an operator has none.
 	if cmd.Role == audit.Operator && cmd.Tenant == audit.DefaultTenant {
 		request.Tenant = ""
 	}
-	return answer(con, &cmd.clientFlags,
+	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (wire.NewToken, error) { return c.CreateToken(ctx, request) },
 		func(t wire.NewToken) {
-			con.notef("Made token %s: %s of %s. Its secret is shown only now.", t.ID, t.Role, cmp.Or(t.Tenant, "all tenants"))
-			con.sayf("%s", t.Secret)
+			term.notef("Made token %s: %s of %s. Its secret is shown only now.", t.ID, t.Role, cmp.Or(t.Tenant, "all tenants"))
+			term.sayf("%s", t.Secret)
 		})
 }
 
@@ -51,7 +51,7 @@ type tokenListCmd struct {
 	clientFlags
 }
 
-func (cmd *tokenListCmd) Run(ctx context.Context, con *console) error {
+func (cmd *tokenListCmd) Run(ctx context.Context, term *terminal) error {
 	c, err := cmd.connect()
 	if err != nil {
 		return err
@@ -59,10 +59,10 @@ func (cmd *tokenListCmd) Run(ctx context.Context, con *console) error {
 	return listing[audit.Token]{
 		name: "tokens", header: []string{"ID", "NAME", "ROLE", "TENANT", "CREATED", "EXPIRES", "REVOKED"},
 		row: func(t audit.Token) []string {
-			return []string{t.ID, t.Name, string(t.Role), t.Tenant, when(t.CreatedAt), when(t.ExpiresAt), when(t.RevokedAt)}
+			return []string{t.ID, t.Name, string(t.Role), t.Tenant, formatTime(t.CreatedAt), formatTime(t.ExpiresAt), formatTime(t.RevokedAt)}
 		},
 		fetch: func(p wire.Paging) (wire.Page[audit.Token], error) { return c.Tokens(ctx, p) },
-	}.print(con, cmd.listFlags, cmd.JSON)
+	}.print(term, cmd.listFlags, cmd.JSON)
 }
 
 type tokenRevokeCmd struct {
@@ -70,17 +70,19 @@ type tokenRevokeCmd struct {
 	clientFlags
 }
 
-// ended is what --json prints of something that is revoked or released.
-type ended struct {
+// statusChange is what --json prints of something that is revoked or released.
+type statusChange struct {
 	ID     string `json:"id"`
 	Status string `json:"status"`
 }
 
-func (cmd *tokenRevokeCmd) Run(ctx context.Context, con *console) error {
+func (cmd *tokenRevokeCmd) Run(ctx context.Context, term *terminal) error {
 	if strings.HasPrefix(cmd.ID, audit.TokenPrefix) {
 		return usagef("that is a token's secret, and this command takes its id").WithHint("`exhibit token list` shows the ids")
 	}
-	return answer(con, &cmd.clientFlags,
-		func(c *client.Client) (ended, error) { return ended{cmd.ID, "revoked"}, c.RevokeToken(ctx, cmd.ID) },
-		func(ended) { con.sayf("Token %s is revoked.", cmd.ID) })
+	return callAndPrint(term, &cmd.clientFlags,
+		func(c *client.Client) (statusChange, error) {
+			return statusChange{cmd.ID, "revoked"}, c.RevokeToken(ctx, cmd.ID)
+		},
+		func(statusChange) { term.sayf("Token %s is revoked.", cmd.ID) })
 }

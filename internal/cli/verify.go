@@ -11,8 +11,8 @@ type verifyCmd struct {
 }
 
 // Run does what exhibit-verify does.
-func (cmd *verifyCmd) Run(ctx context.Context, con *console) error {
-	status := cmd.ExecuteContext(ctx, con.stdout, con.stderr)
+func (cmd *verifyCmd) Run(ctx context.Context, term *terminal) error {
+	status := cmd.ExecuteContext(ctx, term.stdout, term.stderr)
 	if status == verifycmd.ExitVerified {
 		return nil
 	}

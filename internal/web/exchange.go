@@ -93,15 +93,15 @@ const minBodyRate = 16 << 10
 // uses up its patience, and the bytes that arrive earn it back.
 type pacedBody struct {
 	io.ReadCloser
-	control        *http.ResponseController
-	patience, most time.Duration
-	ended          bool
+	control                 *http.ResponseController
+	allowance, maxAllowance time.Duration
+	ended                   bool
 }
 
 func pace(body io.ReadCloser, control *http.ResponseController, timeout time.Duration) io.ReadCloser {
 	// This bounds the server's own reading of a body that the handler leaves alone.
 	_ = control.SetReadDeadline(time.Now().Add(timeout))
-	return &pacedBody{ReadCloser: body, control: control, patience: timeout, most: timeout}
+	return &pacedBody{ReadCloser: body, control: control, allowance: timeout, maxAllowance: timeout}
 }
 
 func (b *pacedBody) Read(p []byte) (int, error) {
@@ -111,9 +111,9 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		return b.ReadCloser.Read(p)
 	}
 	started := time.Now()
-	_ = b.control.SetReadDeadline(started.Add(b.patience)) // on a dead connection the read says so
+	_ = b.control.SetReadDeadline(started.Add(b.allowance)) // on a dead connection the read says so
 	n, err := b.ReadCloser.Read(p)
-	b.patience = min(b.patience-time.Since(started)+time.Duration(n)*time.Second/minBodyRate, b.most)
+	b.allowance = min(b.allowance-time.Since(started)+time.Duration(n)*time.Second/minBodyRate, b.maxAllowance)
 	b.ended = err != nil
 	return n, err
 }

@@ -158,10 +158,10 @@ func (m *middleware) observe(x *exchange, r *http.Request, took time.Duration, a
 // be neither an address nor a token.
 func requestID(r *http.Request) string {
 	id := r.Header.Get("X-Request-Id")
-	odd := func(c rune) bool {
+	forbidden := func(c rune) bool {
 		return c != '-' && c != '_' && (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')
 	}
-	if id == "" || len(id) > 64 || strings.ContainsFunc(id, odd) || strings.Contains(id, audit.TokenPrefix) {
+	if id == "" || len(id) > 64 || strings.ContainsFunc(id, forbidden) || strings.Contains(id, audit.TokenPrefix) {
 		return rand.Text()
 	}
 	return id

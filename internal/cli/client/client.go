@@ -53,11 +53,11 @@ func New(rawURL, token string) (*Client, error) {
 	}}, nil
 }
 
-func tenantPath(tenant, rest string) string { return "/v1/tenants/" + segment(tenant) + rest }
+func tenantPath(tenant, rest string) string { return "/v1/tenants/" + pathSegment(tenant) + rest }
 
-// segment makes text one segment of a path. A router would drop an empty one,
+// pathSegment makes text one segment of a path. A router would drop an empty one,
 // or one of dots, and so reach another route.
-func segment(text string) string {
+func pathSegment(text string) string {
 	return cmp.Or(strings.ReplaceAll(url.PathEscape(text), ".", "%2E"), "%20")
 }
 
@@ -105,11 +105,11 @@ func (c *Client) call(ctx context.Context, method, path string, in, out any) err
 		}
 		header.Set("Content-Type", "application/json")
 	}
-	return c.exchange(ctx, method, path, header, body, out)
+	return c.doJSON(ctx, method, path, header, body, out)
 }
 
-// exchange is do for an answer in JSON, which it reads into out unless out is nil.
-func (c *Client) exchange(ctx context.Context, method, path string, header http.Header, body []byte, out any) error {
+// doJSON is do for an answer in JSON, which it reads into out unless out is nil.
+func (c *Client) doJSON(ctx context.Context, method, path string, header http.Header, body []byte, out any) error {
 	resp, err := c.do(ctx, method, path, header, body)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 )
 
 func exportPath(tenant, id, rest string) string {
-	return tenantPath(tenant, "/exports/"+segment(id)+rest)
+	return tenantPath(tenant, "/exports/"+pathSegment(id)+rest)
 }
 
 // RequestExport asks for a package. With the same key it may be repeated safely.
@@ -23,13 +23,13 @@ func (c *Client) RequestExport(ctx context.Context, tenant string, r wire.Export
 		return x, fmt.Errorf("encode request: %w", err)
 	}
 	header := http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {idempotencyKey}}
-	err = c.exchange(ctx, http.MethodPost, tenantPath(tenant, "/exports"), header, body, &x)
+	err = c.doJSON(ctx, http.MethodPost, tenantPath(tenant, "/exports"), header, body, &x)
 	return x, err
 }
 
 // PreviewExport checks a request and counts its records.
 func (c *Client) PreviewExport(ctx context.Context, tenant string, r wire.ExportRequest) (wire.Preview, error) {
-	return ask[wire.Preview](ctx, c, http.MethodPost, tenantPath(tenant, "/exports/preview"), r)
+	return callFor[wire.Preview](ctx, c, http.MethodPost, tenantPath(tenant, "/exports/preview"), r)
 }
 
 // Exports lists the tenant's exports; an empty status lists all.
@@ -39,17 +39,17 @@ func (c *Client) Exports(ctx context.Context, tenant, status string, p wire.Pagi
 
 // Export returns one export.
 func (c *Client) Export(ctx context.Context, tenant, id string) (wire.Export, error) {
-	return ask[wire.Export](ctx, c, http.MethodGet, exportPath(tenant, id, ""), nil)
+	return callFor[wire.Export](ctx, c, http.MethodGet, exportPath(tenant, id, ""), nil)
 }
 
 // CancelExport ends a queued or processing export.
 func (c *Client) CancelExport(ctx context.Context, tenant, id string) (wire.Export, error) {
-	return ask[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/cancel"), nil)
+	return callFor[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/cancel"), nil)
 }
 
 // RetryExport queues a failed or cancelled export again.
 func (c *Client) RetryExport(ctx context.Context, tenant, id string) (wire.Export, error) {
-	return ask[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/retry"), nil)
+	return callFor[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/retry"), nil)
 }
 
 // Download is what came of one call of Client.Download.
@@ -109,6 +109,6 @@ func (c *Client) Download(ctx context.Context, x wire.Export, file io.WriterAt, 
 
 // ConfirmDownload tells the server that a download arrived whole, with this SHA-256.
 func (c *Client) ConfirmDownload(ctx context.Context, x wire.Export, downloadID, sha256 string) error {
-	path := exportPath(x.Tenant, x.ID, "/downloads/"+segment(downloadID)+"/confirm")
+	path := exportPath(x.Tenant, x.ID, "/downloads/"+pathSegment(downloadID)+"/confirm")
 	return c.call(ctx, http.MethodPost, path, wire.Confirmation{SHA256: sha256}, nil)
 }

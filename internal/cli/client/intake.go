@@ -13,7 +13,7 @@ import (
 func (c *Client) SendEvents(ctx context.Context, tenant string, lines []byte) (audit.Receipt, error) {
 	var receipt audit.Receipt
 	header := http.Header{"Content-Type": {"application/x-ndjson"}}
-	err := c.exchange(ctx, http.MethodPost, tenantPath(tenant, "/events"), header, lines, &receipt)
+	err := c.doJSON(ctx, http.MethodPost, tenantPath(tenant, "/events"), header, lines, &receipt)
 	return receipt, err
 }
 

@@ -31,17 +31,17 @@ func (c *Client) KeyFile(ctx context.Context) (ledger.KeyFile, error) {
 
 // LedgerHead returns a signed head over every event acknowledged so far.
 func (c *Client) LedgerHead(ctx context.Context, tenant string) (ledger.Checkpoint, error) {
-	return ask[ledger.Checkpoint](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/head"), nil)
+	return callFor[ledger.Checkpoint](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/head"), nil)
 }
 
 // CheckLedger compares the stored events with the ledger. A missing bound is open.
 func (c *Client) CheckLedger(ctx context.Context, tenant, from, to, tz string) (check.Report, error) {
-	return ask[check.Report](ctx, c, http.MethodPost, tenantPath(tenant, "/ledger/check"), wire.CheckRequest{From: from, To: to, TZ: tz})
+	return callFor[check.Report](ctx, c, http.MethodPost, tenantPath(tenant, "/ledger/check"), wire.CheckRequest{From: from, To: to, TZ: tz})
 }
 
 // Rollback returns the rollback that awaits an operator's consent.
 func (c *Client) Rollback(ctx context.Context, tenant string) (wire.PendingRollback, error) {
-	return ask[wire.PendingRollback](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/rollback"), nil)
+	return callFor[wire.PendingRollback](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/rollback"), nil)
 }
 
 // AcknowledgeRollback hands in the signed consent.

@@ -13,8 +13,8 @@ import (
 	"exhibit/internal/wire"
 )
 
-// ask is call for an answer of type T.
-func ask[T any](ctx context.Context, c *Client, method, path string, in any) (answer T, err error) {
+// callFor is call for an answer of type T.
+func callFor[T any](ctx context.Context, c *Client, method, path string, in any) (answer T, err error) {
 	err = c.call(ctx, method, path, in, &answer)
 	return answer, err
 }
@@ -30,7 +30,7 @@ func list[T any](ctx context.Context, c *Client, path string, params map[string]
 	if p.Cursor != "" {
 		query.Set("cursor", p.Cursor)
 	}
-	answer, err := ask[struct {
+	answer, err := callFor[struct {
 		Events, Exports, Holds, Tokens []T    // a list comes under one of these names
 		NextCursor                     string `json:"next_cursor"`
 	}](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
@@ -50,7 +50,7 @@ func (c *Client) Search(ctx context.Context, tenant string, s wire.Search) (wire
 
 // Status says how the installation is doing.
 func (c *Client) Status(ctx context.Context) (audit.Status, error) {
-	return ask[audit.Status](ctx, c, http.MethodGet, "/v1/status", nil)
+	return callFor[audit.Status](ctx, c, http.MethodGet, "/v1/status", nil)
 }
 
 // Outbox lists outbox events; an empty status lists all.
@@ -60,17 +60,17 @@ func (c *Client) Outbox(ctx context.Context, status string, p wire.Paging) (wire
 
 // OutboxEvent returns one outbox event.
 func (c *Client) OutboxEvent(ctx context.Context, id string) (audit.OutboxEvent, error) {
-	return ask[audit.OutboxEvent](ctx, c, http.MethodGet, "/v1/outbox/"+segment(id), nil)
+	return callFor[audit.OutboxEvent](ctx, c, http.MethodGet, "/v1/outbox/"+pathSegment(id), nil)
 }
 
 // Requeue revives a dead outbox event.
 func (c *Client) Requeue(ctx context.Context, id, reason string) (audit.OutboxEvent, error) {
-	return ask[audit.OutboxEvent](ctx, c, http.MethodPost, "/v1/outbox/"+segment(id)+"/requeue", wire.RequeueRequest{Reason: reason})
+	return callFor[audit.OutboxEvent](ctx, c, http.MethodPost, "/v1/outbox/"+pathSegment(id)+"/requeue", wire.RequeueRequest{Reason: reason})
 }
 
 // RunMaintenance makes one pass, or reports what one would do.
 func (c *Client) RunMaintenance(ctx context.Context, dryRun bool) (audit.MaintenanceReport, error) {
-	return ask[audit.MaintenanceReport](ctx, c, http.MethodPost, "/v1/maintenance/run", wire.MaintenanceRequest{DryRun: dryRun})
+	return callFor[audit.MaintenanceReport](ctx, c, http.MethodPost, "/v1/maintenance/run", wire.MaintenanceRequest{DryRun: dryRun})
 }
 
 // Readiness is a process's answer on /readyz.

@@ -11,18 +11,18 @@ import (
 
 // Tenants lists the tenants that the token may see.
 func (c *Client) Tenants(ctx context.Context) ([]audit.Tenant, error) {
-	answer, err := ask[struct{ Tenants []audit.Tenant }](ctx, c, http.MethodGet, "/v1/tenants", nil)
+	answer, err := callFor[struct{ Tenants []audit.Tenant }](ctx, c, http.MethodGet, "/v1/tenants", nil)
 	return answer.Tenants, err
 }
 
 // Tenant returns a tenant's settings.
 func (c *Client) Tenant(ctx context.Context, name string) (audit.Tenant, error) {
-	return ask[audit.Tenant](ctx, c, http.MethodGet, tenantPath(name, ""), nil)
+	return callFor[audit.Tenant](ctx, c, http.MethodGet, tenantPath(name, ""), nil)
 }
 
 // SetTenant creates or changes a tenant.
 func (c *Client) SetTenant(ctx context.Context, name string, settings wire.TenantSettings) (audit.Tenant, error) {
-	return ask[audit.Tenant](ctx, c, http.MethodPut, tenantPath(name, ""), settings)
+	return callFor[audit.Tenant](ctx, c, http.MethodPut, tenantPath(name, ""), settings)
 }
 
 // Retention says what the tenant's retention does now or, if days is not nil,
@@ -32,12 +32,12 @@ func (c *Client) Retention(ctx context.Context, tenant string, days *int) (audit
 	if days != nil {
 		path += "?days=" + strconv.Itoa(*days)
 	}
-	return ask[audit.Retention](ctx, c, http.MethodGet, path, nil)
+	return callFor[audit.Retention](ctx, c, http.MethodGet, path, nil)
 }
 
 // PlaceHold keeps a range from retention.
 func (c *Client) PlaceHold(ctx context.Context, tenant string, h wire.HoldRequest) (audit.Hold, error) {
-	return ask[audit.Hold](ctx, c, http.MethodPost, tenantPath(tenant, "/holds"), h)
+	return callFor[audit.Hold](ctx, c, http.MethodPost, tenantPath(tenant, "/holds"), h)
 }
 
 // Holds lists the tenant's holds, and the released ones if asked.
@@ -47,12 +47,12 @@ func (c *Client) Holds(ctx context.Context, tenant string, released bool, p wire
 
 // ReleaseHold ends a hold.
 func (c *Client) ReleaseHold(ctx context.Context, tenant, id string) error {
-	return c.call(ctx, http.MethodDelete, tenantPath(tenant, "/holds/"+segment(id)), nil, nil)
+	return c.call(ctx, http.MethodDelete, tenantPath(tenant, "/holds/"+pathSegment(id)), nil, nil)
 }
 
 // CreateToken makes a token.
 func (c *Client) CreateToken(ctx context.Context, r wire.TokenRequest) (wire.NewToken, error) {
-	return ask[wire.NewToken](ctx, c, http.MethodPost, "/v1/tokens", r)
+	return callFor[wire.NewToken](ctx, c, http.MethodPost, "/v1/tokens", r)
 }
 
 // Tokens lists tokens.
@@ -62,5 +62,5 @@ func (c *Client) Tokens(ctx context.Context, p wire.Paging) (wire.Page[audit.Tok
 
 // RevokeToken ends a token.
 func (c *Client) RevokeToken(ctx context.Context, id string) error {
-	return c.call(ctx, http.MethodDelete, "/v1/tokens/"+segment(id), nil, nil)
+	return c.call(ctx, http.MethodDelete, "/v1/tokens/"+pathSegment(id), nil, nil)
 }

@@ -38,7 +38,7 @@ func New(svc *service.Service, log *slog.Logger) http.Handler {
 	a.routeLedger()
 	a.routeOperations()
 	a.routeDocument()
-	a.mux.HandleFunc("/", a.unrouted)
+	a.mux.HandleFunc("/", a.noRoute)
 	return a.mux
 }
 
@@ -62,8 +62,8 @@ type route struct {
 	recordsRefusals bool
 	// long exempts the handler from the time limit.
 	long bool
-	// sender marks the route that takes events, where every microsecond counts.
-	sender bool
+	// cachedAuth marks the route that takes events, where every microsecond counts.
+	cachedAuth bool
 }
 
 // none is the body of a request or an answer that has none.
@@ -105,7 +105,7 @@ func (a *api) serve(rt route, do func(*call) error) {
 	a.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
 		c := &call{w: w, r: r, ctx: r.Context(), tenant: r.PathValue("tenant"), id: r.PathValue("id")}
 		w.Header().Set("Cache-Control", "no-store")
-		err := a.admit(c, rt)
+		err := a.checkRequest(c, rt)
 		if err == nil {
 			err = do(c)
 		}
@@ -115,12 +115,12 @@ func (a *api) serve(rt route, do func(*call) error) {
 	})
 }
 
-func (a *api) admit(c *call, rt route) (err error) {
+func (a *api) checkRequest(c *call, rt route) (err error) {
 	if rt.role == anyone {
 		return nil
 	}
 	authenticate := a.svc.Authenticate
-	if rt.sender {
+	if rt.cachedAuth {
 		authenticate = a.svc.AuthenticateSender
 	}
 	by, err := authenticate(c.ctx, bearer(c.r))
@@ -138,8 +138,8 @@ func (a *api) admit(c *call, rt route) (err error) {
 // refuseMalformed returns the answer to a request that cannot be read, and so
 // never reaches the service: a wrong tenant or role still comes before the flaw.
 // It returns nil if the request is to go on.
-func (a *api) refuseMalformed(c *call, rt route, flaw error) error {
-	if flaw == nil {
+func (a *api) refuseMalformed(c *call, rt route, readErr error) error {
+	if readErr == nil {
 		return nil
 	}
 	role := rt.role
@@ -150,10 +150,10 @@ func (a *api) refuseMalformed(c *call, rt route, flaw error) error {
 	case denied != nil && rt.recordsRefusals:
 		return nil
 	case denied != nil || c.tenant == "" || c.r.Method == http.MethodPut: // PUT may name a new tenant
-		return cmp.Or(denied, flaw)
+		return cmp.Or(denied, readErr)
 	}
 	_, err := a.svc.Tenant(c.ctx, c.by, c.tenant)
-	return cmp.Or(err, flaw)
+	return cmp.Or(err, readErr)
 }
 
 func bearer(r *http.Request) string {
@@ -183,8 +183,8 @@ func (a *api) fail(c *call, err error) {
 	web.WriteProblemAs(c.w, c.r, status, refusal)
 }
 
-// unrouted answers a request that matches no route.
-func (a *api) unrouted(w http.ResponseWriter, r *http.Request) {
+// noRoute answers a request that matches no route.
+func (a *api) noRoute(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
 		if _, pattern := a.mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host}); pattern != "/" {

@@ -64,12 +64,12 @@ func tooLarge() error {
 
 const (
 	// A body up to freeBytes needs no room: the limit on requests bounds those.
-	freeBytes = 64 << 10
+	unbudgetedBytes = 64 << 10
 	// budgetBytes bounds all larger bodies together, and shareBytes those of one
 	// tenant's tokens, so that slow senders of one tenant do not stop the others.
 	budgetBytes = 3 * audit.MaxRequestBytes
 	shareBytes  = 2 * audit.MaxRequestBytes
-	roomWait    = 10 * time.Second
+	reserveWait = 10 * time.Second
 )
 
 // bodyBudget bounds the memory that bodies of events take.
@@ -83,14 +83,14 @@ func newBodyBudget() *bodyBudget {
 	return &bodyBudget{all: semaphore.NewWeighted(budgetBytes), shares: map[string]*semaphore.Weighted{}}
 }
 
-// room is a part of the budget. Its zero value is none.
-type room struct {
+// reservation is a part of the budget. Its zero value is none.
+type reservation struct {
 	all, share *semaphore.Weighted
 	bytes      int64
 }
 
 // shrink gives back all but keep bytes.
-func (r *room) shrink(keep int64) {
+func (r *reservation) shrink(keep int64) {
 	if spare := r.bytes - keep; spare > 0 {
 		r.all.Release(spare)
 		r.share.Release(spare)
@@ -98,7 +98,7 @@ func (r *room) shrink(keep int64) {
 	}
 }
 
-func (b *bodyBudget) reserve(ctx context.Context, tenant string, bytes int64) (room, error) {
+func (b *bodyBudget) reserve(ctx context.Context, tenant string, bytes int64) (reservation, error) {
 	b.mu.Lock()
 	share := b.shares[tenant]
 	if share == nil {
@@ -107,21 +107,21 @@ func (b *bodyBudget) reserve(ctx context.Context, tenant string, bytes int64) (r
 	}
 	b.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, roomWait)
+	ctx, cancel := context.WithTimeout(ctx, reserveWait)
 	defer cancel()
 	if share.Acquire(ctx, bytes) != nil {
-		return room{}, web.Overloaded()
+		return reservation{}, web.Overloaded()
 	}
 	if b.all.Acquire(ctx, bytes) != nil {
 		share.Release(bytes)
-		return room{}, web.Overloaded()
+		return reservation{}, web.Overloaded()
 	}
-	return room{all: b.all, share: share, bytes: bytes}, nil
+	return reservation{all: b.all, share: share, bytes: bytes}, nil
 }
 
 // read returns the call's body. Whether or not it fails, the caller shrinks
 // held to nothing once done with the body.
-func (b *bodyBudget) read(c *call, held *room) ([]byte, error) {
+func (b *bodyBudget) read(c *call, held *reservation) ([]byte, error) {
 	source, err := decoded(c.r)
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (b *bodyBudget) read(c *call, held *room) ([]byte, error) {
 		}
 		most, guess = c.r.ContentLength, c.r.ContentLength
 	}
-	body, ended, err := readUpTo(source, make([]byte, 0, min(guess, freeBytes)+1), freeBytes)
+	body, ended, err := readUpTo(source, make([]byte, 0, min(guess, unbudgetedBytes)+1), unbudgetedBytes)
 	if ended || err != nil {
 		return body, err
 	}

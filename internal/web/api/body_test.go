@@ -15,14 +15,14 @@ import (
 func TestLargeBodiesWaitForRoomAndOneTenantCannotTakeItAll(t *testing.T) {
 	budget := newBodyBudget()
 	full := strings.Repeat(" ", audit.MaxRequestBytes)
-	want := func(code, tenant string, body io.Reader) *room {
+	want := func(code, tenant string, body io.Reader) *reservation {
 		t.Helper()
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if code != "" { // there is no need to wait out the whole of roomWait
-			defer time.AfterFunc(roomWait/50, cancel).Stop()
+			defer time.AfterFunc(reserveWait/50, cancel).Stop()
 		}
-		held := &room{}
+		held := &reservation{}
 		_, err := budget.read(&call{r: httptest.NewRequest(http.MethodPost, "/", body), ctx: ctx, by: audit.Caller{Tenant: tenant}}, held)
 		if audit.CodeOf(err) != code {
 			t.Fatalf("a body of %s gave %v, want the code %q", tenant, err, code)
@@ -32,8 +32,8 @@ func TestLargeBodiesWaitForRoomAndOneTenantCannotTakeItAll(t *testing.T) {
 	for range shareBytes / audit.MaxRequestBytes {
 		want("", "greedy", strings.NewReader(full))
 	}
-	want("overloaded", "greedy", strings.NewReader(full[:freeBytes+1]))
-	want("", "greedy", strings.NewReader(full[:freeBytes]))
+	want("overloaded", "greedy", strings.NewReader(full[:unbudgetedBytes+1]))
+	want("", "greedy", strings.NewReader(full[:unbudgetedBytes]))
 
 	// A body of unknown length reserves the most, and keeps only what it needs.
 	modest := want("", "modest", io.MultiReader(strings.NewReader(full[:1<<20])))

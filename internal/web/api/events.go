@@ -20,7 +20,7 @@ type eventPage struct {
 func (a *api) routeEvents() {
 	send := route{
 		pattern: "POST /v1/tenants/{tenant}/events", id: "sendEvents", summary: "Store events; the answer comes once they are durable",
-		role: audit.Writer, status: http.StatusOK, sender: true, header: []param{text("Content-Encoding", "gzip, or none.")},
+		role: audit.Writer, status: http.StatusOK, cachedAuth: true, header: []param{text("Content-Encoding", "gzip, or none.")},
 	}
 	event := a.schema(reflect.TypeFor[audit.Submission]())
 	a.describe(send, content{
@@ -53,7 +53,7 @@ func (a *api) routeEvents() {
 
 func (a *api) sendEvents(c *call) error {
 	web.Quiet(c.r)
-	var held room
+	var held reservation
 	defer held.shrink(0)
 	receipt, err := a.svc.Submit(c.ctx, c.by, c.tenant, func() ([]byte, error) { return a.bodies.read(c, &held) })
 	if err != nil {

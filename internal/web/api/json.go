@@ -45,13 +45,13 @@ func readJSON[T any](r *http.Request, v *T) error {
 			WithHint("send one JSON object, with each field once")
 	}
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		return misfit(e)
+		return explainMismatch(e)
 	}
 	return fmt.Errorf("decode the body: %w", err)
 }
 
-// misfit explains valid JSON that is not what the route takes.
-func misfit(e *json.SemanticError) error {
+// explainMismatch explains valid JSON that is not what the route takes.
+func explainMismatch(e *json.SemanticError) error {
 	field := strings.ReplaceAll(strings.TrimPrefix(string(e.JSONPointer), "/"), "/", ".")
 	switch {
 	case errors.Is(e.Err, json.ErrUnknownName):

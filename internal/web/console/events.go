@@ -73,7 +73,7 @@ func (c *Console) events(v *visit) error {
 		if refusal := service.Explain(err); refusal == nil || refusal.Kind != audit.Invalid {
 			return err
 		}
-		c.refuse(v, err)
+		c.setProblem(v, err)
 	}
 	title := "Events"
 	if v.frame.Trail() {
@@ -90,7 +90,7 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 	if err != nil {
 		return p, err
 	}
-	pinned := w.pin(scope, w.Range)
+	pinned := w.withRange(scope, w.Range)
 	p.From, p.To = cmp.Or(scope.Get("from"), pinned.Get("from")), cmp.Or(scope.Get("to"), pinned.Get("to"))
 
 	counting, stop := context.WithTimeout(v.ctx, chartWait)
@@ -193,7 +193,7 @@ func (c *Console) event(v *visit) error {
 	near := func(margin time.Duration, pairs ...string) string {
 		at := e.Time.UTC().Truncate(time.Minute)
 		r := audit.Range{From: audit.MicrosOf(at.Add(-margin)), To: audit.MicrosOf(at.Add(margin))}.Intersect(audit.AllTime())
-		return address(v.frame.Base()+"/events", window{zone: zone}.pin(with(only(v.form, "tz"), pairs...), r))
+		return address(v.frame.Base()+"/events", window{zone: zone}.withRange(with(only(v.form, "tz"), pairs...), r))
 	}
 	shared := func(label, name, value string) fact { return fact{label, value, near(7*day, name, value)} }
 	p.Around = near(5 * time.Minute)

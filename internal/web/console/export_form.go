@@ -67,7 +67,7 @@ func (c *Console) requestExport(v *visit) error {
 	key := fmt.Sprintf("console:%x", sha256.Sum256([]byte(with(v.form, "csrf", "").Encode())))
 	x, err := c.service.RequestExport(v.ctx, v.by, v.tenant, exportRequestOf(v.form), key)
 	if err != nil {
-		return c.again(v, err, c.exportForm)
+		return c.redisplay(v, err, c.exportForm)
 	}
 	return v.redirect(exportPath(x), nil)
 }

@@ -89,7 +89,7 @@ func (c *Console) custody(v *visit) error {
 func (c *Console) cancelExport(v *visit) error {
 	x, err := c.service.CancelExport(v.ctx, v.by, v.tenant, v.r.PathValue("id"))
 	if err != nil {
-		return c.again(v, err, c.export)
+		return c.redisplay(v, err, c.export)
 	}
 	return v.redirect(exportPath(x), nil)
 }
@@ -97,7 +97,7 @@ func (c *Console) cancelExport(v *visit) error {
 func (c *Console) retryExport(v *visit) error {
 	x, err := c.service.RetryExport(v.ctx, v.by, v.tenant, v.r.PathValue("id"))
 	if err != nil {
-		return c.again(v, err, c.export)
+		return c.redisplay(v, err, c.export)
 	}
 	return v.redirect(exportPath(x), nil)
 }
@@ -105,7 +105,7 @@ func (c *Console) retryExport(v *visit) error {
 func (c *Console) download(v *visit) error {
 	d, err := c.service.Download(v.ctx, v.by, v.tenant, v.r.PathValue("id"), 0)
 	if err != nil {
-		return c.again(v, err, c.export)
+		return c.redisplay(v, err, c.export)
 	}
 	defer d.Body.Close()
 	v.w.Header().Set("Content-Type", "application/octet-stream")

@@ -39,20 +39,20 @@ func TestSettingsThatCannotWorkAreNamed(t *testing.T) {
 }
 
 func TestClaimsAreReadInTheShapesThatIssuersUse(t *testing.T) {
-	var said claims
+	var userClaims claims
 	if err := json.Unmarshal([]byte(`{
 		"groups": ["a", "b"], "role": "c", "realm_access": {"roles": ["d"]}, "https://example.com/groups": ["e"], "odd": [1],
-		"email": "chosen@example.com", "email_verified": false, "preferred_username": "analyst"}`), &said); err != nil {
+		"email": "chosen@example.com", "email_verified": false, "preferred_username": "analyst"}`), &userClaims); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string][]string{
 		"groups": {"a", "b"}, "role": {"c"}, "realm_access.roles": {"d"}, "https://example.com/groups": {"e"}, "odd": nil, "none.at.all": nil,
 	} {
-		if got := said.list(name); !slices.Equal(got, want) {
+		if got := userClaims.list(name); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
-	if got := said.name(); got != "analyst" {
+	if got := userClaims.name(); got != "analyst" {
 		t.Errorf("with an unverified address the name is %q", got)
 	}
 }

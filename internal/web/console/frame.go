@@ -50,10 +50,10 @@ func (f *frame) Operator() bool { return f.By.Role == audit.Operator }
 // Trail reports whether the tenant is Exhibit's own log.
 func (f *frame) Trail() bool { return f.Tenant == audit.TrailTenant }
 
-func (f *frame) surround(with frame) { *f = with }
+func (f *frame) setFrame(with frame) { *f = with }
 
 // view is a page's data.
-type view interface{ surround(frame) }
+type view interface{ setFrame(frame) }
 
 // entry is a link of the navigation. Heading, if set, starts a group.
 type entry struct {

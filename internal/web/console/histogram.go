@@ -58,8 +58,8 @@ func (s step) next(t time.Time) time.Time {
 	return next
 }
 
-// cut divides a window into about maxBars bars at most, and returns their bounds.
-func (w window) cut() (step, []audit.Micros) {
+// barBounds divides a window into about maxBars bars at most, and returns their bounds.
+func (w window) barBounds() (step, []audit.Micros) {
 	s := steps[slices.IndexFunc(steps, func(s step) bool { return int64(w.To-w.From) <= s.length.Microseconds()*maxBars })]
 	var cuts []audit.Micros
 	for t := w.From.UTC().In(w.zone); audit.MicrosOf(t) < w.To; t = s.next(t) {
@@ -84,7 +84,7 @@ type bar struct {
 type tick struct{ X, Label string }
 
 func (c *Console) countChart(ctx context.Context, v *visit, scope url.Values, w window) (*chart, error) {
-	s, cuts := w.cut()
+	s, cuts := w.barBounds()
 	counts, err := c.service.Count(ctx, v.by, v.tenant, audit.ReadFilter(scope.Get), cuts)
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func (c *Console) countChart(ctx context.Context, v *visit, scope url.Values, w 
 
 // chartOfEvents is countChart for a search of which these are all the events.
 func chartOfEvents(path string, scope url.Values, w window, events []wire.Event) *chart {
-	s, cuts := w.cut()
+	s, cuts := w.barBounds()
 	counts := make([]int64, len(cuts)-1)
 	for _, e := range events {
 		after, _ := slices.BinarySearch(cuts, e.Time+1)
@@ -121,8 +121,8 @@ func drawChart(path string, scope url.Values, w window, s step, cuts []audit.Mic
 		r := audit.Range{From: cuts[i], To: cuts[i+1]}
 		ch.Bars = append(ch.Bars, bar{
 			X: percent(slot * (float64(i) + 0.1)), Width: percent(slot * 0.8), Y: percent(1 - height), Height: percent(height),
-			Label: fmt.Sprintf("%s, %s to %s", count(n, "event"), w.write(r.From), w.write(r.To)),
-			Link:  address(path, w.pin(scope, r)),
+			Label: fmt.Sprintf("%s, %s to %s", count(n, "event"), w.format(r.From), w.format(r.To)),
+			Link:  address(path, w.withRange(scope, r)),
 		})
 	}
 	return ch

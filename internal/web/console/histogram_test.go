@@ -20,12 +20,12 @@ func TestBarsFollowTheWallClockAndTheirLinksMeanTheSameInstants(t *testing.T) {
 		}
 		for half := time.Microsecond; half < 60*year; half *= 3 {
 			w := window{Range: audit.Range{From: audit.MicrosOf(at.Add(-half)), To: audit.MicrosOf(at.Add(half))}, zone: zone}
-			s, cuts := w.cut()
+			s, cuts := w.barBounds()
 			if len(cuts) > maxBars+5 || cuts[0] != w.From || cuts[len(cuts)-1] != w.To {
 				t.Fatalf("%s ± %s: %d cuts from %s to %s", name, half, len(cuts), cuts[0], cuts[len(cuts)-1])
 			}
 			for i, cut := range cuts[1:] {
-				if r, err := audit.ParseRange(w.write(cuts[i]), w.write(cut), name); err != nil || r != (audit.Range{From: cuts[i], To: cut}) {
+				if r, err := audit.ParseRange(w.format(cuts[i]), w.format(cut), name); err != nil || r != (audit.Range{From: cuts[i], To: cut}) {
 					t.Fatalf("%s: the bar from %s to %s is read back as %v, %v", name, cuts[i], cut, r, err)
 				}
 				if s.length >= day && cut != w.To && cut.UTC().In(zone).Day() == (cut-1).UTC().In(zone).Day() {

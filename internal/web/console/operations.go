@@ -62,10 +62,10 @@ func (c *Console) requeueForm(v *visit) error {
 
 func (c *Console) requeue(v *visit) error {
 	if !v.form.Has("agreed") {
-		return c.again(v, audit.Errorf(audit.Invalid, "invalid_request", "the requeue is not confirmed").WithHint("tick the box"), c.requeueForm)
+		return c.redisplay(v, audit.Errorf(audit.Invalid, "invalid_request", "the requeue is not confirmed").WithHint("tick the box"), c.requeueForm)
 	}
 	if _, err := c.service.Requeue(v.ctx, v.by, v.r.PathValue("id"), v.form.Get("reason")); err != nil {
-		return c.again(v, err, c.requeueForm)
+		return c.redisplay(v, err, c.requeueForm)
 	}
 	return v.done(outboxPath, "requeued")
 }

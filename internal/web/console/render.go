@@ -61,7 +61,7 @@ func (p pages) serveAsset(w http.ResponseWriter, r *http.Request) {
 func (c *Console) render(v *visit, name, title string, data view) error {
 	f := v.frame
 	f.Title, f.Form, f.RequestID, f.section = title, v.form, v.by.RequestID, sectionOf(v)
-	data.surround(f)
+	data.setFrame(f)
 	var page bytes.Buffer
 	if err := c.pages.byName[name].ExecuteTemplate(&page, "layout", data); err != nil {
 		return fmt.Errorf("render %s: %w", name, err)
@@ -84,16 +84,16 @@ func (c *Console) explain(v *visit, err error) *audit.Error {
 	return refusal
 }
 
-// refuse has the page that is rendered next tell of err.
-func (c *Console) refuse(v *visit, err error) {
+// setProblem has the page that is rendered next tell of err.
+func (c *Console) setProblem(v *visit, err error) {
 	v.frame.Problem, v.frame.Notice = c.explain(v, err), ""
 	v.frame.status = wire.Status(v.frame.Problem.Kind)
 }
 
-// again shows the page of a refused form once more, with the reason and what
+// redisplay shows the page of a refused form once more, with the reason and what
 // was entered. A caller who may not see that page gets its error.
-func (c *Console) again(v *visit, err error, page handler) error {
-	c.refuse(v, err)
+func (c *Console) redisplay(v *visit, err error, page handler) error {
+	c.setProblem(v, err)
 	return page(v)
 }
 
@@ -108,7 +108,7 @@ type question struct {
 	Back   string
 }
 
-func (c *Console) ask(v *visit, title string, q question) error {
+func (c *Console) confirm(v *visit, title string, q question) error {
 	q.Action = v.r.URL.EscapedPath()
 	return c.render(v, "question", title, &q)
 }

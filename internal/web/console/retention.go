@@ -71,19 +71,19 @@ func (c *Console) setRetention(v *visit) error {
 	}
 	days, err := wholeNumber(v.form, "retention_days")
 	if err != nil {
-		return c.again(v, err, c.retention)
+		return c.redisplay(v, err, c.retention)
 	}
 	if *days != 0 && (tenant.RetentionDays == 0 || *days < tenant.RetentionDays) {
 		would, err := c.service.Retention(v.ctx, v.by, v.tenant, days)
 		if err != nil {
-			return c.again(v, err, c.retention)
+			return c.redisplay(v, err, c.retention)
 		}
 		if agreed, err := strconv.ParseInt(v.form.Get("agreed"), 10, 64); err != nil || agreed < totalOf(would.Due).Events {
 			return c.askToLower(v, would)
 		}
 	}
 	if _, err := c.service.SetTenant(v.ctx, v.by, v.tenant, wire.TenantSettings{RetentionDays: days}); err != nil {
-		return c.again(v, err, c.retention)
+		return c.redisplay(v, err, c.retention)
 	}
 	return v.done(v.frame.Base()+"/retention", "retention")
 }
@@ -107,7 +107,7 @@ func (c *Console) askToLower(v *visit, would audit.Retention) error {
 		q.Lines = append(q.Lines, "An export in progress holds the watermark back. More events may go once it ends.")
 	}
 	q.Lines = append(q.Lines, fmt.Sprintf("From now on, events older than %s are deleted, and refused on arrival.", life))
-	return c.ask(v, fmt.Sprintf("Lower the retention of %s to %s?", v.tenant, life), q)
+	return c.confirm(v, fmt.Sprintf("Lower the retention of %s to %s?", v.tenant, life), q)
 }
 
 func (c *Console) placeHold(v *visit) error {
@@ -115,7 +115,7 @@ func (c *Console) placeHold(v *visit) error {
 		From: v.form.Get("from"), To: v.form.Get("to"), TZ: v.form.Get("tz"), Reason: v.form.Get("reason"),
 	})
 	if err != nil {
-		return c.again(v, err, c.retention)
+		return c.redisplay(v, err, c.retention)
 	}
 	return v.done(v.frame.Base()+"/retention", "held")
 }
@@ -126,7 +126,7 @@ func (c *Console) releaseHold(v *visit) error {
 	}
 	back := v.frame.Base() + "/retention"
 	if !v.form.Has("agreed") {
-		return c.ask(v, "Release this hold?", question{
+		return c.confirm(v, "Release this hold?", question{
 			Lines: []string{
 				v.form.Get("about"),
 				"The next maintenance pass deletes its events that are older than the retention, unless another hold covers them. They cannot be brought back.",
@@ -135,7 +135,7 @@ func (c *Console) releaseHold(v *visit) error {
 		})
 	}
 	if err := c.service.ReleaseHold(v.ctx, v.by, v.tenant, v.r.PathValue("id")); err != nil {
-		return c.again(v, err, c.retention)
+		return c.redisplay(v, err, c.retention)
 	}
 	return v.done(back, "released")
 }

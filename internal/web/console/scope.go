@@ -66,22 +66,22 @@ func (c *Console) resolve(v *visit, scope url.Values) (w window, err error) {
 	}
 	const minute = audit.Micros(time.Minute / time.Microsecond)
 	if w.To == audit.MaxTime {
-		last, err := c.outermost(v, "desc", end.Add(-time.Minute))
+		last, err := c.edgeMinute(v, "desc", end.Add(-time.Minute))
 		if err != nil {
 			return w, err
 		}
 		w.To = min(max(last, w.From)+minute, audit.MaxTime)
 	}
 	if w.From == audit.MinTime {
-		first, err := c.outermost(v, "asc", end.Add(-day))
+		first, err := c.edgeMinute(v, "asc", end.Add(-day))
 		w.From = max(min(first, w.To-minute), audit.MinTime)
 		return w, err
 	}
 	return w, nil
 }
 
-// outermost returns the minute of the tenant's first event in an order.
-func (c *Console) outermost(v *visit, order string, otherwise time.Time) (audit.Micros, error) {
+// edgeMinute returns the minute of the tenant's first event in an order.
+func (c *Console) edgeMinute(v *visit, order string, otherwise time.Time) (audit.Micros, error) {
 	page, err := c.service.Search(v.ctx, v.by, v.tenant, wire.Search{Order: order, Paging: wire.Paging{Limit: 1}})
 	if len(page.Items) > 0 {
 		otherwise = page.Items[0].Time.UTC()
@@ -89,9 +89,9 @@ func (c *Console) outermost(v *visit, order string, otherwise time.Time) (audit.
 	return audit.MicrosOf(otherwise.Truncate(time.Minute)), err
 }
 
-// write returns an instant as it is typed in the window's zone. Where a clock
+// format returns an instant as it is typed in the window's zone. Where a clock
 // change makes that mean another instant, it is written in UTC.
-func (w window) write(m audit.Micros) string {
+func (w window) format(m audit.Micros) string {
 	text := wallClock(m.UTC().In(w.zone))
 	if r, err := audit.ParseRange(text, "", w.zone.String()); err != nil || r.From != m {
 		return bound(m) + "Z"
@@ -99,7 +99,7 @@ func (w window) write(m audit.Micros) string {
 	return text
 }
 
-// pin returns the scope with r as its range.
-func (w window) pin(scope url.Values, r audit.Range) url.Values {
-	return with(scope, "range", "", "from", w.write(r.From), "to", w.write(r.To))
+// withRange returns the scope with r as its range.
+func (w window) withRange(scope url.Values, r audit.Range) url.Values {
+	return with(scope, "range", "", "from", w.format(r.From), "to", w.format(r.To))
 }

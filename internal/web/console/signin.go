@@ -42,7 +42,7 @@ func (c *Console) signIn(v *visit) service.SignIn {
 
 func (c *Console) signInWithToken(v *visit) error {
 	secret, err := c.service.SignInWithToken(v.ctx, c.signIn(v), strings.TrimSpace(v.form.Get("token")))
-	return c.enter(v, secret, err)
+	return c.finishSignIn(v, secret, err)
 }
 
 func (c *Console) signInWithLink(v *visit) error {
@@ -50,13 +50,13 @@ func (c *Console) signInWithLink(v *visit) error {
 		return nil // a link checker must not use the link up
 	}
 	secret, err := c.service.SignInWithLink(v.ctx, c.signIn(v), v.form.Get("code"))
-	return c.enter(v, secret, err)
+	return c.finishSignIn(v, secret, err)
 }
 
-// enter ends every way of signing in.
-func (c *Console) enter(v *visit, secret string, err error) error {
+// finishSignIn ends every way of signing in.
+func (c *Console) finishSignIn(v *visit, secret string, err error) error {
 	if err != nil {
-		return c.again(v, err, c.signInForm)
+		return c.redisplay(v, err, c.signInForm)
 	}
 	v.setCookie(sessionCookie, secret, 0)
 	return v.redirect(localPath(v.form.Get("next")), nil)

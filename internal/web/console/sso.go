@@ -101,7 +101,7 @@ func (c *Console) finishSSO(v *visit) error {
 	v.dropCookie(ssoCookie)
 	v.form.Set("next", pending.Get("next"))
 	if state := pending.Get("state"); state == "" || subtle.ConstantTimeCompare([]byte(state), []byte(v.form.Get("state"))) != 1 {
-		return c.again(v, audit.Errorf(audit.Unauthenticated, "sso_stale", "this sign-in took too long, or was not started in this browser").
+		return c.redisplay(v, audit.Errorf(audit.Unauthenticated, "sso_stale", "this sign-in took too long, or was not started in this browser").
 			WithHint("start again, at the console's public address"), c.signInForm)
 	}
 	refused := audit.Errorf(audit.Unauthenticated, "sso_failed", "the identity provider did not confirm who you are")
@@ -113,16 +113,16 @@ func (c *Console) finishSSO(v *visit) error {
 		return c.failSSO(v, err, refused)
 	}
 	secret, err := c.service.SignInWithIdentity(v.ctx, c.signIn(v), who.subject, who.name, grantsOf(c.sso.mappings, who.groups))
-	return c.enter(v, secret, err)
+	return c.finishSignIn(v, secret, err)
 }
 
-func (c *Console) failSSO(v *visit, cause error, told *audit.Error) error {
+func (c *Console) failSSO(v *visit, cause error, shown *audit.Error) error {
 	// An issuer's answer may quote the request, secret and all.
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](cause); ok {
 		cause = fmt.Errorf("the token endpoint answered %s, %.80q", answer.Response.Status, answer.ErrorCode)
 	}
 	c.service.Log.Warn("single sign-on failed", "request_id", v.by.RequestID, "error", cause)
-	return c.again(v, told.WithHint("try again, or sign in with a token; the server's log has the cause"), c.signInForm)
+	return c.redisplay(v, shown.WithHint("try again, or sign in with a token; the server's log has the cause"), c.signInForm)
 }
 
 type identity struct {
@@ -149,21 +149,21 @@ func (p *provider) identify(ctx context.Context, code string, pending url.Values
 	if token.Nonce != pending.Get("nonce") || token.Subject == "" {
 		return identity{}, errors.New("the ID token has another sign-in's nonce, or no subject")
 	}
-	var said claims
-	if err := token.Claims(&said); err != nil {
+	var userClaims claims
+	if err := token.Claims(&userClaims); err != nil {
 		return identity{}, err
 	}
 	// Some issuers keep the ID token small, and tell the rest on request.
-	if said.list(p.flags.OIDCGroupsClaim) == nil && known.UserInfoEndpoint() != "" {
+	if userClaims.list(p.flags.OIDCGroupsClaim) == nil && known.UserInfoEndpoint() != "" {
 		info, err := known.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil {
 			return identity{}, fmt.Errorf("the ID token has no claim %q, and user info failed: %w", p.flags.OIDCGroupsClaim, err)
 		}
-		if info.Subject != token.Subject || info.Claims(&said) != nil {
+		if info.Subject != token.Subject || info.Claims(&userClaims) != nil {
 			return identity{}, errors.New("the user info is not about the ID token's subject")
 		}
 	}
-	return identity{subject: token.Subject, name: cmp.Or(said.name(), token.Subject), groups: said.list(p.flags.OIDCGroupsClaim)}, nil
+	return identity{subject: token.Subject, name: cmp.Or(userClaims.name(), token.Subject), groups: userClaims.list(p.flags.OIDCGroupsClaim)}, nil
 }
 
 type claims map[string]json.RawMessage

@@ -54,7 +54,7 @@ func (c *Console) saveTenant(v *visit, name string, settings wire.TenantSettings
 		_, err = c.service.SetTenant(v.ctx, v.by, name, settings)
 	}
 	if err != nil {
-		return c.again(v, err, c.tenants)
+		return c.redisplay(v, err, c.tenants)
 	}
 	return v.done(tenantsPath, "tenant")
 }

@@ -29,7 +29,7 @@ func (c *Console) showTokens(v *visit, made *wire.NewToken) error {
 		return err
 	}
 	if err != nil {
-		c.refuse(v, err) // the secret has no other chance to be shown
+		c.setProblem(v, err) // the secret has no other chance to be shown
 	}
 	return c.render(v, "tokens", "Tokens", &tokensPage{
 		Tokens: found.Items, Roles: []audit.Role{audit.Reader, audit.Writer, audit.Admin, audit.Operator},
@@ -44,7 +44,7 @@ func (c *Console) createToken(v *visit) error {
 	}
 	made, err := c.service.CreateToken(v.ctx, v.by, request)
 	if err != nil {
-		return c.again(v, err, c.tokens)
+		return c.redisplay(v, err, c.tokens)
 	}
 	v.form = url.Values{}
 	return c.showTokens(v, &made)
@@ -60,10 +60,10 @@ func (c *Console) revokeToken(v *visit) error {
 		if id == v.by.ID {
 			lines = append(lines, "You are signed in with it yourself. Make sure that you have another operator's token.")
 		}
-		return c.ask(v, "Revoke this token?", question{Lines: lines, Fields: url.Values{"agreed": {"yes"}}, Button: "Revoke token", Back: tokensPath})
+		return c.confirm(v, "Revoke this token?", question{Lines: lines, Fields: url.Values{"agreed": {"yes"}}, Button: "Revoke token", Back: tokensPath})
 	}
 	if err := c.service.RevokeToken(v.ctx, v.by, id); err != nil {
-		return c.again(v, err, c.tokens)
+		return c.redisplay(v, err, c.tokens)
 	}
 	return v.done(tokensPath, "revoked")
 }

@@ -56,7 +56,7 @@ func (c *Console) serve(h handler) http.HandlerFunc {
 		if err == nil {
 			return
 		}
-		c.refuse(v, err)
+		c.setProblem(v, err)
 		if err := c.render(v, "problem", http.StatusText(v.frame.status), &struct{ frame }{}); err != nil {
 			c.service.Log.Error("a console page failed", "request_id", v.by.RequestID, "error", err)
 			http.Error(w, "The server failed.", http.StatusInternalServerError)
@@ -95,7 +95,7 @@ func (c *Console) signedIn(h handler) handler {
 		}
 		v.by = web.Caller(v.r, session.Caller(v.tenant))
 		v.frame.CSRF = formToken(secret)
-		if err := c.placeFrame(v, session); err != nil {
+		if err := c.selectTenant(v, session); err != nil {
 			return err
 		}
 		if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("csrf")), []byte(v.frame.CSRF)) {
@@ -125,8 +125,8 @@ func formToken(secret string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// placeFrame chooses the tenant that the navigation leads into.
-func (c *Console) placeFrame(v *visit, session audit.Session) error {
+// selectTenant chooses the tenant that the navigation leads into.
+func (c *Console) selectTenant(v *visit, session audit.Session) error {
 	f := &v.frame
 	if v.by.Role == audit.Operator {
 		tenants, err := c.service.Tenants(v.ctx, v.by)
