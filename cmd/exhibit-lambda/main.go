@@ -26,7 +26,7 @@ type settings struct {
 	Influx  influx.Flags  `embed:""`
 	Stream  stream.Flags  `embed:""`
 
-	// A function has no data folder, so these hold the files' text.
+	// A Lambda function has no data folder, so these hold the contents of the key files.
 	KeyringPEM      string `name:"keyring-pem"`
 	IntakeSecretPEM string `name:"intake-secret-pem"`
 }
@@ -41,7 +41,7 @@ func main() {
 	lambda.Start(stream.Handler{Core: core}.Handle)
 }
 
-// open makes the clients, which last as long as the process.
+// open connects to the storage. The connections last as long as the process.
 func open(ctx context.Context, log *slog.Logger) (*stream.Core, error) {
 	var s settings
 	if _, err := kong.Must(&s, kong.DefaultEnvars("EXHIBIT")).Parse(nil); err != nil {
@@ -67,7 +67,7 @@ func open(ctx context.Context, log *slog.Logger) (*stream.Core, error) {
 		return stream.New(cfg)
 	}
 
-	// For a new database the backend would make secrets, which would die with the function.
+	// Otherwise install.Open would generate secrets for a new database, and they would be lost when the function stops.
 	if _, err := secrets.IntakeSecrets(); noKeyring != nil || err != nil {
 		return nil, fmt.Errorf("--database-url needs the installation's --keyring-pem and --intake-secret-pem: %w", errors.Join(noKeyring, err))
 	}

@@ -21,9 +21,9 @@ const (
 )
 
 type commands struct {
-	Serve       serveCmd       `cmd:"" help:"Run the server. With no flags it needs nothing but Postgres's programs."`
+	Serve       serveCmd       `cmd:"" help:"Run the server. With no flags it needs only the Postgres binaries installed."`
 	Migrate     migrateCmd     `cmd:"" help:"Bring the database's schema up to date."`
-	AdminToken  adminTokenCmd  `cmd:"" help:"Write a new operator token to the data folder, straight through the database."`
+	AdminToken  adminTokenCmd  `cmd:"" help:"Create an operator token directly in the database, and save it in the data folder."`
 	Import      importCmd      `cmd:"" help:"Import audit logs from files, folders or standard input."`
 	Dynamo      dynamoCmd      `cmd:"" help:"Work on DynamoDB tables."`
 	Stream      streamCmd      `cmd:"" help:"Consume a Kinesis stream, and list or replay the records that were set aside."`
@@ -34,12 +34,12 @@ type commands struct {
 	Verify      verifyCmd      `cmd:"" help:"Check an evidence package, with no server and no network."`
 	Tenant      tenantCmd      `cmd:"" help:"Create tenants and change their settings."`
 	Token       tokenCmd       `cmd:"" help:"Create, list and revoke access tokens."`
-	Hold        holdCmd        `cmd:"" help:"Keep a range of events from retention."`
+	Hold        holdCmd        `cmd:"" help:"Protect a range of events from being purged by retention."`
 	Key         keyCmd         `cmd:"" help:"Show the public keys, or rotate keys."`
 	Ledger      ledgerCmd      `cmd:"" help:"Check stored events against the ledger, print its head, or acknowledge a restore."`
-	Outbox      outboxCmd      `cmd:"" help:"Inspect and revive deliveries to the queue."`
+	Outbox      outboxCmd      `cmd:"" help:"Inspect and requeue deliveries to the queue."`
 	Maintenance maintenanceCmd `cmd:"" help:"Expire packages and purge old events now."`
-	Status      statusCmd      `cmd:"" help:"Show how exports, the outbox, sealing and maintenance stand."`
+	Status      statusCmd      `cmd:"" help:"Show the state of exports, the outbox, sealing and maintenance."`
 	Health      healthCmd      `cmd:"" help:"Exit 0 if the server is ready."`
 }
 
@@ -59,7 +59,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		kong.Bind(term),
 	)
 	if len(args) == 0 {
-		_, _ = parser.Parse([]string{"--help"}) // prints the help, then misses the command
+		_, _ = parser.Parse([]string{"--help"}) // prints the help, then fails because no command is given
 		return exitUsage
 	}
 	call, err := parser.Parse(args)
@@ -73,7 +73,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	return term.finish(ctx, call.Run())
 }
 
-// commandOf names the command that a wrong call got as far as.
+// commandOf returns the subcommand that was selected before parsing failed.
 func commandOf(err error) string {
 	if e, ok := errors.AsType[*kong.ParseError](err); ok && e.Context != nil && e.Context.Selected() != nil {
 		return e.Context.Selected().FullPath()
@@ -81,14 +81,14 @@ func commandOf(err error) string {
 	return "exhibit"
 }
 
-// exitStatus is the error of a command that has already said what went wrong.
+// exitStatus is the error of a command that has already printed what went wrong.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 const codeUsage = "usage"
 
-// usagef returns the error for a wrong call, which exits with status 2.
+// usagef returns a usage error, which exits with status 2.
 func usagef(format string, args ...any) *audit.Error {
 	return audit.Errorf(audit.Invalid, codeUsage, format, args...)
 }

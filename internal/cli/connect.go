@@ -26,7 +26,7 @@ type clientFlags struct {
 }
 
 // connect returns a client for the server that the flags name, or else for the
-// local one. The local operator token goes to the local server alone.
+// local one. The local operator token is never sent to any other server.
 func (f *clientFlags) connect() (*client.Client, error) {
 	url, token := strings.TrimRight(f.URL, "/"), strings.TrimSpace(f.Token)
 	if url == "" || token == "" {
@@ -49,7 +49,7 @@ func (f *clientFlags) connect() (*client.Client, error) {
 				return nil, err
 			}
 			if token == "" {
-				return nil, usagef("the data folder holds no admin.token").WithHint("give --token or set EXHIBIT_TOKEN")
+				return nil, usagef("the data folder has no admin.token").WithHint("give --token or set EXHIBIT_TOKEN")
 			}
 		}
 	}
@@ -95,7 +95,7 @@ func readLocal(data, name string) (string, error) {
 	return strings.TrimSpace(string(b)), nil
 }
 
-// dataDir returns the folder that --data names, or else the user's.
+// dataDir returns the folder that --data names, or else the user's default one.
 func dataDir(flag string) (string, error) {
 	if flag != "" {
 		return flag, nil

@@ -44,7 +44,7 @@ func connectTable(ctx context.Context, url string, fips *bool) (*dynamo.Client, 
 	return table, err
 }
 
-// Run migrates the table. Off a terminal its progress is a line now and then.
+// Run migrates the table. Without a TTY it prints its progress every ten seconds.
 func (c *dynamoMigrateCmd) Run(ctx context.Context, term *terminal) error {
 	table, err := connectTable(ctx, c.Table, c.FIPS)
 	if err != nil {
@@ -58,7 +58,7 @@ func (c *dynamoMigrateCmd) Run(ctx context.Context, term *terminal) error {
 		Step: func(what string, items int64) {
 			bar.finish()
 			fmt.Fprintln(term.stderr, what)
-			// DynamoDB's count is hours old, and a bar stops at its total.
+			// DynamoDB's item count may be hours old, and a bar cannot pass its total, so this one has none.
 			bar, read, lastPrinted = term.startProgress(fmt.Sprintf("of about %d", items), 0, inEvents), 0, time.Now()
 		},
 		Progress: func(items int64) {

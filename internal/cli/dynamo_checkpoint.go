@@ -15,8 +15,8 @@ import (
 
 const checkpointVersion = 1
 
-// checkpoint is a checkpoint of Teleport's, and beside it the import that it
-// belongs to. One that Teleport wrote has no version, and fits any import.
+// checkpoint is Teleport's checkpoint format, plus fields that identify the import.
+// A file that Teleport wrote has no version, and is accepted for any import.
 type checkpoint struct {
 	Version int    `json:"version"`
 	Table   string `json:"table"`
@@ -35,7 +35,7 @@ func (c checkpoint) load(path string) (*teleport.Position, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--checkpoint: %w", err)
 	}
-	const hint = "name a new file: reading from the start adds nothing twice"
+	const hint = "name a new file: reading from the start creates no duplicates"
 	var saved checkpoint
 	position, err := teleport.ParsePosition(content)
 	if err == nil {
@@ -43,7 +43,7 @@ func (c checkpoint) load(path string) (*teleport.Position, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, usagef("%s is no checkpoint: %v", path, err).WithHint(hint)
+		return nil, usagef("%s is not a checkpoint file: %v", path, err).WithHint(hint)
 	case saved.Version > checkpointVersion:
 		return nil, usagef("the checkpoint %s is from a later release", path).WithHint(hint)
 	case saved.Version > 0 && (saved.Table != c.Table || saved.Tenant != c.Tenant || saved.Range != c.Range):
@@ -53,7 +53,7 @@ func (c checkpoint) load(path string) (*teleport.Position, error) {
 	return &position, nil
 }
 
-// save replaces the file in one step.
+// save replaces the file atomically.
 func (c checkpoint) save(path string, p teleport.Position) (err error) {
 	defer func() {
 		if err != nil {

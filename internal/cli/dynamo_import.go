@@ -25,7 +25,7 @@ type tableFlags struct {
 
 func isTableURL(path string) bool { return strings.HasPrefix(path, dynamo.Scheme) }
 
-// isTableImport reports whether the call is, rightly or not, about a table.
+// isTableImport reports whether any argument refers to a table. tableRange validates them.
 func (cmd *importCmd) isTableImport() bool {
 	return slices.ContainsFunc(cmd.Paths, isTableURL) || cmd.From+cmd.To+cmd.Checkpoint != ""
 }
@@ -136,11 +136,11 @@ func (t *tableImport) previewTable(ctx context.Context, start *teleport.Position
 func (t *tableImport) sendTable(ctx context.Context, start *teleport.Position) error {
 	t.sender = &importer.Sender{Intake: t.client, Tenant: t.Tenant, OnReject: t.rejects.add, OnWait: t.waiting}
 	err := t.read(ctx, start, t.sender, func(end teleport.Position) error {
-		// The checkpoint stays before events that a longer retention would let in.
+		// Never advance past events that were rejected as too old: with a longer retention, a rerun imports them.
 		if err := t.sender.Flush(ctx); err != nil || t.Checkpoint == "" || t.rejects.tooOld > 0 {
 			return err
 		}
-		// A crash here costs one page, which is sent again and found to be duplicates.
+		// After a crash here the page is sent again, and the server drops it as duplicates.
 		return t.checkpoint.save(t.Checkpoint, end)
 	})
 	if err != nil {

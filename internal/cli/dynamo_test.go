@@ -182,7 +182,7 @@ func TestTableImportResumesFromItsCheckpointOrTeleports(t *testing.T) {
 	}
 }
 
-func TestWrongCallsForATableSayWhatToDo(t *testing.T) {
+func TestUsageErrorsForATableSayWhatToDo(t *testing.T) {
 	r := &tableRig{T: t}
 	for want, args := range map[string][]string{
 		"give --format teleport": {"dynamodb://events"},

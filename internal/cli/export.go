@@ -11,7 +11,7 @@ import (
 
 type exportCmd struct {
 	From string `env:"-" required:"" placeholder:"TIME" help:"The first day or instant, such as 2026-03-01 or 2026-03-01T09:30:00Z."`
-	To   string `env:"-" required:"" placeholder:"TIME" help:"The last day, or the instant before which to stop. The future is cut to now."`
+	To   string `env:"-" required:"" placeholder:"TIME" help:"The last day, or the instant before which to stop. A time in the future means now."`
 	zoneFlag
 	Reason         string `env:"-" placeholder:"TEXT" help:"Why the records are needed. Required; it goes on the trail and into the package."`
 	DryRun         bool   `env:"-" help:"Show the range and the number of records, and request nothing."`
@@ -23,7 +23,7 @@ type exportCmd struct {
 	IncludeDetails bool     `env:"-" group:"Package" help:"Add each event's masked details. Needs the tenant's --allow-details."`
 	Recipient      []string `env:"-" group:"Package" aliases:"recipients" placeholder:"age1…" help:"Encrypt the package to this age key. May be repeated."`
 	PreserveUntil  string   `env:"-" group:"Package" placeholder:"TIME" help:"Keep the package under S3 Object Lock until then. Nobody can undo this."`
-	AllowDamaged   bool     `env:"-" group:"Package" help:"Take the rows even if they differ from the ledger. Such a package fails verification."`
+	AllowDamaged   bool     `env:"-" group:"Package" help:"Export the rows even if they differ from the ledger. Such a package fails verification."`
 
 	fetchFlags
 	clientFlags
@@ -31,9 +31,9 @@ type exportCmd struct {
 
 // Help is shown under the command's usage.
 func (*exportCmd) Help() string {
-	return `The file gets its name only once its hash, signature and proof have been checked. A restart of
-the server or a broken connection is waited out. If you stop the command the export goes on, and
-"exhibit exports download ID" picks it up.
+	return `The file gets its name only once its hash, signature and proof have been checked. The command
+retries if the server restarts or the connection breaks. If you stop it the export continues, and
+"exhibit exports download ID" fetches it.
 
     exhibit export --from 2026-03-01 --to 2026-03-31 --reason "Q1 access review" -o march.zip
     exhibit export --from 2026-03-01 --to 2026-03-31 --tz Europe/Berlin --actor ops@example.com --dry-run`
@@ -62,12 +62,12 @@ func (cmd *exportCmd) Run(ctx context.Context, term *terminal) error {
 		return err
 	}
 	if !cmd.NoWait {
-		// Find out now, before a request goes on the trail and counts against a quota.
+		// Check the flags and the output path first, since a request goes on the trail and counts against a quota.
 		if err := cmp.Or(cmd.checkTimestampFlags(cmd.Recipient), cmd.checkTarget(cmp.Or(cmd.Output, "."), "")); err != nil {
 			return err
 		}
 	}
-	// A server that has never answered is not waited for: its address may be wrong.
+	// Do not retry a server that has never answered: its address may be wrong.
 	if _, err := f.client.Tenant(ctx, cmd.Tenant); noServerAnswered(err) {
 		return err
 	}

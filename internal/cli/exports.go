@@ -143,13 +143,13 @@ func (cmd *exportsRetryCmd) Run(ctx context.Context, term *terminal) error {
 
 type exportsCustodyCmd struct {
 	Output string `env:"-" short:"o" placeholder:"FILE.html" help:"The file to write. Default: standard output."`
-	Force  bool   `env:"-" help:"Replace a file that is there."`
+	Force  bool   `env:"-" help:"Overwrite an existing file."`
 	exportArg
 }
 
 func (cmd *exportsCustodyCmd) Run(ctx context.Context, term *terminal) error {
 	if cmd.JSON && cmd.Output != "" {
-		return usagef("--json prints the record's facts, and takes no --output")
+		return usagef("--json prints to standard output, so it takes no --output")
 	}
 	c, err := cmd.connect()
 	if err != nil {

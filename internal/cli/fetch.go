@@ -20,14 +20,14 @@ import (
 // fetchFlags is embedded by the commands that download a package.
 type fetchFlags struct {
 	Output         string        `env:"-" group:"Download" short:"o" placeholder:"FILE" help:"The file or folder to save to. Default: exhibit-TENANT-ID.zip here."`
-	Force          bool          `env:"-" group:"Download" help:"Replace a file that is there."`
+	Force          bool          `env:"-" group:"Download" help:"Overwrite an existing file."`
 	Key            string        `group:"Download" placeholder:"KEYS.pem" help:"The key file to check against. Default: the one that the server hands out."`
-	Identity       []string      `group:"Download" sep:"none" placeholder:"FILE" help:"A secret age key, to check an encrypted package beyond its hash."`
-	TimestampRoots string        `group:"Download" placeholder:"ROOTS.pem" help:"Demand a timestamp from an authority under one of these root certificates."`
-	Patience       time.Duration `group:"Download" default:"5m" placeholder:"5m" help:"How long to keep trying while the server is away."`
+	Identity       []string      `group:"Download" sep:"none" placeholder:"FILE" help:"A secret age key, to decrypt and verify an encrypted package. Without it only the hash is checked."`
+	TimestampRoots string        `group:"Download" placeholder:"ROOTS.pem" help:"Require a timestamp from an authority under one of these root certificates."`
+	Patience       time.Duration `group:"Download" default:"5m" placeholder:"5m" help:"How long to keep trying while the server is unavailable."`
 }
 
-// fetch takes one export from its request to a checked file.
+// fetch waits for one export, downloads its package and verifies it.
 type fetch struct {
 	*fetchFlags
 	term   *terminal
@@ -68,7 +68,7 @@ func (f *fetch) run(ctx context.Context, x wire.Export) error {
 			if f.Output != "" {
 				again += " -o " + shellWord(f.Output)
 			}
-			f.term.notef("The export is still on the server. To go on: %s", again)
+			f.term.notef("The export is still on the server. To resume: %s", again)
 		}
 		return err
 	}
@@ -93,10 +93,10 @@ func (f *fetch) run(ctx context.Context, x wire.Export) error {
 	return nil
 }
 
-// checkTimestampFlags refuses a demand that could not be checked of a package for these recipients.
+// checkTimestampFlags refuses --timestamp-roots for an encrypted package that the command cannot open.
 func (f *fetchFlags) checkTimestampFlags(recipients []string) error {
 	if len(recipients) > 0 && len(f.Identity) == 0 && f.TimestampRoots != "" {
-		return usagef("--timestamp-roots cannot be checked of an encrypted package without --identity")
+		return usagef("--timestamp-roots cannot be checked in an encrypted package without --identity")
 	}
 	return nil
 }
@@ -147,14 +147,14 @@ func (f *fetch) get(ctx context.Context, x wire.Export) (result fetched, err err
 	return result, nil
 }
 
-// verify checks the package in the file part as far as it can be checked.
+// verify checks the package in the file part. It skips an encrypted one without --identity.
 func (f *fetch) verify(ctx context.Context, part string, result *fetched) error {
 	trust := f.trust
 	if len(result.Recipients) > 0 && len(trust.Identities) == 0 {
 		return nil
 	}
 	if f.Key == "" {
-		// Only now is a key that was rotated in meanwhile sure to be listed.
+		// Fetch the keys after the package is signed, in case they were rotated during the wait.
 		if err := f.retryWhileDown(ctx, func(ctx context.Context) (err error) {
 			trust.Keys, err = f.client.KeyFile(ctx)
 			return err

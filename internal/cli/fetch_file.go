@@ -31,8 +31,8 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// checkTarget refuses a file or folder that a package with this hash, if it is
-// known yet, cannot be saved to.
+// checkTarget refuses a file or folder to which the package cannot be saved. sum
+// is the package's SHA-256, or empty if it is not built yet.
 func (f *fetchFlags) checkTarget(path, sum string) error {
 	if path == "-" {
 		return usagef("a package cannot go to standard output, since it is checked before it is handed over").WithHint("name a file")
@@ -61,7 +61,7 @@ func checkOverwrite(path, sum string, force bool) (bool, error) {
 	case err != nil:
 		return false, usagef("--output: %v", err)
 	case !info.Mode().IsRegular():
-		return false, usagef("%s is not a plain file", path).WithHint("name another with --output")
+		return false, usagef("%s is not a regular file", path).WithHint("name another with --output")
 	case info.Size() == 0: // as mktemp leaves it
 		return false, nil
 	}
@@ -87,10 +87,10 @@ func hashFile(path string) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-// partName holds the package's hash, so that a later run finds it and no other
-// package is appended to it.
+// partName names the partial download. The name includes the package's hash, so
+// that a later run resumes it, and never with another package.
 func partName(target string, x wire.Export) string {
-	sum, _ := hex.DecodeString(x.SHA256) // what is no hash fails the comparison later
+	sum, _ := hex.DecodeString(x.SHA256) // an invalid hash fails the comparison later
 	return fmt.Sprintf("%s.%.6x.part", target, sum)
 }
 
@@ -118,11 +118,11 @@ func (f *fetch) download(ctx context.Context, x wire.Export, target string) (par
 			return "", "", audit.Errorf(audit.BadArchive, "hash_mismatch", "the download has the SHA-256 %s, and the package had %s when it was made", sum, x.SHA256).
 				WithHint("nothing was saved; if it happens again, have an operator find out who changed the archive")
 		}
-		f.term.notef("The part that was here already was not the package's. Starting again.")
+		f.term.notef("The earlier partial download does not match the package. Starting again.")
 	}
 }
 
-// downloadPart completes the file part. resumed says that it was not empty before.
+// downloadPart downloads what the file part still lacks. resumed reports that it was not empty before.
 func (f *fetch) downloadPart(ctx context.Context, x wire.Export, part string) (downloadID string, resumed bool, err error) {
 	file, have, err := openPart(part)
 	if err != nil {
@@ -155,8 +155,8 @@ func (f *fetch) downloadPart(ctx context.Context, x wire.Export, part string) (d
 	}
 }
 
-// openPart opens or makes the file, for its owner alone, and follows no link
-// that somebody has put in its place.
+// openPart opens the file, or creates it with mode 0600. It refuses a symbolic
+// link, which could redirect the write.
 func openPart(path string) (file *os.File, size int64, err error) {
 	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if !errors.Is(err, fs.ErrExist) {
@@ -179,7 +179,7 @@ func openPart(path string) (file *os.File, size int64, err error) {
 	return file, found.Size(), nil
 }
 
-// moveIntoPlace gives the checked file its name.
+// moveIntoPlace renames the verified file to its final name.
 func (f *fetch) moveIntoPlace(part, target, sum string) error {
 	replaced, err := checkOverwrite(target, sum, f.Force)
 	if err != nil {

@@ -122,10 +122,10 @@ func TestExportResumesEachBrokenDownloadWhereItBroke(t *testing.T) {
 	}
 }
 
-func TestALaterRunResumesAPartAndDistrustsIt(t *testing.T) {
+func TestALaterRunResumesAPartialDownloadAndChecksIt(t *testing.T) {
 	r := newExportRig(t)
 	r.intercept("/download", func(resp *http.Response) { cutAfter(resp, 4000) })
-	r.want(1, "To go on: exhibit exports download", append(r.exportArgs(), "--patience=0s")...)
+	r.want(1, "To resume: exhibit exports download", append(r.exportArgs(), "--patience=0s")...)
 	r.wantFiles("p.zip.*.part")
 
 	r.url = r.URL
@@ -160,7 +160,7 @@ func TestAnAlteredDownloadIsNeitherSavedNorConfirmed(t *testing.T) {
 	}
 }
 
-func TestADemandForATimestampIsNeverPassedOver(t *testing.T) {
+func TestARequiredTimestampIsNeverSkipped(t *testing.T) {
 	r := newExportRig(t)
 	args := append(r.exportArgs(), "--timestamp-roots", tsatest.Start(t).RootsFile)
 	r.want(2, "without --identity", append(args, "--recipient", "age1")...)

@@ -66,7 +66,7 @@ func whyNoPackage(x wire.Export) error {
 	return nil // the server itself refuses an expired package, and records that
 }
 
-// retryWhileDown repeats a call, which must be safe to repeat, while the server is away.
+// retryWhileDown repeats a call, which must be safe to repeat, while the server is unavailable, for up to --patience.
 func (f *fetch) retryWhileDown(ctx context.Context, call func(context.Context) error) error {
 	var o outage
 	for {
@@ -85,7 +85,7 @@ func (f *fetch) retryWhileDown(ctx context.Context, call func(context.Context) e
 	}
 }
 
-// outage is a run of failed calls. Its zero value is none.
+// outage tracks consecutive failed calls. The zero value means that none has failed.
 type outage struct{ since time.Time }
 
 // waitToRetry waits and returns nil if the call that gave err is worth repeating.
@@ -108,7 +108,7 @@ func (f *fetch) waitToRetry(ctx context.Context, o *outage, err error) error {
 	return retry.Sleep(ctx, min(delay, left))
 }
 
-// transient reports whether err may go away without anybody's doing.
+// transient reports whether err is temporary, so that a retry may succeed.
 func transient(err error) bool {
 	e, ok := errors.AsType[*audit.Error](err)
 	return ok && (e.Code == "archive_unavailable" || e.Kind == audit.Unavailable && e.Code != "switched_off" && e.Code != "internal")

@@ -26,7 +26,7 @@ func hintFor(e *audit.Error) string {
 	})
 }
 
-// exportCommand returns a command that a hint can offer.
+// exportCommand returns an `exhibit exports` command line for x, to suggest in a hint.
 func exportCommand(verb string, x wire.Export) string {
 	command := "exhibit exports " + verb + " " + shellWord(x.ID)
 	if x.Tenant != audit.DefaultTenant {

@@ -17,11 +17,11 @@ type importCmd struct {
 
 	Paths []string `arg:"" name:"path" help:"Files or folders; - is standard input. Or one dynamodb:// table of Teleport's."`
 
-	Format       string   `env:"-" placeholder:"NAME" help:"cloudtrail, kubernetes, github, okta, teleport, m365, exhibit or generic. Default: told by the content."`
+	Format       string   `env:"-" placeholder:"NAME" help:"cloudtrail, kubernetes, github, okta, teleport, m365, exhibit or generic. Default: detected from the content."`
 	Map          []string `env:"-" placeholder:"FIELD=COLUMN" help:"Where fields come from, such as actor=User,time=Date+Time."`
-	TZ           string   `name:"tz" default:"UTC" placeholder:"ZONE" help:"The zone of times that name none. Default: UTC."`
-	DateOrder    string   `placeholder:"dmy|mdy|ymd" help:"How to read 03/04/2026 where the file does not settle it."`
-	RepeatedHour string   `placeholder:"earlier|later" help:"Which is meant by a time that came twice because the clocks went back."`
+	TZ           string   `name:"tz" default:"UTC" placeholder:"ZONE" help:"The time zone of times without an offset. Default: UTC."`
+	DateOrder    string   `placeholder:"dmy|mdy|ymd" help:"How to read 03/04/2026 if the file leaves it ambiguous."`
+	RepeatedHour string   `placeholder:"earlier|later" help:"How to read a local time that occurs twice when daylight saving time ends."`
 	Encoding     string   `placeholder:"NAME" help:"The encoding, if it is not UTF-8, UTF-16 or Windows-1252."`
 	Rejects      string   `env:"-" placeholder:"FILE" help:"Write the rejected records to this file, as JSON lines."`
 	DryRun       bool     `env:"-" help:"Show how the files would be read, and send nothing."`
@@ -30,7 +30,7 @@ type importCmd struct {
 // Help is shown under the command's usage.
 func (*importCmd) Help() string {
 	return `Reads CloudTrail, Kubernetes, GitHub, Okta, Teleport, Microsoft 365 and Exhibit's own events, and any
-CSV, TSV or JSON with a time and an action, gzipped or not. Importing a file again adds nothing twice.
+CSV, TSV or JSON with a time and an action, gzipped or not. Importing a file again creates no duplicates.
 Exits 1 if any record or file was left out.
 
     exhibit import --dry-run export.csv
@@ -102,7 +102,7 @@ func (r *importRun) waiting(cause error) {
 	r.term.printError(fmt.Sprintf("%v; trying again", cause), "")
 }
 
-// importPath returns an error only if the other files need not be tried.
+// importPath reports an unreadable file and returns nil. An error stops the whole import.
 func (r *importRun) importPath(ctx context.Context, path string) error {
 	source, closeSource, err := openInput(ctx, path, r.term.stdin)
 	if err == nil {
@@ -122,8 +122,8 @@ func (r *importRun) importPath(ctx context.Context, path string) error {
 	return nil
 }
 
-// send imports one file, and puts it on the trail. A file that is damaged part of
-// the way is put there too, with its unread rest as one rejected record.
+// send imports one file, and records that on the trail. If the file is damaged
+// partway through, the unread rest counts as one rejected record.
 func (r *importRun) send(ctx context.Context, name string, source importer.Source) error {
 	before := r.sender.Counts
 	report, err := importer.Read(ctx, source, r.options, r.sender, progressWriter{r.bar})
@@ -157,7 +157,7 @@ func (r *importRun) send(ctx context.Context, name string, source importer.Sourc
 		r.term.sayf("%s: %s, %s", name, report.Format, describeCounts(counts))
 	}
 	if report.Records == 0 {
-		r.note(name + " holds no records")
+		r.note(name + " has no records")
 	}
 	for _, assumption := range report.Assumptions {
 		r.note(name + ": " + assumption)
@@ -179,7 +179,7 @@ func (r *importRun) recordUnfinished(ctx context.Context, statement wire.Import)
 	}
 }
 
-// note is part of the summary, except where that must be JSON.
+// note prints a remark on standard output, or with --json on standard error.
 func (r *importRun) note(text string) {
 	if r.JSON {
 		fmt.Fprintln(r.term.stderr, "note:", printable(text))
@@ -188,7 +188,7 @@ func (r *importRun) note(text string) {
 	}
 }
 
-// summarise prints the totals. After an error they say how far the import came.
+// summarise prints the totals. After an error they show how far the import got.
 func (r *importRun) summarise(files int, stopped error) error {
 	if r.DryRun {
 		return r.printPreviews()
@@ -197,7 +197,7 @@ func (r *importRun) summarise(files int, stopped error) error {
 	switch {
 	case stopped != nil && counts == importer.Counts{}:
 	case stopped != nil:
-		r.term.printError("stopped after "+describeCounts(counts), "run the same command again; it adds nothing twice")
+		r.term.printError("stopped after "+describeCounts(counts), "run the same command again; it creates no duplicates")
 	case r.JSON:
 		return r.term.printJSON(counts)
 	case r.failedFiles > 0 && files > 1:

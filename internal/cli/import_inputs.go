@@ -23,7 +23,7 @@ func inputName(path string) string {
 }
 
 // listInputs replaces folders by their files, in order of name, and adds up the
-// sizes; 0 is unknown. In a folder it passes over hidden files and the rejects file.
+// sizes; 0 is unknown. In a folder it skips hidden files and the rejects file.
 func listInputs(paths []string, rejectsPath string) (files []string, size int64, err error) {
 	rejects, _ := os.Stat(rejectsPath) // usually there is none yet
 	sized := true
@@ -33,7 +33,7 @@ func listInputs(paths []string, rejectsPath string) (files []string, size int64,
 		switch named := parents == nil; {
 		case err != nil && named:
 			return usagef("cannot import %s: %v", path, errors.Unwrap(err))
-		case err != nil: // reported when its turn comes
+		case err != nil: // reported when the import reaches this file
 			files = append(files, path)
 			return nil
 		case os.SameFile(info, rejects) && named:
@@ -46,7 +46,7 @@ func listInputs(paths []string, rejectsPath string) (files []string, size int64,
 		}
 		for _, parent := range parents {
 			if os.SameFile(info, parent) {
-				return nil // a link that leads back up
+				return nil // a symbolic link to a parent folder
 			}
 		}
 		entries, err := os.ReadDir(path)
@@ -70,7 +70,7 @@ func listInputs(paths []string, rejectsPath string) (files []string, size int64,
 			return nil, 0, err
 		}
 		if len(files) == before {
-			return nil, 0, usagef("the folder %s holds no files", path)
+			return nil, 0, usagef("the folder %s has no files", path)
 		}
 	}
 	if !sized {
@@ -93,7 +93,7 @@ func openInput(ctx context.Context, path string, stdin io.Reader) (importer.Sour
 			return importer.FileSource(path, f, info.Size()), closeSource, nil
 		}
 	}
-	// A read from a pipe cannot be cancelled, so it is left behind in a goroutine.
+	// A read from a pipe cannot be cancelled, so it runs in a goroutine that is abandoned on cancellation.
 	pipe, feed := io.Pipe()
 	go func() {
 		_, err := io.Copy(feed, in)

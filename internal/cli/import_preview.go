@@ -28,7 +28,7 @@ type preview struct {
 	rejects *rejectLog
 }
 
-// previewRow leaves out the fields that only the server makes safe to show.
+// previewRow leaves out the fields that may hold secrets or addresses, which only the server masks.
 type previewRow struct {
 	Time       audit.Micros `json:"time"`
 	Actor      string       `json:"actor"`

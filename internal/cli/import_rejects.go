@@ -25,8 +25,8 @@ type rejectLog struct {
 	count, tooOld, purged int
 }
 
-// openRejectLog replaces no file but an earlier one of its own: `--rejects *.json`
-// would otherwise destroy the first log.
+// openRejectLog overwrites only an earlier rejects file. Otherwise `--rejects *.json`
+// would destroy the first log that the shell's pattern matches.
 func openRejectLog(path string, term *terminal, bar progress) (*rejectLog, error) {
 	l := &rejectLog{term: term, bar: bar}
 	if path == "" {
@@ -99,7 +99,7 @@ func (l *rejectLog) close(tenant string) error {
 			fmt.Sprintf("to keep events of any age, run `exhibit tenant set %s --retention-days 0`, then import again", tenant))
 	}
 	if l.purged > 0 {
-		l.term.printError(fmt.Sprintf("%d rejected as on days that retention has purged, which take no more events", l.purged),
+		l.term.printError(fmt.Sprintf("%d rejected because retention has purged their days, which accept no more events", l.purged),
 			"import them into a new tenant: `exhibit tenant set NAME --retention-days 0`, then --tenant NAME")
 	}
 	if l.file == nil {

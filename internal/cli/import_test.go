@@ -21,7 +21,7 @@ import (
 )
 
 // importServer is a server whose default tenant keeps fifty years, behind a
-// proxy that lets a test meddle with its answers.
+// proxy that lets a test change its answers.
 type importServer struct {
 	*servertest.Server
 	proxyURL string
@@ -98,7 +98,7 @@ func writeLogs(t *testing.T, files map[string]string) {
 
 const twinRows = "time,user,action\n2026-03-02 10:15,ops,login\n2026-03-02 10:15,ops,login\n"
 
-func TestImportAddsNothingTwiceAndGoesOnTheTrail(t *testing.T) {
+func TestImportCreatesNoDuplicatesAndGoesOnTheTrail(t *testing.T) {
 	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"a.csv": twinRows})
 	s.run(t.Context(), nil, "a.csv").want(t, 0, "a.csv: generic, 2 accepted, 0 duplicates, 0 rejected", "read in UTC")
@@ -117,7 +117,7 @@ func TestImportAddsNothingTwiceAndGoesOnTheTrail(t *testing.T) {
 	}
 }
 
-func TestImportResendsABatchWhoseAnswerWasLost(t *testing.T) {
+func TestImportResendsARequestWhoseAnswerWasLost(t *testing.T) {
 	var answers atomic.Int32
 	s := startImportServer(t, func(*http.Response) error {
 		if answers.Add(1) <= 2 {
@@ -177,7 +177,7 @@ func TestImportShowsOnlyTheFirstRejects(t *testing.T) {
 	r.want(t, 1, "standard input:101:", "7 more rejected", "--rejects FILE")
 }
 
-func TestImportOverwritesNoLogWithRejects(t *testing.T) {
+func TestImportNeverOverwritesALogWithRejects(t *testing.T) {
 	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"a.csv": twinRows, "b.csv": twinRows})
 	s.run(t.Context(), nil, "--rejects", "a.csv", "b.csv").want(t, 2, "would overwrite a.csv")
@@ -187,7 +187,7 @@ func TestImportOverwritesNoLogWithRejects(t *testing.T) {
 	}
 }
 
-func TestImportSendsNothingAfterAWrongCall(t *testing.T) {
+func TestImportSendsNothingAfterAUsageError(t *testing.T) {
 	s := startImportServer(t, nil)
 	writeLogs(t, map[string]string{"a.csv": twinRows})
 	s.run(t.Context(), nil, "a.csv", "b.csv").want(t, 2, "cannot import b.csv")

@@ -14,7 +14,7 @@ import (
 
 type keyCmd struct {
 	Show   keyShowCmd   `cmd:"" help:"Print the key file: the public keys that a recipient checks packages with."`
-	Rotate keyRotateCmd `cmd:"" help:"Make new keys in the data folder. Running servers follow, and old packages still verify."`
+	Rotate keyRotateCmd `cmd:"" help:"Make new keys in the data folder. Running servers pick them up, and old packages still verify."`
 }
 
 type keyShowCmd struct {
@@ -58,7 +58,7 @@ func (cmd *keyShowCmd) load(ctx context.Context) (ledger.KeyFile, error) {
 	}
 	file, err := keys.Open(keys.Paths{Dir: dir, KeyFile: cmd.KeyFile}).KeyFile()
 	if errors.Is(err, fs.ErrNotExist) && cmd.KeyFile == "" {
-		return nil, audit.Errorf(audit.NotFound, "no_keys", "%s holds no key file", dir).
+		return nil, audit.Errorf(audit.NotFound, "no_keys", "%s has no key file", dir).
 			WithHint("name the server with --url, or its folder with --data")
 	}
 	return file, err
@@ -80,7 +80,7 @@ func (t *terminal) printKeys(file ledger.KeyFile) error {
 type keyRotateCmd struct {
 	Kinds []keys.Kind `arg:"" optional:"" name:"kind" help:"package, ledger, fingerprint or intake. Default: all four."`
 
-	Data         string `placeholder:"DIR" help:"The data folder. Default: the user's."`
+	Data         string `placeholder:"DIR" help:"The data folder. Default: the local server's."`
 	SigningKey   string `group:"Files outside the data folder" placeholder:"FILE" help:"The package key."`
 	LedgerKey    string `group:"Files outside the data folder" placeholder:"FILE" help:"The ledger key."`
 	KeyFile      string `group:"Files outside the data folder" placeholder:"FILE" help:"The public keys."`
@@ -96,7 +96,7 @@ func (cmd *keyRotateCmd) Run(_ context.Context, term *terminal) error {
 	}
 	for _, kind := range kinds {
 		if !slices.Contains(keys.Kinds(), kind) {
-			return usagef("%q is no kind of key", kind).WithHint("name package, ledger, fingerprint or intake, or none for all")
+			return usagef("%q is not a kind of key", kind).WithHint("name package, ledger, fingerprint or intake, or none for all")
 		}
 	}
 	dir, err := dataDir(cmd.Data)

@@ -16,7 +16,7 @@ import (
 type ledgerCmd struct {
 	Check       ledgerCheckCmd       `cmd:"" help:"Name every stored event that was changed, removed or inserted. Exits 1 if there is one."`
 	Head        ledgerHeadCmd        `cmd:"" help:"Print a signed head, as JSON, for an auditor to keep."`
-	Acknowledge ledgerAcknowledgeCmd `cmd:"" help:"Let sealing carry on after the database was restored to an earlier state."`
+	Acknowledge ledgerAcknowledgeCmd `cmd:"" help:"Resume sealing after the database was restored to an earlier state."`
 }
 
 type ledgerCheckCmd struct {
@@ -51,10 +51,10 @@ func (t *terminal) showCheck(r check.Report) {
 	}
 	t.sayf("Checked %s of tenant %s against %s.", quantity(r.Rows, "event"), r.Tenant, against)
 	if r.Pending > 0 {
-		t.sayf("Not sealed yet, and as intake stored them: %d.", r.Pending)
+		t.sayf("Not sealed yet, but unchanged since they were stored: %d.", r.Pending)
 	}
 	if r.Unchecked > 0 {
-		t.sayf("Under a damaged part of the ledger, and so not judged: %d.", r.Unchecked)
+		t.sayf("Not checked, because their part of the ledger is damaged: %d.", r.Unchecked)
 	}
 	if r.OK {
 		t.sayf("OK: nothing was changed, removed or inserted.")
@@ -67,7 +67,7 @@ type ledgerHeadCmd struct{ clientFlags }
 
 // Help is shown under the command's usage.
 func (*ledgerHeadCmd) Help() string {
-	return `The head covers every event acknowledged so far. Whoever keeps it can hold a later package against it.
+	return `The head covers every event acknowledged so far. Whoever keeps it can check a later package against it.
 
     exhibit ledger head > head.json
     exhibit verify later.zip --key keys.pem --since head.json`
@@ -86,7 +86,7 @@ func (cmd *ledgerHeadCmd) Run(ctx context.Context, term *terminal) error {
 }
 
 type ledgerAcknowledgeCmd struct {
-	Reason    string `env:"-" required:"" placeholder:"TEXT" help:"Why the database was put back. It goes on the trail."`
+	Reason    string `env:"-" required:"" placeholder:"TEXT" help:"Why the database was restored. It goes on the trail."`
 	All       bool   `env:"-" help:"Acknowledge for every tenant that was rolled back, the trail included."`
 	LedgerKey string `placeholder:"FILE" help:"The ledger key, if it is not in the data folder."`
 	clientFlags
@@ -159,7 +159,7 @@ func (cmd *ledgerAcknowledgeCmd) acknowledge(ctx context.Context, c *client.Clie
 	if err != nil {
 		return "", err
 	}
-	pending.Consent.Tenant = tenant // sign for nothing but what was asked
+	pending.Consent.Tenant = tenant // sign only for the tenant that the user named, whatever the server sent
 	consent, err := pending.Consent.Sign(key)
 	if err != nil {
 		return "", err

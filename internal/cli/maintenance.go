@@ -13,7 +13,7 @@ type maintenanceCmd struct {
 }
 
 type maintenanceRunCmd struct {
-	DryRun bool `env:"-" help:"Show what would go, and change nothing."`
+	DryRun bool `env:"-" help:"Show what would be deleted, and change nothing."`
 	clientFlags
 }
 
@@ -34,7 +34,7 @@ func (cmd *maintenanceRunCmd) Run(ctx context.Context, term *terminal) error {
 
 func (t *terminal) showMaintenance(r audit.MaintenanceReport) {
 	if r.DryRun {
-		t.sayf("Dry run: nothing was changed. A pass would come to this.")
+		t.sayf("Dry run: nothing was changed. A pass would do the following.")
 	}
 	n := func(count int64) string { return strconv.FormatInt(count, 10) }
 	t.fields(

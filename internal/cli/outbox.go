@@ -12,7 +12,7 @@ import (
 type outboxCmd struct {
 	List    outboxListCmd    `cmd:"" help:"List outbox events, newest first."`
 	Show    outboxShowCmd    `cmd:"" help:"Show an outbox event."`
-	Requeue outboxRequeueCmd `cmd:"" help:"Revive a dead outbox event, within 24 hours of its death."`
+	Requeue outboxRequeueCmd `cmd:"" help:"Requeue an outbox event that has been dead for less than 24 hours."`
 }
 
 type outboxListCmd struct {

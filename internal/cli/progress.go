@@ -9,11 +9,11 @@ import (
 	"golang.org/x/term"
 )
 
-// progress is a bar on standard error. Off a terminal it draws nothing. Its
+// progress is a bar on standard error. Without a TTY it draws nothing. Its
 // methods may be called from several goroutines.
 type progress struct{ bar *progressbar.ProgressBar }
 
-// What a bar counts.
+// progressUnit is what a bar counts.
 type progressUnit int
 
 const (
@@ -41,7 +41,7 @@ func (t *terminal) startProgress(label string, total int64, unit progressUnit) p
 	)}
 }
 
-// A bar that cannot be drawn is no reason to fail, so these methods drop its errors.
+// These methods ignore errors: failing to draw a bar must not fail the command.
 
 func (p progress) add(n int64) {
 	if p.bar != nil {

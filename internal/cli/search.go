@@ -17,8 +17,8 @@ type filterFlags struct {
 	audit.FilterInput `embed:"" group:"Filters (exact values)"`
 }
 
-// describeFilterFlags gives them their help, and takes their variables away:
-// one that was left in the environment would narrow an export unnoticed.
+// describeFilterFlags sets the filter flags' help, and disables their environment
+// variables: a forgotten one would silently narrow an export.
 func describeFilterFlags(k *kong.Kong) error {
 	return kong.Visit(k.Model, func(node kong.Visitable, next kong.Next) error {
 		if flag, ok := node.(*kong.Flag); ok && flag.Group != nil && flag.Group.Key == filterGroup {
@@ -76,7 +76,7 @@ func (cmd *searchCmd) Run(ctx context.Context, term *terminal) error {
 		},
 		fetch: func(p wire.Paging) (wire.Page[wire.Event], error) {
 			if cmd.IncludeDetails {
-				p.Limit = min(p.Limit, wire.DefaultLimit) // an event may then have a megabyte
+				p.Limit = min(p.Limit, wire.DefaultLimit) // with details, one event may be a megabyte
 			}
 			return c.Search(ctx, cmd.Tenant, wire.Search{
 				From: cmd.From, To: cmd.To, TZ: cmd.TZ, Order: cmd.Order, IncludeDetails: cmd.IncludeDetails,

@@ -23,7 +23,7 @@ func (c *serveCmd) Run(ctx context.Context, term *terminal) error {
 	}
 	wait := s.Start(ctx)
 	if link := s.SignInLink(ctx); link != "" {
-		// Standard output may be a mirror's.
+		// Not on standard output, to which events may be mirrored.
 		fmt.Fprintf(term.stderr, "\nOpen the console (this link works once, within %.0f minutes):\n  %s\n\n", service.LinkLife.Minutes(), link)
 	}
 	return errors.Join(wait(), s.Close())
@@ -31,9 +31,9 @@ func (c *serveCmd) Run(ctx context.Context, term *terminal) error {
 
 // newLogger takes the values of --log-level and --log-format.
 func newLogger(w io.Writer, level, format string) *slog.Logger {
-	var least slog.Level
-	_ = least.UnmarshalText([]byte(level)) // the flag admits only what it reads
-	options := &slog.HandlerOptions{Level: least}
+	var minLevel slog.Level
+	_ = minLevel.UnmarshalText([]byte(level)) // the flag's enum allows only valid levels
+	options := &slog.HandlerOptions{Level: minLevel}
 	if format == "text" || format == "auto" && isTTY(w) {
 		return slog.New(slog.NewTextHandler(w, options))
 	}

@@ -84,8 +84,8 @@ func (cmd *healthCmd) Run(ctx context.Context, term *terminal) error {
 	return err
 }
 
-// address prefers --listen to the data folder, which names the API even when
-// the process in question has another role.
+// address prefers --listen to the data folder's server.url, which is the API's
+// address even if the process to check runs another server role.
 func (cmd *healthCmd) address() (string, error) {
 	if cmd.URL != "" {
 		return cmd.URL, nil

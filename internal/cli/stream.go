@@ -36,7 +36,7 @@ func (f *coreFlags) Validate() error {
 	return errors.Join(err, f.Stream.Check())
 }
 
-// withCore opens the storage for as long as use runs.
+// withCore opens the storage, calls use, and closes the storage.
 func (f *coreFlags) withCore(ctx context.Context, o install.Options, use func(*stream.Core, *install.Backend) error) (err error) {
 	o.Needs = install.Events | install.Archive | install.Writing
 	b, err := install.Open(ctx, f.Storage, o)
@@ -68,8 +68,8 @@ func rejectsOf(b *install.Backend) stream.Rejects {
 
 type streamConsumeCmd struct {
 	StreamURL     string        `group:"Stream" required:"" placeholder:"URL" help:"kinesis://name?region=…&endpoint=…, with the usual AWS credentials."`
-	FlushInterval time.Duration `group:"Stream" default:"5s" help:"Flush a shard's buffer once its first record has waited this long."`
-	Lease         time.Duration `group:"Stream" default:"15s" help:"How long a silent consumer keeps its shards."`
+	FlushInterval time.Duration `group:"Stream" default:"5s" help:"Flush a stream shard's buffer once its first record has waited this long."`
+	Lease         time.Duration `group:"Stream" default:"15s" help:"How long a consumer that stops responding keeps its stream shards."`
 	Core          coreFlags     `embed:""`
 
 	Listen    string `placeholder:"ADDRESS" help:"Serve /healthz, /readyz and /metrics here, such as 127.0.0.1:8471. Default: nowhere."`
@@ -122,6 +122,6 @@ func healthServer(b *install.Backend, metrics prometheus.Gatherer) *http.Server 
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	// The server's own messages name clients' addresses, which no log may.
+	// net/http's own messages include client addresses, which must never be logged.
 	return &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)}
 }

@@ -21,14 +21,14 @@ type streamRejectsCmd struct {
 	JSON  bool      `help:"Print JSON."`
 
 	List   rejectsListCmd   `cmd:"" default:"1" help:"List the rejects, oldest first."`
-	Show   rejectsShowCmd   `cmd:"" help:"Print a reject's record, to read or to mend."`
+	Show   rejectsShowCmd   `cmd:"" help:"Print a reject's record, to read or to correct."`
 	Replay rejectsReplayCmd `cmd:"" help:"Send rejects through again, and delete those that succeed."`
-	Drop   rejectsDropCmd   `cmd:"" help:"Delete rejects for good."`
+	Drop   rejectsDropCmd   `cmd:"" help:"Delete rejects permanently."`
 }
 
-// each calls use with the rejects of these ids, or with all. One that cannot be
-// read fails the command, but keeps no other from being used.
-func (c *streamRejectsCmd) each(ctx context.Context, from stream.Rejects, ids []string, use func([]stream.Reject) error) error {
+// withRejects calls use with the rejects of these ids, or with all. One that cannot be
+// read fails the command, but only after the others are processed.
+func (c *streamRejectsCmd) withRejects(ctx context.Context, from stream.Rejects, ids []string, use func([]stream.Reject) error) error {
 	rejects := []stream.Reject{}
 	var unread error
 	keep := func(r stream.Reject, err error) bool {
@@ -53,16 +53,16 @@ func (c *streamRejectsCmd) each(ctx context.Context, from stream.Rejects, ids []
 	return cmp.Or(unread, err)
 }
 
-// change is each with the whole storage open.
+// change opens all the storage, and calls use with the selected rejects.
 func (c *streamRejectsCmd) change(ctx context.Context, term *terminal, ids []string, use func(*stream.Core, *install.Backend, []stream.Reject) error) error {
 	options := install.Options{Stdout: term.stdout, Log: newLogger(term.stderr, "warn", "auto")}
 	return c.Core.withCore(ctx, options, func(core *stream.Core, b *install.Backend) error {
-		return c.each(ctx, rejectsOf(b), ids, func(rejects []stream.Reject) error { return use(core, b, rejects) })
+		return c.withRejects(ctx, rejectsOf(b), ids, func(rejects []stream.Reject) error { return use(core, b, rejects) })
 	})
 }
 
-// read is each for a command that changes nothing. Given the archive's URL it
-// needs neither the database nor a key.
+// read calls use with the selected rejects, for a command that changes nothing.
+// Given the archive's URL it needs neither the database nor a key.
 func (c *streamRejectsCmd) read(ctx context.Context, term *terminal, ids []string, use func([]stream.Reject) error) error {
 	if c.Core.Storage.ArchiveURL == "" {
 		return c.change(ctx, term, ids, func(_ *stream.Core, _ *install.Backend, rejects []stream.Reject) error { return use(rejects) })
@@ -71,7 +71,7 @@ func (c *streamRejectsCmd) read(ctx context.Context, term *terminal, ids []strin
 	if err != nil {
 		return err
 	}
-	return c.each(ctx, stream.Rejects{Archive: archive}, ids, use)
+	return c.withRejects(ctx, stream.Rejects{Archive: archive}, ids, use)
 }
 
 type rejectsListCmd struct{}
@@ -133,7 +133,7 @@ func recordChange(ctx context.Context, b *install.Backend, action, reason string
 type rejectsReplayCmd struct {
 	Choice   rejectChoice `embed:""`
 	ToTenant string       `env:"-" placeholder:"NAME" help:"Store the events in this tenant, and not in the one they name."`
-	With     string       `env:"-" placeholder:"FILE" help:"Replay this mended record, or - for standard input, in place of one reject's own."`
+	With     string       `env:"-" placeholder:"FILE" help:"Replay this corrected record, or - for standard input, in place of one reject's own."`
 }
 
 func (cmd *rejectsReplayCmd) correction(term *terminal) (stream.Mend, error) {
@@ -142,7 +142,7 @@ func (cmd *rejectsReplayCmd) correction(term *terminal) (stream.Mend, error) {
 		return correction, nil
 	}
 	if len(cmd.Choice.IDs) != 1 {
-		return correction, usagef("--with mends one reject; name it by its id")
+		return correction, usagef("--with replaces the record of one reject; name it by its id")
 	}
 	read := func() ([]byte, error) { return os.ReadFile(cmd.With) }
 	if cmd.With == "-" {

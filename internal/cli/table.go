@@ -25,13 +25,13 @@ func alignColumns(rows [][]string) string {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // a Builder takes everything
+	_ = w.Flush() // writing to a strings.Builder cannot fail
 	return out.String()
 }
 
 func (t *terminal) table(rows [][]string) { fmt.Fprint(t.stdout, alignColumns(rows)) }
 
-// fields prints names and values, given in turn, and leaves out empty values.
+// fields prints alternating names and values as a table, and leaves out empty values.
 func (t *terminal) fields(pairs ...string) {
 	var rows [][]string
 	for i := 0; i < len(pairs); i += 2 {
@@ -42,7 +42,7 @@ func (t *terminal) fields(pairs ...string) {
 	t.table(rows)
 }
 
-// formatTime shows a time to the second, and one that has not come as nothing.
+// formatTime shows a time to the second, and an unset one as "".
 func formatTime(m audit.Micros) string {
 	if m == 0 {
 		return ""
@@ -74,13 +74,13 @@ func yesNo(b bool) string {
 	return "no"
 }
 
-// defaultRows is the default limit of a list that a person is looking at.
+// defaultRows is the default of --limit for a table on a TTY.
 const defaultRows = 100
 
 // listFlags is embedded by every command that prints a list.
 type listFlags struct {
 	Limit  *int   `env:"-" placeholder:"N" help:"The most to print; 0 is all. Default: all, or 100 for a table on a terminal."`
-	Cursor string `env:"-" help:"Go on where a limited list stopped."`
+	Cursor string `env:"-" help:"Continue where a limited list stopped."`
 }
 
 // listing says how to fetch and show a list.
@@ -131,7 +131,7 @@ func (l listing[T]) print(term *terminal, f listFlags, asJSON bool) error {
 	case printed == 0:
 		term.notef("No %s.", l.name)
 	case paging.Cursor != "":
-		term.notef("There are more. Give --limit 0 for all, or go on with --cursor=%s", paging.Cursor)
+		term.notef("There are more. Give --limit 0 for all, or continue with --cursor=%s", paging.Cursor)
 	}
 	return nil
 }
@@ -147,7 +147,7 @@ func (l listing[T]) asTable(page wire.Page[T], first, _ bool) (string, error) {
 	return alignColumns(rows), nil
 }
 
-// asJSON renders the pages as one document, which a failure leaves unclosed.
+// asJSON renders the pages as one document. A failure leaves it unclosed, so that it cannot pass for the whole list.
 func (l listing[T]) asJSON(page wire.Page[T], first, last bool) (string, error) {
 	var out strings.Builder
 	if first {

@@ -21,8 +21,8 @@ type tenantSetCmd struct {
 	Name          string `arg:"" help:"1 to 63 of a-z, 0-9 and -."`
 	RetentionDays *int   `env:"-" placeholder:"N" help:"How long events are kept; 0 is for ever. A new tenant has 180."`
 	AllowDetails  *bool  `env:"-" negatable:"" help:"Let admins read and export events' details."`
-	Shards        *int   `env:"-" placeholder:"N" help:"Index keys a day on DynamoDB. Can only rise."`
-	RateLimit     *int   `env:"-" placeholder:"N" help:"Events a second that each process takes; 0 is no limit."`
+	Shards        *int   `env:"-" placeholder:"N" help:"Index shards per day on DynamoDB. Can only be raised."`
+	RateLimit     *int   `env:"-" placeholder:"N" help:"Events per second that each server process accepts; 0 is no limit."`
 	DryRun        bool   `env:"-" help:"Show what --retention-days would purge, and change nothing."`
 	clientFlags
 }

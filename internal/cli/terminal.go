@@ -10,8 +10,8 @@ import (
 	"exhibit/internal/audit"
 )
 
-// terminal is a command's standard streams. Text from a file or a server goes
-// through printable on its way to them.
+// terminal is a command's standard streams. Text from a file or a server is
+// escaped with printable before it is written to them.
 type terminal struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -22,7 +22,7 @@ func (t *terminal) sayf(format string, args ...any) {
 	fmt.Fprintln(t.stdout, printable(fmt.Sprintf(format, args...)))
 }
 
-// notef prints one line on standard error, out of the way of a pipe.
+// notef prints one line on standard error, so that it stays out of piped output.
 func (t *terminal) notef(format string, args ...any) {
 	fmt.Fprintln(t.stderr, printable(fmt.Sprintf(format, args...)))
 }
@@ -35,7 +35,7 @@ func (t *terminal) printError(message, hint string) {
 	}
 }
 
-// report complains of err, with the hint of the refusal in its chain.
+// report prints err, and the hint of the *audit.Error that it wraps, if any.
 func (t *terminal) report(err error) {
 	hint := ""
 	if e, ok := errors.AsType[*audit.Error](err); ok {
@@ -72,5 +72,5 @@ func encodeJSON(v any) (string, error) {
 	return audit.EscapeControls.JSON(strings.TrimSuffix(plain.String(), "\n")), nil
 }
 
-// printable returns s as it may be written to a terminal.
+// printable escapes control characters, so that text cannot send commands to a terminal.
 var printable = audit.EscapeControls.Text

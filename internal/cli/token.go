@@ -34,7 +34,7 @@ secret goes to standard output.
 
 func (cmd *tokenCreateCmd) Run(ctx context.Context, term *terminal) error {
 	request := wire.TokenRequest{Name: cmd.Name, Role: cmd.Role, Tenant: cmd.Tenant, ExpiresAt: cmd.ExpiresAt}
-	// Any other tenant was named on purpose, and the server says that an operator has none.
+	// An operator has no tenant. Drop only the default of --tenant, so that the server refuses one that the user named.
 	if cmd.Role == audit.Operator && cmd.Tenant == audit.DefaultTenant {
 		request.Tenant = ""
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// clientAddress returns the nearest address that is no trusted proxy's. Each
-// proxy appends its peer to X-Forwarded-For, so what stands left of that
-// address is the client's own invention.
+// clientAddress returns the nearest address that is not a trusted proxy. Each
+// proxy appends its peer to X-Forwarded-For, so anything to the left of that
+// address came from the client and may be forged.
 func clientAddress(r *http.Request, trusted []netip.Prefix) string {
 	addr, ok := parseAddress(r.RemoteAddr)
 	if !ok {

@@ -11,7 +11,7 @@ import (
 )
 
 // SendPackage answers with length bytes of a package. If they cannot all be
-// sent it breaks the connection, which alone tells every client that the file is short.
+// sent it aborts the connection, the only way to tell every client that the file is incomplete.
 func SendPackage(w http.ResponseWriter, r *http.Request, log *slog.Logger, status int, x wire.Export, body io.Reader, length int64) {
 	h := w.Header()
 	h.Set("Content-Length", strconv.FormatInt(length, 10))
@@ -26,8 +26,8 @@ func SendPackage(w http.ResponseWriter, r *http.Request, log *slog.Logger, statu
 	}
 }
 
-// watchedReader keeps its reader's error apart from a writer's, which would
-// put the client's address in the log.
+// watchedReader remembers its reader's error, so that only read errors are
+// logged: a write error includes the client's address.
 type watchedReader struct {
 	io.Reader
 	err error

@@ -23,7 +23,7 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-// exchangeOf returns a stand-in for a request that has not come through Wrap.
+// exchangeOf returns the request's exchange, or a placeholder for a request that has not come through Wrap.
 func exchangeOf(r *http.Request) *exchange {
 	if x, ok := r.Context().Value(exchangeKey{}).(*exchange); ok {
 		return x
@@ -53,7 +53,7 @@ func AllowLong(r *http.Request) {
 // Quiet logs the request at debug level if it succeeds.
 func Quiet(r *http.Request) { exchangeOf(r).quiet = true }
 
-// Unwrap serves http.ResponseController.
+// Unwrap lets http.ResponseController reach the underlying writer.
 func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 
 func (x *exchange) WriteHeader(status int) {
@@ -65,8 +65,8 @@ func (x *exchange) WriteHeader(status int) {
 	x.ResponseWriter.WriteHeader(status)
 }
 
-// Write gives the client its timeout afresh for each piece, so that an answer
-// may be of any length.
+// Write renews the write deadline for each piece, so that a long response is
+// cut off only if the client stalls.
 func (x *exchange) Write(p []byte) (total int, err error) {
 	const piece = 64 << 10
 	if x.status == 0 {
@@ -83,14 +83,14 @@ func (x *exchange) Write(p []byte) (total int, err error) {
 }
 
 func (x *exchange) renewWriteDeadline() {
-	_ = x.control.SetWriteDeadline(time.Now().Add(x.clientTimeout)) // on a dead connection the write says so
+	_ = x.control.SetWriteDeadline(time.Now().Add(x.clientTimeout)) // if the connection is closed, the write fails too
 }
 
 // minBodyRate is the rate, in bytes a second, below which a client runs out of time.
 const minBodyRate = 16 << 10
 
-// pacedBody cuts off a client that stalls or trickles. Waiting for the client
-// uses up its patience, and the bytes that arrive earn it back.
+// pacedBody cuts off a client that stalls or trickles. Time spent waiting
+// is taken from allowance, and each byte that arrives adds 1/minBodyRate seconds.
 type pacedBody struct {
 	io.ReadCloser
 	control                 *http.ResponseController
@@ -99,19 +99,19 @@ type pacedBody struct {
 }
 
 func pace(body io.ReadCloser, control *http.ResponseController, timeout time.Duration) io.ReadCloser {
-	// This bounds the server's own reading of a body that the handler leaves alone.
+	// This also limits how long net/http spends draining a body that the handler does not read.
 	_ = control.SetReadDeadline(time.Now().Add(timeout))
 	return &pacedBody{ReadCloser: body, control: control, allowance: timeout, maxAllowance: timeout}
 }
 
 func (b *pacedBody) Read(p []byte) (int, error) {
-	// After the body the server reads on to notice a hang-up, and a deadline
-	// would make it see one.
+	// After the body, net/http keeps reading to detect a disconnect, and would
+	// mistake an expired deadline for one. So set no new deadline.
 	if b.ended {
 		return b.ReadCloser.Read(p)
 	}
 	started := time.Now()
-	_ = b.control.SetReadDeadline(started.Add(b.allowance)) // on a dead connection the read says so
+	_ = b.control.SetReadDeadline(started.Add(b.allowance)) // if the connection is closed, the read fails too
 	n, err := b.ReadCloser.Read(p)
 	b.allowance = min(b.allowance-time.Since(started)+time.Duration(n)*time.Second/minBodyRate, b.maxAllowance)
 	b.ended = err != nil

@@ -11,15 +11,15 @@ import (
 	"exhibit/internal/wire"
 )
 
-// Internal returns what a caller is told of a fault of the server.
+// Internal returns the error shown for a server fault. It hides the cause.
 func Internal() *audit.Error {
 	return (&audit.Error{Code: "internal", Message: "the server failed"}).
 		WithHint("an operator finds the cause in the server's log, under this request's id")
 }
 
-// Overloaded returns the refusal of a request for which there is no room.
+// Overloaded returns the refusal of a request for which the server has no capacity.
 func Overloaded() *audit.Error {
-	e := audit.Errorf(audit.Unavailable, "overloaded", "the server is too busy, and has done nothing of this request")
+	e := audit.Errorf(audit.Unavailable, "overloaded", "the server is too busy, and did not process this request")
 	e.RetryAfter = time.Second
 	return e.WithHint("try again shortly")
 }
@@ -29,7 +29,7 @@ func WriteProblem(w http.ResponseWriter, r *http.Request, e *audit.Error) {
 	WriteProblemAs(w, r, wire.Status(e.Kind), e)
 }
 
-// WriteProblemAs is WriteProblem for a status that only HTTP has a use for.
+// WriteProblemAs is WriteProblem with an explicit status, for those that no audit.Kind maps to.
 func WriteProblemAs(w http.ResponseWriter, r *http.Request, status int, e *audit.Error) {
 	x := exchangeOf(r)
 	x.code = e.Code
@@ -50,7 +50,7 @@ func WriteProblemAs(w http.ResponseWriter, r *http.Request, status int, e *audit
 	})
 }
 
-// wordFix puts a fix into the API's words.
+// wordFix describes a fix in terms of the API's fields and routes.
 func wordFix(f audit.Fix) string {
 	if f.Tenant != "" {
 		return fmt.Sprintf("an operator can set %s to %s with PUT /v1/tenants/%s", f.Field, f.Value, f.Tenant)

@@ -1,4 +1,4 @@
-// Package web is what the API and the console share of HTTP: request ids, the
+// Package web is the HTTP code that the API and the console share: request ids, the
 // client's address, deadlines, load shedding, the access log and metrics.
 package web
 
@@ -28,12 +28,12 @@ const DefaultMaxRequests = 512
 type Config struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
-	// TrustedProxies are the peers whose X-Forwarded-For is believed.
+	// TrustedProxies are the peers whose X-Forwarded-For is trusted.
 	TrustedProxies []netip.Prefix
 	// MaxRequests is how many requests are served at once; more get a 503.
 	MaxRequests int
 	// ClientTimeout is how long a client may stall while it sends a body or
-	// takes an answer. The default is 30 seconds.
+	// reads a response. The default is 30 seconds.
 	ClientTimeout time.Duration
 	// AnswerTimeout is how long a handler has to begin its answer, unless it
 	// calls AllowLong. The default is two minutes.
@@ -95,7 +95,7 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serve reports whether the answer broke off after it had begun.
+// serve runs the handler, and reports whether the response was aborted after it had begun.
 func (m *middleware) serve(x *exchange, r *http.Request) (aborted bool) {
 	select {
 	case m.slots <- struct{}{}:

@@ -22,7 +22,7 @@ import (
 
 // Codes of the refusals that the client raises itself.
 const (
-	// CodeUnreachable means that no whole answer came. The request may or may not have taken effect.
+	// CodeUnreachable means that no complete response arrived. The request may or may not have taken effect.
 	CodeUnreachable = "unreachable"
 	// CodeUnexpectedAnswer means that something answered, but not as Exhibit does.
 	CodeUnexpectedAnswer = "unexpected_answer"
@@ -45,7 +45,7 @@ func New(rawURL, token string) (*Client, error) {
 		return nil, errors.New("the server's URL must look like http://host:8470 or https://host")
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("the token holds a space or another character that no token has")
+		return nil, errors.New("the token contains a space or another invalid character")
 	}
 	return &Client{base: base, token: token, http: &http.Client{
 		// A redirect would carry the token and the events somewhere the user did not name.
@@ -55,8 +55,8 @@ func New(rawURL, token string) (*Client, error) {
 
 func tenantPath(tenant, rest string) string { return "/v1/tenants/" + pathSegment(tenant) + rest }
 
-// pathSegment makes text one segment of a path. A router would drop an empty one,
-// or one of dots, and so reach another route.
+// pathSegment escapes text as one segment of a path. It also escapes "", "." and
+// "..", which a router would clean away, and so match another route.
 func pathSegment(text string) string {
 	return cmp.Or(strings.ReplaceAll(url.PathEscape(text), ".", "%2E"), "%20")
 }
@@ -80,7 +80,7 @@ func (c *Client) send(ctx context.Context, method, path string, header http.Head
 	return resp, nil
 }
 
-// do is send for which any status but 2xx is a refusal.
+// do is like send, but returns any status other than 2xx as an *audit.Error.
 func (c *Client) do(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
 	resp, err := c.send(ctx, method, path, header, body)
 	if err != nil || resp.StatusCode/100 == 2 {
@@ -108,7 +108,7 @@ func (c *Client) call(ctx context.Context, method, path string, in, out any) err
 	return c.doJSON(ctx, method, path, header, body, out)
 }
 
-// doJSON is do for an answer in JSON, which it reads into out unless out is nil.
+// doJSON is like do, and decodes the JSON response into out unless out is nil.
 func (c *Client) doJSON(ctx context.Context, method, path string, header http.Header, body []byte, out any) error {
 	resp, err := c.do(ctx, method, path, header, body)
 	if err != nil {
@@ -156,7 +156,7 @@ func (c *Client) refusal(resp *http.Response, answer []byte) *audit.Error {
 			e.Message += " (request " + id + ")"
 		}
 	case resp.StatusCode >= http.StatusInternalServerError:
-		e = c.unexpected(audit.Unavailable, resp) // a proxy whose server is away
+		e = c.unexpected(audit.Unavailable, resp) // probably a proxy that cannot reach the server
 	default:
 		e = c.unexpected(wire.KindOf(resp.StatusCode), resp)
 	}

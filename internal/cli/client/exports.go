@@ -52,7 +52,7 @@ func (c *Client) RetryExport(ctx context.Context, tenant, id string) (wire.Expor
 	return callFor[wire.Export](ctx, c, http.MethodPost, exportPath(tenant, id, "/retry"), nil)
 }
 
-// Download is what came of one call of Client.Download.
+// Download is the result of one call of Client.Download.
 type Download struct {
 	// ID names the download when it is confirmed.
 	ID string
@@ -60,11 +60,11 @@ type Download struct {
 	End int64
 }
 
-// downloadStall is how long a download may be silent before it counts as broken.
+// downloadStall is how long a download may receive nothing before it counts as broken.
 const downloadStall = time.Minute
 
-// Download writes x's package to file, from offset to its end, and tells
-// progress how far it has come. After an error, End says where to go on.
+// Download writes x's package to file, from offset to its end, and calls
+// progress with each new offset. After an error, End is where to resume.
 func (c *Client) Download(ctx context.Context, x wire.Export, file io.WriterAt, offset int64, progress func(end int64)) (Download, error) {
 	d := Download{End: offset}
 	watched, cancel := context.WithCancel(ctx)

@@ -8,7 +8,7 @@ import (
 	"exhibit/internal/wire"
 )
 
-// SendEvents stores a batch of JSON lines. If the server refuses some events it
+// SendEvents stores events given as JSON lines. If the server refuses some events it
 // stores none, and the error's Events lists them all.
 func (c *Client) SendEvents(ctx context.Context, tenant string, lines []byte) (audit.Receipt, error) {
 	var receipt audit.Receipt
@@ -17,7 +17,7 @@ func (c *Client) SendEvents(ctx context.Context, tenant string, lines []byte) (a
 	return receipt, err
 }
 
-// RecordImport puts the statement on the trail.
+// RecordImport records on the trail what the client says it imported.
 func (c *Client) RecordImport(ctx context.Context, tenant string, statement wire.Import) error {
 	return c.call(ctx, http.MethodPost, tenantPath(tenant, "/imports"), statement, nil)
 }

@@ -44,7 +44,7 @@ func (c *Client) Rollback(ctx context.Context, tenant string) (wire.PendingRollb
 	return callFor[wire.PendingRollback](ctx, c, http.MethodGet, tenantPath(tenant, "/ledger/rollback"), nil)
 }
 
-// AcknowledgeRollback hands in the signed consent.
+// AcknowledgeRollback submits the signed consent.
 func (c *Client) AcknowledgeRollback(ctx context.Context, tenant string, consent ledger.Rollback, reason string) error {
 	return c.call(ctx, http.MethodPost, tenantPath(tenant, "/ledger/rollback"), wire.Acknowledgement{Consent: consent, Reason: reason}, nil)
 }

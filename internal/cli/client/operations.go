@@ -13,7 +13,7 @@ import (
 	"exhibit/internal/wire"
 )
 
-// callFor is call for an answer of type T.
+// callFor is like call, and returns the response as a T.
 func callFor[T any](ctx context.Context, c *Client, method, path string, in any) (answer T, err error) {
 	err = c.call(ctx, method, path, in, &answer)
 	return answer, err
@@ -63,7 +63,7 @@ func (c *Client) OutboxEvent(ctx context.Context, id string) (audit.OutboxEvent,
 	return callFor[audit.OutboxEvent](ctx, c, http.MethodGet, "/v1/outbox/"+pathSegment(id), nil)
 }
 
-// Requeue revives a dead outbox event.
+// Requeue makes a dead outbox event pending again.
 func (c *Client) Requeue(ctx context.Context, id, reason string) (audit.OutboxEvent, error) {
 	return callFor[audit.OutboxEvent](ctx, c, http.MethodPost, "/v1/outbox/"+pathSegment(id)+"/requeue", wire.RequeueRequest{Reason: reason})
 }
@@ -80,7 +80,7 @@ type Readiness struct {
 	Checks map[string]bool `json:"checks"`
 }
 
-// Readiness asks the process whether it can do its work. A no is not an error.
+// Readiness asks the process whether it can do its work. "Not ready" is not an error.
 func (c *Client) Readiness(ctx context.Context) (Readiness, error) {
 	resp, err := c.send(ctx, http.MethodGet, "/readyz", nil, nil)
 	if err != nil {

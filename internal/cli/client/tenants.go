@@ -35,7 +35,7 @@ func (c *Client) Retention(ctx context.Context, tenant string, days *int) (audit
 	return callFor[audit.Retention](ctx, c, http.MethodGet, path, nil)
 }
 
-// PlaceHold keeps a range from retention.
+// PlaceHold protects a range from being purged.
 func (c *Client) PlaceHold(ctx context.Context, tenant string, h wire.HoldRequest) (audit.Hold, error) {
 	return callFor[audit.Hold](ctx, c, http.MethodPost, tenantPath(tenant, "/holds"), h)
 }

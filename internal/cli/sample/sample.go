@@ -21,7 +21,7 @@ const (
 	sessionLength audit.Micros = 4 * 60 * 60 * 1_000_000
 )
 
-// Events yields n events spread evenly over r, in order of time and in flat
+// Events yields n events spread evenly over r, in order of time and in constant
 // memory. The same arguments give the same events. Each has an id, and none
 // holds a secret, so intake stores their text unchanged.
 func Events(seed uint64, n int, r audit.Range) iter.Seq[audit.Submission] {
@@ -62,7 +62,7 @@ func (g generator) skewed(n int) int {
 
 func (g generator) event(at audit.Micros) audit.Submission {
 	actor, act := g.skewed(actors), actions[g.skewed(len(actions))]
-	// What stays the same during a session comes from a stream of its own.
+	// What stays the same during a session comes from a generator seeded for that session.
 	session := rand.NewPCG(g.seed, uint64(actor)<<32^uint64(at/sessionLength))
 	session.Uint64()
 	place := session.Uint64()

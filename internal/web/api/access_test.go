@@ -63,7 +63,7 @@ func TestEveryRouteRefusesNoTokenTheWrongTenantAndTheWrongRole(t *testing.T) {
 			c.as("").do(request, "").want(200)
 			continue
 		}
-		// What is wrong with a request is no business of one who may not make it.
+		// A caller who is not allowed gets the same refusal for a malformed request.
 		for query, body := range map[string]string{"": "", "?nonsense=1": "{nonsense"} {
 			c.as("").do(request+query, body).refused(401, "unauthenticated")
 			c.as("exh_unknown").do(request+query, body).refused(401, "unauthenticated")

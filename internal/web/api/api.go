@@ -1,7 +1,7 @@
 // Package api serves the service's operations over HTTP, and their OpenAPI
 // document. A request is checked in this order: its token (401), its tenant
-// (404), its role (403), and only then what it asks. Tenant and role are the
-// service's to check.
+// (404), its role (403), and only then its content. The service checks the
+// tenant and the access role.
 package api
 
 import (
@@ -51,9 +51,9 @@ const (
 // route describes an operation, both to the router and to the OpenAPI document.
 type route struct {
 	pattern, id, summary string
-	// role is the least that the service lets do it.
+	// role is the lowest access role that the service allows.
 	role audit.Role
-	// status is that of success, if it is not 200, or 204 for no answer.
+	// status is the status on success. handle defaults it to 200, or to 204 if there is no body.
 	status int
 	// query and header list the parameters. Any other in the query is refused.
 	query, header []param
@@ -62,7 +62,7 @@ type route struct {
 	recordsRefusals bool
 	// long exempts the handler from the time limit.
 	long bool
-	// cachedAuth marks the route that takes events, where every microsecond counts.
+	// cachedAuth looks the token up in a short-lived cache, to spare intake a query per request.
 	cachedAuth bool
 }
 
@@ -100,7 +100,7 @@ func handle[In, Out any](a *api, rt route, do func(*call, In) (Out, error)) {
 	})
 }
 
-// serve routes to do, which returns an error only if it has not begun to answer.
+// serve registers do for the route. do may return an error only before it has begun its response.
 func (a *api) serve(rt route, do func(*call) error) {
 	a.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
 		c := &call{w: w, r: r, ctx: r.Context(), tenant: r.PathValue("tenant"), id: r.PathValue("id")}
@@ -135,9 +135,9 @@ func (a *api) checkRequest(c *call, rt route) (err error) {
 	return a.refuseMalformed(c, rt, err)
 }
 
-// refuseMalformed returns the answer to a request that cannot be read, and so
-// never reaches the service: a wrong tenant or role still comes before the flaw.
-// It returns nil if the request is to go on.
+// refuseMalformed returns the error for a request that cannot be parsed, and so
+// never reaches the service: a wrong tenant or access role still takes precedence
+// over readErr. It returns nil if the request should continue to the service.
 func (a *api) refuseMalformed(c *call, rt route, readErr error) error {
 	if readErr == nil {
 		return nil

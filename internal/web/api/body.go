@@ -34,7 +34,7 @@ func decoded(r *http.Request) (io.Reader, error) {
 	case "", "identity":
 		return r.Body, nil
 	case "gzip", "x-gzip":
-		// The limit is for an endless stream that unpacks to nothing.
+		// The limit stops an endless stream that decompresses to nothing.
 		body, err := gzip.NewReader(http.MaxBytesReader(nil, r.Body, maxGzipBytes))
 		if err != nil {
 			return nil, unreadable(err)
@@ -45,7 +45,7 @@ func decoded(r *http.Request) (io.Reader, error) {
 	}
 }
 
-// unreadable shows nothing of err, which may name the client's address.
+// unreadable returns the refusal for a failed read. It omits err's text, which may include the client's address.
 func unreadable(err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return audit.Errorf(audit.Malformed, codeBodyTimeout, "the body came too slowly").WithHint("nothing was stored; send it again")
@@ -63,7 +63,7 @@ func tooLarge() error {
 }
 
 const (
-	// A body up to freeBytes needs no room: the limit on requests bounds those.
+	// A body up to unbudgetedBytes needs no reservation: --max-requests bounds their total.
 	unbudgetedBytes = 64 << 10
 	// budgetBytes bounds all larger bodies together, and shareBytes those of one
 	// tenant's tokens, so that slow senders of one tenant do not stop the others.
@@ -83,7 +83,7 @@ func newBodyBudget() *bodyBudget {
 	return &bodyBudget{all: semaphore.NewWeighted(budgetBytes), shares: map[string]*semaphore.Weighted{}}
 }
 
-// reservation is a part of the budget. Its zero value is none.
+// reservation is a part of the budget. The zero value reserves nothing.
 type reservation struct {
 	all, share *semaphore.Weighted
 	bytes      int64

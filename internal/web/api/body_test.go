@@ -12,14 +12,14 @@ import (
 	"exhibit/internal/audit"
 )
 
-func TestLargeBodiesWaitForRoomAndOneTenantCannotTakeItAll(t *testing.T) {
+func TestLargeBodiesWaitForMemoryAndOneTenantCannotTakeItAll(t *testing.T) {
 	budget := newBodyBudget()
 	full := strings.Repeat(" ", audit.MaxRequestBytes)
 	want := func(code, tenant string, body io.Reader) *reservation {
 		t.Helper()
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		if code != "" { // there is no need to wait out the whole of roomWait
+		if code != "" { // there is no need to wait out the whole of reserveWait
 			defer time.AfterFunc(reserveWait/50, cancel).Stop()
 		}
 		held := &reservation{}

@@ -38,7 +38,7 @@ func (a *api) download(c *call) error {
 	first, last, partial := parseRange(c.r.Header.Get("Range"))
 	if have := c.r.Header.Get("If-Range"); partial && have != "" {
 		x, err := a.svc.Export(c.ctx, c.by, c.tenant, c.id)
-		if err == nil && have != etag(x) { // Download repeats a refusal, and records it
+		if err == nil && have != etag(x) { // on an error, Download below fails the same way and records it
 			first, last, partial = 0, math.MaxInt64, false
 		}
 	}

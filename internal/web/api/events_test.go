@@ -129,7 +129,7 @@ func TestEventsThatShareAnInstantPageExactlyOnce(t *testing.T) {
 	c.do("GET "+events+"?order=desc&cursor="+cursor, "").refused(422, "invalid_cursor", "another query")
 }
 
-func TestEachParameterNarrowsASearchAndNothingRawGetsOut(t *testing.T) {
+func TestEachParameterNarrowsASearchAndNoRawValueLeaks(t *testing.T) {
 	t.Parallel()
 	c := startIdle(t, "--log-level=debug")
 	c.do("POST "+events, eventLines(0, 3)+`{"time":"`+yesterday+`T10:00:00Z","id":"it","actor":"dev","action":"role.grant","status":"failure",

@@ -99,7 +99,7 @@ func TestRefusedRequestsAndDownloadsAreOnTheTrail(t *testing.T) {
 	equal(t, "downloads", c.trail("export.download"), []string{"forbidden", "tenant_not_found", "not_ready"})
 }
 
-func TestAnExportIsCancelledAndRetriedOnlyInTurn(t *testing.T) {
+func TestAnExportIsCancelledAndRetriedOnlyFromTheRightStatus(t *testing.T) {
 	t.Parallel()
 	c := startIdle(t)
 	path := exports + "/" + decode[wire.Export](c.do("POST "+exports, exportRequest).want(202)).ID

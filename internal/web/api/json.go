@@ -16,11 +16,11 @@ import (
 	"exhibit/internal/audit"
 )
 
-// maxJSONBytes bounds every body but one of events.
+// maxJSONBytes limits every request body except those that carry events.
 const maxJSONBytes = 128 << 10
 
-// readJSON reads the body into v, whatever Content-Type says: curl calls
-// everything a form. No body is the same as {}.
+// readJSON reads the body into v, whatever Content-Type says: by default curl
+// labels every body as a form. No body is the same as {}.
 func readJSON[T any](r *http.Request, v *T) error {
 	source, err := decoded(r)
 	if err != nil {

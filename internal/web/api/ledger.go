@@ -28,7 +28,7 @@ func (a *api) routeLedger() {
 	}, func(c *call, _ none) (wire.PendingRollback, error) { return a.svc.Rollback(c.ctx, c.by, c.tenant) })
 
 	handle(a, route{
-		pattern: "POST " + path + "/rollback", id: "acknowledgeRollback", summary: "Let sealing carry on from a restored database", role: audit.Operator,
+		pattern: "POST " + path + "/rollback", id: "acknowledgeRollback", summary: "Resume sealing after the database was restored", role: audit.Operator,
 	}, func(c *call, in wire.Acknowledgement) (none, error) {
 		return none{}, a.svc.AcknowledgeRollback(c.ctx, c.by, c.tenant, in.Consent, in.Reason)
 	})

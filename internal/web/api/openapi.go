@@ -23,7 +23,7 @@ func newDocument() *huma.OpenAPI {
 		Info: &huma.Info{
 			Title: "Exhibit", Version: "1",
 			Description: "An audit log that hands out any time range as an evidence package. " +
-				"The x-role of an operation is the least role that may call it.",
+				"The x-role of an operation is the lowest access role that may call it.",
 		},
 		Components: &huma.Components{
 			Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
@@ -32,7 +32,7 @@ func newDocument() *huma.OpenAPI {
 	}
 }
 
-// schemaName keeps the released names of the two filters.
+// schemaName keeps the names under which the two filter schemas were released.
 func schemaName(t reflect.Type, hint string) string {
 	switch t {
 	case reflect.TypeFor[audit.FilterInput]():

@@ -12,7 +12,7 @@ type outboxPage struct {
 
 func (a *api) routeOperations() {
 	handle(a, route{
-		pattern: "GET /v1/status", id: "getStatus", summary: "Show how exports, the outbox, sealing and maintenance stand", role: audit.Operator,
+		pattern: "GET /v1/status", id: "getStatus", summary: "Show the state of exports, the outbox, sealing and maintenance", role: audit.Operator,
 	}, func(c *call, _ none) (audit.Status, error) { return a.svc.Status(c.ctx, c.by) })
 
 	handle(a, route{
@@ -28,7 +28,7 @@ func (a *api) routeOperations() {
 	}, func(c *call, _ none) (audit.OutboxEvent, error) { return a.svc.OutboxEvent(c.ctx, c.by, c.id) })
 
 	handle(a, route{
-		pattern: "POST /v1/outbox/{id}/requeue", id: "requeueOutboxEvent", summary: "Revive a dead outbox event", role: audit.Operator,
+		pattern: "POST /v1/outbox/{id}/requeue", id: "requeueOutboxEvent", summary: "Requeue a dead outbox event", role: audit.Operator,
 	}, func(c *call, in wire.RequeueRequest) (audit.OutboxEvent, error) {
 		return a.svc.Requeue(c.ctx, c.by, c.id, in.Reason)
 	})

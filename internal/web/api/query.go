@@ -30,8 +30,8 @@ func paged(params ...param) []param {
 // query holds parameters that parseQuery has checked. An empty one is left out.
 type query map[string]string
 
-// parseQuery refuses what it does not know, since a misspelt filter would
-// otherwise widen a search without a word.
+// parseQuery refuses unknown parameters, since a misspelt filter would
+// otherwise silently widen a search.
 func parseQuery(raw string, params []param) (query, error) {
 	if raw == "" {
 		return nil, nil

@@ -26,7 +26,7 @@ func (a *api) routeRetention() {
 
 	const holds = "/v1/tenants/{tenant}/holds"
 	handle(a, route{
-		pattern: "POST " + holds, id: "placeHold", summary: "Keep a range from retention", role: audit.Admin, status: http.StatusCreated,
+		pattern: "POST " + holds, id: "placeHold", summary: "Protect a range from being purged by retention", role: audit.Admin, status: http.StatusCreated,
 	}, func(c *call, in wire.HoldRequest) (audit.Hold, error) {
 		return a.svc.PlaceHold(c.ctx, c.by, c.tenant, in)
 	})

@@ -19,7 +19,7 @@ import (
 	"exhibit/internal/test/env"
 )
 
-// tab is a headless Chromium. Any error in its console fails the test.
+// tab is a headless Chromium. Any error that a page logs fails the test.
 type tab struct {
 	t         *testing.T
 	ctx       context.Context
@@ -35,7 +35,7 @@ func openTab(t *testing.T, s site) *tab {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(env.Tool(t, "chromium")), chromedp.WindowSize(1360, 900), chromedp.DisableGPU,
 		chromedp.WSURLReadTimeout(time.Minute), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		// The defaults turn off background networking and sync. These see to the
+		// The defaults turn off background networking and sync. These turn off the
 		// rest, and no name resolves, so only the test's own servers can be reached.
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-domain-reliability", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("no-pings", true), chromedp.Flag("no-proxy-server", true),
@@ -54,7 +54,7 @@ func openTab(t *testing.T, s site) *tab {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		for _, message := range b.errors {
-			t.Errorf("the browser's console says: %s", message)
+			t.Errorf("the browser logged: %s", message)
 		}
 	})
 	b.do()

@@ -1,4 +1,4 @@
-// Package console serves the pages for people. Every page is rendered on the
+// Package console serves the web console. Every page is rendered on the
 // server over the operations of package service, which authorises the caller
 // and writes the trail.
 package console
@@ -30,7 +30,7 @@ type Console struct {
 func New(s *service.Service, flags Flags) *Console {
 	c := &Console{service: s, flags: flags, pages: loadPages(), origins: http.NewCrossOriginProtection(), mux: http.NewServeMux()}
 	if flags.PublicURL != "" {
-		_ = c.origins.AddTrustedOrigin(flags.origin()) // Check has seen that it is an origin
+		_ = c.origins.AddTrustedOrigin(flags.origin()) // Flags.Check has validated it
 	}
 	if flags.OIDCIssuer != "" {
 		c.sso = newProvider(flags)
@@ -108,8 +108,8 @@ func (c *Console) notFound(*visit) error {
 	return audit.Errorf(audit.NotFound, "not_found", "there is no such page").WithHint("check the address")
 }
 
-// address returns a path with a query.
-func address(path string, query url.Values) string {
+// withQuery returns a path with a query.
+func withQuery(path string, query url.Values) string {
 	if len(query) == 0 {
 		return path
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 // chartWait is how long a search and its histogram may take together. After that
-// the page fetches the histogram, so that no count holds up the events.
+// the browser fetches the histogram separately, so that a slow count never delays the events.
 const chartWait = 150 * time.Millisecond
 
-// link is a choice that leads somewhere.
+// link is a labelled link, such as a tab or a filter chip.
 type link struct {
 	Label, URL string
 	Current    bool
@@ -33,7 +33,7 @@ type eventsPage struct {
 	Preset  string
 	Presets []link
 	Fields  []audit.FilterField
-	// Filters lists those in force; each link removes one.
+	// Filters lists the active filters; each link removes one.
 	Filters    []link
 	Unfiltered string
 	Ascending  bool
@@ -54,9 +54,9 @@ type eventRow struct {
 	Date, Clock, URL string
 }
 
-// Narrow returns the address of this search with one more filter.
+// Narrow returns the URL of this search with one more filter.
 func (p *eventsPage) Narrow(name, value string) string {
-	return address(p.Base()+"/events", with(p.scope, name, value))
+	return withQuery(p.Base()+"/events", with(p.scope, name, value))
 }
 
 func (c *Console) events(v *visit) error {
@@ -66,7 +66,7 @@ func (c *Console) events(v *visit) error {
 	scope := with(scopeOf(v.form), "order", v.form.Get("order"))
 	p, err := c.search(v, scope)
 	if err == nil && len(p.Rows) == 0 && len(scope) == 0 {
-		// A log that was imported may have ended long ago.
+		// The default range is empty, but an imported log may be older: show all time.
 		p, err = c.search(v, url.Values{"range": {allTime}})
 	}
 	if err != nil {
@@ -104,41 +104,41 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 	if found.NextCursor == "" && v.form.Get("cursor") == "" {
 		p.Chart = chartOfEvents(path, scope, w, found.Items)
 	} else if p.Chart, err = c.countChart(counting, v, scope, w); err != nil {
-		p.ChartURL = address(v.frame.Base()+"/histogram", pinned) // it meets any real error again, and tells of it
+		p.ChartURL = withQuery(v.frame.Base()+"/histogram", pinned) // if this was not a timeout, that request reports the error
 	}
 	for _, e := range found.Items {
 		at := e.Time.UTC().In(w.zone)
 		p.Rows = append(p.Rows, eventRow{Event: e, Date: at.Format(time.DateOnly), Clock: at.Format("15:04:05.000"),
-			URL: address(fmt.Sprintf("%s/"+keyLayout, path, e.Time, e.ReceivedAt, e.Position), only(scope, "tz"))})
+			URL: withQuery(fmt.Sprintf("%s/"+keyLayout, path, e.Time, e.ReceivedAt, e.Position), only(scope, "tz"))})
 	}
 	p.Pager = newPager(path, pinned, v.form.Get("cursor"), found.NextCursor)
-	p.Export = address(v.frame.Base()+"/exports/new", with(pinned, "order", ""))
+	p.Export = withQuery(v.frame.Base()+"/exports/new", with(pinned, "order", ""))
 	return p, nil
 }
 
 func newEventsPage(path string, scope url.Values, preset string) *eventsPage {
 	p := &eventsPage{
 		From: scope.Get("from"), To: scope.Get("to"), Zone: cmp.Or(scope.Get("tz"), "UTC"), Preset: preset, Fields: audit.FilterFields(),
-		Unfiltered: address(path, only(scope, "range", "from", "to", "tz", "order")),
-		Ascending:  scope.Get("order") == "asc", Reverse: address(path, with(scope, "order", "asc")), scope: scope,
+		Unfiltered: withQuery(path, only(scope, "range", "from", "to", "tz", "order")),
+		Ascending:  scope.Get("order") == "asc", Reverse: withQuery(path, with(scope, "order", "asc")), scope: scope,
 	}
 	if p.Ascending {
-		p.Reverse = address(path, with(scope, "order", ""))
+		p.Reverse = withQuery(path, with(scope, "order", ""))
 	}
 	for _, choice := range presets {
 		p.Presets = append(p.Presets, link{
-			Label: choice.Label, URL: address(path, with(scope, "range", choice.Key, "from", "", "to", "")), Current: choice.Key == preset,
+			Label: choice.Label, URL: withQuery(path, with(scope, "range", choice.Key, "from", "", "to", "")), Current: choice.Key == preset,
 		})
 	}
 	for _, f := range audit.FilterFields() {
 		if value := scope.Get(f.Name); value != "" {
-			p.Filters = append(p.Filters, link{Label: f.Label + ": " + value, URL: address(path, with(scope, f.Name, ""))})
+			p.Filters = append(p.Filters, link{Label: f.Label + ": " + value, URL: withQuery(path, with(scope, f.Name, ""))})
 		}
 	}
 	return p
 }
 
-// keyLayout writes an event's key into an address.
+// keyLayout is the format of an event's key in a URL.
 const keyLayout = "%d.%d.%d"
 
 type eventPage struct {
@@ -193,7 +193,7 @@ func (c *Console) event(v *visit) error {
 	near := func(margin time.Duration, pairs ...string) string {
 		at := e.Time.UTC().Truncate(time.Minute)
 		r := audit.Range{From: audit.MicrosOf(at.Add(-margin)), To: audit.MicrosOf(at.Add(margin))}.Intersect(audit.AllTime())
-		return address(v.frame.Base()+"/events", window{zone: zone}.withRange(with(only(v.form, "tz"), pairs...), r))
+		return withQuery(v.frame.Base()+"/events", window{zone: zone}.withRange(with(only(v.form, "tz"), pairs...), r))
 	}
 	shared := func(label, name, value string) fact { return fact{label, value, near(7*day, name, value)} }
 	p.Around = near(5 * time.Minute)

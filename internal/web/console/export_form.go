@@ -19,7 +19,7 @@ type exportFormPage struct {
 	From, To string
 	Fields   []audit.FilterField
 	Filtered bool
-	// Once tells a second click on this form from another form.
+	// Once is a nonce for the idempotency key: a double click makes one export, and a new form another.
 	Once           string
 	DetailsAllowed bool
 	// Refusal says why there is no Preview.
@@ -37,7 +37,7 @@ func exportRequestOf(form url.Values) wire.ExportRequest {
 }
 
 // exportForm shows the form with what it would export. Changes are previewed by
-// POST, which keeps the reason and the recipients out of addresses.
+// POST, which keeps the reason and the recipients out of URLs.
 func (c *Console) exportForm(v *visit) error {
 	if err := service.Authorize(v.by, v.tenant, audit.Admin); err != nil {
 		return err

@@ -82,7 +82,7 @@ func (c *Console) custody(v *visit) error {
 	}
 	v.w.Header().Set("Content-Security-Policy", custody.Policy())
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_, _ = record.WriteTo(v.w) // a browser that has left needs no answer
+	_, _ = record.WriteTo(v.w) // fails only if the browser has gone
 	return nil
 }
 

@@ -20,7 +20,7 @@ type Flags struct {
 	OIDCIssuer       string   `name:"oidc-issuer" placeholder:"URL" help:"The OpenID Connect issuer for single sign-on."`
 	OIDCClientID     string   `name:"oidc-client-id" placeholder:"ID" help:"The console's client id at the issuer."`
 	OIDCClientSecret string   `name:"oidc-client-secret" placeholder:"SECRET" help:"The client's secret; a public client has none. Prefer the variable to the flag."`
-	OIDCGroupsClaim  string   `name:"oidc-groups-claim" default:"groups" help:"The claim that lists a person's groups; dots reach into objects."`
+	OIDCGroupsClaim  string   `name:"oidc-groups-claim" default:"groups" help:"The claim that lists a person's groups; use dots for a nested one."`
 	OIDCGroup        []string `name:"oidc-group" sep:";" placeholder:"GROUP=ROLE[:TENANT]" help:"Give a group's members a role: auditors=reader:default, or platform=operator. Repeat it, or separate with ';'."`
 	OIDCScope        []string `name:"oidc-scope" placeholder:"SCOPE" help:"Scopes to ask for besides openid (default: profile, email, and groups if the issuer lists it)."`
 }
@@ -46,7 +46,7 @@ func (f Flags) Check() error {
 	case !ok:
 		return errors.New("--oidc-issuer must be a URL, such as https://login.example.com")
 	case issuer.Scheme != "https" && !loopback(issuer.Hostname()):
-		return errors.New("--oidc-issuer must use https, or anyone on the way could sign in")
+		return errors.New("--oidc-issuer must use https, or anyone who intercepts the traffic could sign in")
 	case f.OIDCClientID == "":
 		return errors.New("--oidc-issuer needs --oidc-client-id")
 	case f.PublicURL == "":

@@ -1,16 +1,15 @@
 package console
 
 import (
-	"math"
-
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	"html/template"
+	"math"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
@@ -75,12 +74,12 @@ func duration(d time.Duration) string {
 	return humanize.CustomRelTime(time.Time{}, time.Time{}.Add(max(d, 0)), "", "", durationUnits)
 }
 
-// sentence dresses a message that was written for a terminal.
+// sentence capitalises an error message and ends it with a full stop.
 func sentence(message string) string {
 	if message == "" {
 		return ""
 	}
-	// An address or a field's name keeps its spelling.
+	// An email address or a field's name keeps its spelling.
 	if word, _, _ := strings.Cut(message, " "); !strings.ContainsAny(word, "@_") {
 		first, width := utf8.DecodeRuneInString(message)
 		message = string(unicode.ToUpper(first)) + message[width:]
@@ -88,7 +87,7 @@ func sentence(message string) string {
 	return strings.TrimSuffix(message, ".") + "."
 }
 
-// wordFix puts a fix into the words of the console's forms.
+// wordFix describes a fix in terms of the console's forms and pages.
 func wordFix(f audit.Fix) string {
 	switch {
 	case f.Tenant != "":

@@ -7,7 +7,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// notices are what a page says after a redirect. The address names one by its
+// notices are what a page says after a redirect. The URL names one by its
 // key, so no link can put other words on a page.
 var notices = map[string]string{
 	"signed-out": "You are signed out.",
@@ -20,7 +20,7 @@ var notices = map[string]string{
 	"revoked":    "The token is revoked, and its sessions have ended.",
 }
 
-// frame is what surrounds every page. Each page's data embeds it.
+// frame is the data of the layout around every page. Each page's data embeds it.
 type frame struct {
 	Title string
 	// section names the entry of the navigation that the page is under.

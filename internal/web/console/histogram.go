@@ -20,7 +20,7 @@ const (
 
 // step is the width of a bar.
 type step struct {
-	// length is nominal from a month up.
+	// length is approximate for months and years, which follow the calendar.
 	length time.Duration
 	name   string
 	// tick is the time layout of the axis.
@@ -48,7 +48,7 @@ func (s step) next(t time.Time) time.Time {
 		wall = wall.Truncate(s.length).Add(s.length) // weeks count from a Monday
 	}
 	next := wall.Add(-time.Duration(offset) * time.Second).In(t.Location())
-	// A wide bar takes in a clock change; narrow ones keep their length.
+	// Across a daylight saving change, a bar longer than an hour stretches or shrinks to follow the wall clock.
 	if _, later := next.Zone(); later != offset && s.length > time.Hour {
 		moved := next.Add(time.Duration(offset-later) * time.Second)
 		if _, there := moved.Zone(); there == later && moved.After(t) {
@@ -92,7 +92,7 @@ func (c *Console) countChart(ctx context.Context, v *visit, scope url.Values, w 
 	return drawChart(v.frame.Base()+"/events", scope, w, s, cuts, counts), nil
 }
 
-// chartOfEvents is countChart for a search of which these are all the events.
+// chartOfEvents draws the chart without a count query, for a search whose results fit on one page.
 func chartOfEvents(path string, scope url.Values, w window, events []wire.Event) *chart {
 	s, cuts := w.barBounds()
 	counts := make([]int64, len(cuts)-1)
@@ -122,7 +122,7 @@ func drawChart(path string, scope url.Values, w window, s step, cuts []audit.Mic
 		ch.Bars = append(ch.Bars, bar{
 			X: percent(slot * (float64(i) + 0.1)), Width: percent(slot * 0.8), Y: percent(1 - height), Height: percent(height),
 			Label: fmt.Sprintf("%s, %s to %s", count(n, "event"), w.format(r.From), w.format(r.To)),
-			Link:  address(path, w.withRange(scope, r)),
+			Link:  withQuery(path, w.withRange(scope, r)),
 		})
 	}
 	return ch
@@ -133,7 +133,7 @@ type histogramPage struct {
 	Chart *chart
 }
 
-// histogram is the chart alone, however long it takes to count.
+// histogram serves the chart alone, however long it takes to count.
 func (c *Console) histogram(v *visit) error {
 	scope := scopeOf(v.form)
 	w, err := c.resolve(v, scope)

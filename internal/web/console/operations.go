@@ -8,7 +8,7 @@ import (
 type statusPage struct {
 	frame
 	audit.Status
-	// SealLag is the longest of the ledgers', in seconds.
+	// SealLag is the longest lag of any tenant's ledger, in seconds.
 	SealLag float64
 }
 

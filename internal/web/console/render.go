@@ -68,11 +68,11 @@ func (c *Console) render(v *visit, name, title string, data view) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(cmp.Or(f.status, http.StatusOK))
-	_, _ = page.WriteTo(v.w) // a browser that has left needs no answer
+	_, _ = page.WriteTo(v.w) // fails only if the browser has gone
 	return nil
 }
 
-// explain returns what a person may be told of err, and logs what they may not.
+// explain returns the error to show for err, and logs any cause that it hides.
 func (c *Console) explain(v *visit, err error) *audit.Error {
 	refusal := service.Explain(err)
 	if v.ctx.Err() == nil && (refusal == nil || audit.CodeOf(err) == "") {
@@ -84,7 +84,7 @@ func (c *Console) explain(v *visit, err error) *audit.Error {
 	return refusal
 }
 
-// setProblem has the page that is rendered next tell of err.
+// setProblem makes the page that is rendered next show err.
 func (c *Console) setProblem(v *visit, err error) {
 	v.frame.Problem, v.frame.Notice = c.explain(v, err), ""
 	v.frame.status = wire.Status(v.frame.Problem.Kind)
@@ -97,8 +97,8 @@ func (c *Console) redisplay(v *visit, err error, page handler) error {
 	return page(v)
 }
 
-// question asks before something that cannot be undone. Its answer goes to the
-// address that asked, with Fields added.
+// question is the confirmation page for an action that cannot be undone. Confirming
+// posts Fields to the same URL.
 type question struct {
 	frame
 	Lines  []string

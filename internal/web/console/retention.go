@@ -60,7 +60,7 @@ func wholeNumber(form url.Values, name string) (*int, error) {
 }
 
 // setRetention asks before it lowers retention, and asks again if more events
-// would go than the operator agreed to.
+// would be deleted than the operator agreed to.
 func (c *Console) setRetention(v *visit) error {
 	if err := service.Authorize(v.by, v.tenant, audit.Operator); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (c *Console) askToLower(v *visit, would audit.Retention) error {
 		q.Lines = append(q.Lines, fmt.Sprintf("Legal holds keep another %s until they are released.", count(held.Events, "event")))
 	}
 	if would.PinnedBy != "" {
-		q.Lines = append(q.Lines, "An export in progress holds the watermark back. More events may go once it ends.")
+		q.Lines = append(q.Lines, "An export in progress holds the watermark back. More events may be deleted once it ends.")
 	}
 	q.Lines = append(q.Lines, fmt.Sprintf("From now on, events older than %s are deleted, and refused on arrival.", life))
 	return c.confirm(v, fmt.Sprintf("Lower the retention of %s to %s?", v.tenant, life), q)

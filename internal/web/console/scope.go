@@ -44,8 +44,8 @@ type window struct {
 	preset string
 }
 
-// resolve reads a scope's range. Open ends become the tenant's outermost
-// events, since a histogram and an export need both.
+// resolve reads a scope's range. An open end becomes the time of the tenant's first
+// or last event, since a histogram and an export need both bounds.
 func (c *Console) resolve(v *visit, scope url.Values) (w window, err error) {
 	if w.zone, err = audit.LoadZone(scope.Get("tz")); err != nil {
 		return w, err
@@ -80,7 +80,7 @@ func (c *Console) resolve(v *visit, scope url.Values) (w window, err error) {
 	return w, nil
 }
 
-// edgeMinute returns the minute of the tenant's first event in an order.
+// edgeMinute returns the minute of the tenant's first event in the given order, or of otherwise if it has none.
 func (c *Console) edgeMinute(v *visit, order string, otherwise time.Time) (audit.Micros, error) {
 	page, err := c.service.Search(v.ctx, v.by, v.tenant, wire.Search{Order: order, Paging: wire.Paging{Limit: 1}})
 	if len(page.Items) > 0 {

@@ -13,7 +13,7 @@ const linkPath = "/sign-in/link"
 
 // LinkURL returns the address at which a code of service.SignInLink signs in.
 func LinkURL(base, code string) string {
-	return address(strings.TrimRight(base, "/")+linkPath, url.Values{"code": {code}})
+	return withQuery(strings.TrimRight(base, "/")+linkPath, url.Values{"code": {code}})
 }
 
 type signInPage struct {
@@ -53,7 +53,7 @@ func (c *Console) signInWithLink(v *visit) error {
 	return c.finishSignIn(v, secret, err)
 }
 
-// finishSignIn ends every way of signing in.
+// finishSignIn is the last step of every sign-in method: it sets the cookie, or shows err.
 func (c *Console) finishSignIn(v *visit, secret string, err error) error {
 	if err != nil {
 		return c.redisplay(v, err, c.signInForm)

@@ -30,8 +30,8 @@ const (
 	maxNext = 1000
 )
 
-// provider is the OpenID Connect issuer. It is discovered at the first sign-in
-// that finds it up, so that its outage stops neither the server nor tokens.
+// provider is the OpenID Connect issuer. Discovery waits for the first sign-in,
+// so that an issuer that is down blocks neither startup nor sign-in by token.
 type provider struct {
 	flags    Flags
 	mappings []mapping
@@ -82,7 +82,7 @@ func (c *Console) startSSO(v *visit) error {
 	}
 	known, err := c.sso.discover(v.ctx)
 	if err != nil {
-		return c.failSSO(v, err, audit.Errorf(audit.Unavailable, "sso_unavailable", "the identity provider does not answer as it should"))
+		return c.failSSO(v, err, audit.Errorf(audit.Unavailable, "sso_unavailable", "the identity provider does not answer, or its answer is invalid"))
 	}
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
 	pending := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}}
@@ -130,7 +130,7 @@ type identity struct {
 	groups        []string
 }
 
-// identify redeems a code, and returns whom its ID token names.
+// identify redeems a code, and returns the user that its ID token names.
 func (p *provider) identify(ctx context.Context, code string, pending url.Values) (identity, error) {
 	known, err := p.discover(ctx)
 	if err != nil {
@@ -153,7 +153,7 @@ func (p *provider) identify(ctx context.Context, code string, pending url.Values
 	if err := token.Claims(&userClaims); err != nil {
 		return identity{}, err
 	}
-	// Some issuers keep the ID token small, and tell the rest on request.
+	// Some issuers keep the ID token small, and give the groups only at the user info endpoint.
 	if userClaims.list(p.flags.OIDCGroupsClaim) == nil && known.UserInfoEndpoint() != "" {
 		info, err := known.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil {
@@ -189,8 +189,8 @@ func (c claims) list(name string) (values []string) {
 	return values
 }
 
-// name goes on the trail and into packages, so it is never an address that the
-// issuer calls unverified.
+// name goes on the trail and into packages, so it is never an email address that
+// the issuer marks as unverified.
 func (c claims) name() string {
 	names := c.list("preferred_username")
 	if strings.Trim(string(c["email_verified"]), `"`) != "false" {

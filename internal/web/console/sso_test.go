@@ -94,7 +94,7 @@ func TestAnIssuerThatIsDownStopsOnlySingleSignOn(t *testing.T) {
 func TestASignOnIsBoundToTheBrowserThatStartedIt(t *testing.T) {
 	t.Parallel()
 	s, issuer := startWithSSO(t, "--oidc-group=staff=reader:default")
-	// begin returns the callback that the issuer answers with, after change has had its way with the request.
+	// begin returns the callback that the issuer answers with, after change has edited the request.
 	begin := func(v *visitor, change func(url.Values)) string {
 		issuer.QueueUser(member("analyst@example.com", "staff"))
 		to, err := url.Parse(v.stay().get("/sign-in/sso").header.Get("Location"))

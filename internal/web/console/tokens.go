@@ -29,7 +29,7 @@ func (c *Console) showTokens(v *visit, made *wire.NewToken) error {
 		return err
 	}
 	if err != nil {
-		c.setProblem(v, err) // the secret has no other chance to be shown
+		c.setProblem(v, err) // still render the page: the secret can be shown only now
 	}
 	return c.render(v, "tokens", "Tokens", &tokensPage{
 		Tokens: found.Items, Roles: []audit.Role{audit.Reader, audit.Writer, audit.Admin, audit.Operator},

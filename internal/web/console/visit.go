@@ -18,7 +18,7 @@ import (
 
 const (
 	sessionCookie = "exhibit_session"
-	// tenantCookie keeps the tenant's links in place on pages that have no tenant.
+	// tenantCookie remembers the last tenant, for the navigation of pages that have none.
 	tenantCookie = "exhibit_tenant"
 	maxFormBytes = 256 << 10
 	listLimit    = 50
@@ -47,7 +47,7 @@ func (c *Console) serve(h handler) http.HandlerFunc {
 		// A forged X-Forwarded-Proto only makes its sender's own cookies stricter.
 		v.secure = r.TLS != nil || strings.HasPrefix(c.flags.origin(), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
 		if r.Header.Get("Sec-Fetch-Dest") == "empty" {
-			web.Quiet(r) // a page is keeping itself up to date
+			web.Quiet(r) // a background refresh by console.js
 		}
 		err := c.readForm(v)
 		if err == nil {
@@ -82,7 +82,7 @@ func (c *Console) readForm(v *visit) error {
 	return nil
 }
 
-// signedIn lets only a live session through, and only its own forms.
+// signedIn requires a valid session and, for a POST, that session's CSRF token.
 func (c *Console) signedIn(h handler) handler {
 	return func(v *visit) error {
 		secret := v.cookie(sessionCookie)
@@ -118,7 +118,7 @@ func (v *visit) toSignIn(ended bool) error {
 	return v.redirect("/sign-in", query)
 }
 
-// formToken is what a session's forms carry, and other sites cannot know.
+// formToken derives a session's CSRF token from its secret.
 func formToken(secret string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte("exhibit console form"))
@@ -156,7 +156,7 @@ func (c *Console) selectTenant(v *visit, session audit.Session) error {
 	return nil
 }
 
-// cookieName keeps sibling hosts from setting the cookie, where https allows that.
+// cookieName adds the __Host- prefix under https, so that sibling hosts cannot set the cookie.
 func (v *visit) cookieName(name string) string {
 	if v.secure {
 		return "__Host-" + name
@@ -172,8 +172,8 @@ func (v *visit) cookie(name string) string {
 	return cookie.Value
 }
 
-// setCookie is Lax, since links from mail and the way back from the identity
-// provider must arrive signed in. With no seconds it lasts while the browser is open.
+// setCookie uses SameSite=Lax, since links from mail and the identity provider's
+// redirect must carry the cookie. With 0 seconds it lasts until the browser closes.
 func (v *visit) setCookie(name, value string, seconds int) {
 	http.SetCookie(v.w, &http.Cookie{
 		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: v.secure, SameSite: http.SameSiteLaxMode,
@@ -183,7 +183,7 @@ func (v *visit) setCookie(name, value string, seconds int) {
 func (v *visit) dropCookie(name string) { v.setCookie(name, "", -1) }
 
 func (v *visit) redirect(path string, query url.Values) error {
-	http.Redirect(v.w, v.r, address(path, query), http.StatusSeeOther)
+	http.Redirect(v.w, v.r, withQuery(path, query), http.StatusSeeOther)
 	return nil
 }
 
@@ -201,10 +201,10 @@ type pager struct{ First, Next string }
 
 func newPager(path string, query url.Values, cursor, next string) (p pager) {
 	if cursor != "" {
-		p.First = address(path, query)
+		p.First = withQuery(path, query)
 	}
 	if next != "" {
-		p.Next = address(path, with(query, "cursor", next))
+		p.Next = withQuery(path, with(query, "cursor", next))
 	}
 	return p
 }

@@ -1,9 +1,9 @@
-// Every page works without this script. It adds live updates and small comforts.
+// Every page works without this script. It adds live updates and small conveniences.
 "use strict";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-// load returns a page as a document, and leaves for the sign-in if the session has ended.
+// load returns a page as a document, and goes to the sign-in page if the session has ended.
 async function load(url, options) {
   const answer = await fetch(url, options);
   if (answer.redirected && new URL(answer.url).pathname === "/sign-in") {
@@ -13,15 +13,15 @@ async function load(url, options) {
   return { ok: answer.ok, page };
 }
 
-// swap replaces a part of the page with its twin, and keeps the keyboard's place.
+// swap replaces a part of the page with the same part of a newer copy, and keeps the keyboard focus.
 function swap(part, page) {
-  const twin = page.getElementById(part.id);
-  if (!twin || twin.isEqualNode(part)) return;
+  const fresh = page.getElementById(part.id);
+  if (!fresh || fresh.isEqualNode(part)) return;
   const controls = (root) => all("a, button", root);
   const key = (control) => control.id || control.getAttribute("href") || control.textContent;
   const focused = controls(part).find((control) => control === document.activeElement);
-  part.replaceWith(twin);
-  if (focused) controls(twin).find((control) => key(control) === key(focused))?.focus({ preventScroll: true });
+  part.replaceWith(fresh);
+  if (focused) controls(fresh).find((control) => key(control) === key(focused))?.focus({ preventScroll: true });
 }
 
 // The first part with data-live gives the seconds between updates of them all.
@@ -63,7 +63,7 @@ function previewChanges(form) {
 }
 
 // A histogram is one tab stop; the arrow keys move within it.
-function steerBars(chart) {
+function makeBarsNavigable(chart) {
   const bars = all(".bars a", chart);
   const readout = chart.querySelector("[data-readout]");
   const resting = readout?.textContent;
@@ -85,7 +85,7 @@ async function fetchChart(waiting) {
     return;
   }
   waiting.replaceWith(chart);
-  steerBars(chart);
+  makeBarsNavigable(chart);
 }
 
 // A bound is typed as a date or a time; the browser's calendar fills in a date.
@@ -96,7 +96,7 @@ function addCalendar(field) {
   field.append(calendar);
 }
 
-// The address of a search holds only what was chosen, and a preset stays a preset.
+// The URL of a search holds only what was chosen, and a preset stays a preset.
 function tidySearch(form) {
   form.addEventListener("formdata", ({ formData }) => {
     const untouched = (name) => form.elements[name].value === form.elements[name].defaultValue;
@@ -163,7 +163,7 @@ document.addEventListener("submit", (event) => {
 
 all("#search").forEach(tidySearch);
 all("[data-preview]").forEach(previewChanges);
-all(".chart").forEach(steerBars);
+all(".chart").forEach(makeBarsNavigable);
 all("[data-fetch]").forEach(fetchChart);
 all(".dated").forEach(addCalendar);
 all(".zone input").forEach(offerZones);
