@@ -93,6 +93,14 @@ func usagef(format string, args ...any) *audit.Error {
 	return audit.Errorf(audit.Invalid, codeUsage, format, args...)
 }
 
+// asUsageError turns the refusal of an argument into a usage error, and returns any other error as it is.
+func asUsageError(err error) error {
+	if refusal, ok := errors.AsType[*audit.Error](err); ok {
+		return usagef("%s", refusal.Message).WithHint("%s", refusal.Hint)
+	}
+	return err
+}
+
 // finish reports a command's error and returns its exit status.
 func (t *terminal) finish(ctx context.Context, err error) int {
 	if err == nil {

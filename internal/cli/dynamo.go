@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"exhibit/internal/audit"
 	"exhibit/internal/importer/teleport"
 	"exhibit/internal/store/dynamo"
 )
@@ -34,14 +32,11 @@ If it is stopped, run it again. It needs no server.
 // connectTable returns a client for the table of a URL on the command line.
 func connectTable(ctx context.Context, url string, fips *bool) (*dynamo.Client, error) {
 	l, err := dynamo.ParseURL(url, fips)
-	var table *dynamo.Client
-	if err == nil {
-		table, err = dynamo.Connect(ctx, l, nil)
+	if err != nil {
+		return nil, asUsageError(err)
 	}
-	if refusal, ok := errors.AsType[*audit.Error](err); ok {
-		return nil, usagef("%s", refusal.Message).WithHint("%s", refusal.Hint)
-	}
-	return table, err
+	table, err := dynamo.Connect(ctx, l, nil)
+	return table, asUsageError(err)
 }
 
 // Run migrates the table. Without a TTY it prints its progress every ten seconds.

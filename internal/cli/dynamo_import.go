@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,10 +41,7 @@ func (cmd *importCmd) tableRange() (r audit.Range, err error) {
 		return r, usagef("a table is read day by day, so it needs a range").WithHint("give --from and --to, such as --from 2026-01-01 --to 2026-03-31")
 	}
 	r, err = audit.ParseRange(cmd.From, cmd.To, cmd.TZ)
-	if refusal, ok := errors.AsType[*audit.Error](err); ok {
-		return r, usagef("%s", refusal.Message).WithHint("%s", refusal.Hint)
-	}
-	return r, err
+	return r, asUsageError(err)
 }
 
 // tableImport is one import of a table.
@@ -81,19 +77,12 @@ func (cmd *importCmd) importTable(ctx context.Context, term *terminal) (err erro
 		t.note(fmt.Sprintf("resuming on %s, from %s", start.Date, cmd.Checkpoint))
 	}
 	t.bar = term.startProgress("importing", 0, inEvents)
-	if t.rejects, err = openRejectLog(cmd.Rejects, term, t.bar); err != nil {
-		return err
-	}
-	if cmd.DryRun {
-		err = t.previewTable(ctx, start)
-	} else {
-		err = t.sendTable(ctx, start)
-	}
-	t.bar.finish()
-	if err = errors.Join(err, t.rejects.close(cmd.Tenant), t.summarise(1, err)); err == nil && t.rejects.count > 0 {
-		return exitStatus(exitFailure)
-	}
-	return err
+	return t.importAll(ctx, cmd.Paths, func(ctx context.Context, _ string) error {
+		if cmd.DryRun {
+			return t.previewTable(ctx, start)
+		}
+		return t.sendTable(ctx, start)
+	})
 }
 
 // read hands each record to the sink, and calls pageDone after each page.
@@ -134,7 +123,6 @@ func (t *tableImport) previewTable(ctx context.Context, start *teleport.Position
 }
 
 func (t *tableImport) sendTable(ctx context.Context, start *teleport.Position) error {
-	t.sender = &importer.Sender{Intake: t.client, Tenant: t.Tenant, OnReject: t.rejects.add, OnWait: t.waiting}
 	err := t.read(ctx, start, t.sender, func(end teleport.Position) error {
 		// Never advance past events that were rejected as too old: with a longer retention, a rerun imports them.
 		if err := t.sender.Flush(ctx); err != nil || t.Checkpoint == "" || t.rejects.tooOld > 0 {

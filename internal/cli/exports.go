@@ -38,19 +38,15 @@ type exportsListCmd struct {
 }
 
 func (cmd *exportsListCmd) Run(ctx context.Context, term *terminal) error {
-	c, err := cmd.connect()
-	if err != nil {
-		return err
-	}
 	return listing[wire.Export]{
 		name: "exports", header: []string{"ID", "STATUS", "FROM", "TO", "RECORDS", "BY", "REASON"},
 		row: func(x wire.Export) []string {
 			return []string{x.ID, describeStatus(x), formatTime(x.From), formatTime(x.To), ifBuilt(x, humanize.Comma(x.RecordCount)), x.RequestedBy, x.Reason}
 		},
-		fetch: func(p wire.Paging) (wire.Page[wire.Export], error) {
+		fetch: func(c *client.Client, p wire.Paging) (wire.Page[wire.Export], error) {
 			return c.Exports(ctx, cmd.Tenant, cmd.Status, p)
 		},
-	}.print(term, cmd.listFlags, cmd.JSON)
+	}.print(term, &cmd.clientFlags, cmd.listFlags)
 }
 
 func describeStatus(x wire.Export) string {

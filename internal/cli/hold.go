@@ -36,19 +36,15 @@ type holdListCmd struct {
 }
 
 func (cmd *holdListCmd) Run(ctx context.Context, term *terminal) error {
-	c, err := cmd.connect()
-	if err != nil {
-		return err
-	}
 	return listing[audit.Hold]{
 		name: "holds", header: []string{"ID", "RANGE", "PLACED", "BY", "RELEASED", "REASON"},
 		row: func(h audit.Hold) []string {
 			return []string{h.ID, formatRange(h.Range), formatTime(h.PlacedAt), h.PlacedBy, formatTime(h.ReleasedAt), h.Reason}
 		},
-		fetch: func(p wire.Paging) (wire.Page[audit.Hold], error) {
+		fetch: func(c *client.Client, p wire.Paging) (wire.Page[audit.Hold], error) {
 			return c.Holds(ctx, cmd.Tenant, cmd.Released, p)
 		},
-	}.print(term, cmd.listFlags, cmd.JSON)
+	}.print(term, &cmd.clientFlags, cmd.listFlags)
 }
 
 type holdReleaseCmd struct {

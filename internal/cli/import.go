@@ -76,22 +76,27 @@ func (cmd *importCmd) Run(ctx context.Context, term *terminal) error {
 		}
 	}
 	run.bar = term.startProgress("importing", size, inBytes)
-	if run.rejects, err = openRejectLog(cmd.Rejects, term, run.bar); err != nil {
+	return run.importAll(ctx, inputs, run.importPath)
+}
+
+// importAll calls importOne for each input until one fails, and prints the totals.
+func (r *importRun) importAll(ctx context.Context, inputs []string, importOne func(context.Context, string) error) (err error) {
+	if r.rejects, err = openRejectLog(r.Rejects, r.term, r.bar); err != nil {
 		return err
 	}
-	if !cmd.DryRun {
-		run.sender = &importer.Sender{Intake: run.client, Tenant: cmd.Tenant, OnReject: run.rejects.add, OnWait: run.waiting}
+	if !r.DryRun {
+		r.sender = &importer.Sender{Intake: r.client, Tenant: r.Tenant, OnReject: r.rejects.add, OnWait: r.waiting}
 	}
-	for _, path := range inputs {
-		if err = run.importPath(ctx, path); err != nil {
+	for _, input := range inputs {
+		if err = importOne(ctx, input); err != nil {
 			break
 		}
 	}
-	run.bar.finish()
-	if err = errors.Join(err, run.rejects.close(cmd.Tenant), run.summarise(len(inputs), err)); err != nil {
+	r.bar.finish()
+	if err = errors.Join(err, r.rejects.close(r.Tenant), r.summarise(len(inputs), err)); err != nil {
 		return err
 	}
-	if run.failedFiles > 0 || run.rejects.count > 0 {
+	if r.failedFiles > 0 || r.rejects.count > 0 {
 		return exitStatus(exitFailure)
 	}
 	return nil

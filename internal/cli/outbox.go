@@ -22,17 +22,15 @@ type outboxListCmd struct {
 }
 
 func (cmd *outboxListCmd) Run(ctx context.Context, term *terminal) error {
-	c, err := cmd.connect()
-	if err != nil {
-		return err
-	}
 	return listing[audit.OutboxEvent]{
 		name: "events", header: []string{"ID", "STATUS", "TENANT", "EXPORT", "ATTEMPTS", "CREATED", "LAST ERROR"},
 		row: func(o audit.OutboxEvent) []string {
 			return []string{o.ID, string(o.Status), o.Tenant, o.ExportID, strconv.Itoa(o.Attempts), formatTime(o.CreatedAt), o.LastError}
 		},
-		fetch: func(p wire.Paging) (wire.Page[audit.OutboxEvent], error) { return c.Outbox(ctx, cmd.Status, p) },
-	}.print(term, cmd.listFlags, cmd.JSON)
+		fetch: func(c *client.Client, p wire.Paging) (wire.Page[audit.OutboxEvent], error) {
+			return c.Outbox(ctx, cmd.Status, p)
+		},
+	}.print(term, &cmd.clientFlags, cmd.listFlags)
 }
 
 type outboxShowCmd struct {

@@ -7,6 +7,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/wire"
 )
 
@@ -59,10 +60,6 @@ func (*searchCmd) Help() string {
 }
 
 func (cmd *searchCmd) Run(ctx context.Context, term *terminal) error {
-	c, err := cmd.connect()
-	if err != nil {
-		return err
-	}
 	header := []string{"TIME", "ACTOR", "ACTION", "STATUS", "TARGET", "REASON", "DETAILS"}
 	columns := len(header)
 	if !cmd.IncludeDetails {
@@ -74,7 +71,7 @@ func (cmd *searchCmd) Run(ctx context.Context, term *terminal) error {
 			status, target := strings.TrimSpace(e.Status+" "+e.ErrorCode), strings.TrimSpace(e.TargetType+" "+e.TargetID)
 			return []string{e.Time.String(), e.Actor, e.Action, status, target, e.Reason, string(e.Details)}[:columns]
 		},
-		fetch: func(p wire.Paging) (wire.Page[wire.Event], error) {
+		fetch: func(c *client.Client, p wire.Paging) (wire.Page[wire.Event], error) {
 			if cmd.IncludeDetails {
 				p.Limit = min(p.Limit, wire.DefaultLimit) // with details, one event may be a megabyte
 			}
@@ -83,5 +80,5 @@ func (cmd *searchCmd) Run(ctx context.Context, term *terminal) error {
 				Filter: cmd.FilterInput, Paging: p,
 			})
 		},
-	}.print(term, cmd.listFlags, cmd.JSON)
+	}.print(term, &cmd.clientFlags, cmd.listFlags)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/cli/client"
 	"exhibit/internal/wire"
 )
 
@@ -89,22 +90,26 @@ type listing[T any] struct {
 	name   string
 	header []string
 	row    func(T) []string
-	fetch  func(wire.Paging) (wire.Page[T], error)
+	fetch  func(*client.Client, wire.Paging) (wire.Page[T], error)
 }
 
 // print prints the list a page at a time, so that it may be of any length.
-func (l listing[T]) print(term *terminal, f listFlags, asJSON bool) error {
+func (l listing[T]) print(term *terminal, server *clientFlags, f listFlags) error {
+	c, err := server.connect()
+	if err != nil {
+		return err
+	}
 	limit := 0
 	switch {
 	case f.Limit != nil && *f.Limit < 0:
 		return usagef("--limit must not be negative")
 	case f.Limit != nil:
 		limit = *f.Limit
-	case !asJSON && isTTY(term.stdout):
+	case !server.JSON && isTTY(term.stdout):
 		limit = defaultRows
 	}
 	render := l.asTable
-	if asJSON {
+	if server.JSON {
 		render = l.asJSON
 	}
 	paging, printed := wire.Paging{Limit: wire.MaxLimit, Cursor: f.Cursor}, 0
@@ -112,7 +117,7 @@ func (l listing[T]) print(term *terminal, f listFlags, asJSON bool) error {
 		if limit > 0 {
 			paging.Limit = min(limit-printed, wire.MaxLimit)
 		}
-		page, err := l.fetch(paging)
+		page, err := l.fetch(c, paging)
 		if err != nil {
 			return err
 		}
@@ -127,7 +132,7 @@ func (l listing[T]) print(term *terminal, f listFlags, asJSON bool) error {
 		paging.Cursor, printed = page.NextCursor, printed+len(page.Items)
 	}
 	switch {
-	case asJSON:
+	case server.JSON:
 	case printed == 0:
 		term.notef("No %s.", l.name)
 	case paging.Cursor != "":

@@ -52,17 +52,13 @@ type tokenListCmd struct {
 }
 
 func (cmd *tokenListCmd) Run(ctx context.Context, term *terminal) error {
-	c, err := cmd.connect()
-	if err != nil {
-		return err
-	}
 	return listing[audit.Token]{
 		name: "tokens", header: []string{"ID", "NAME", "ROLE", "TENANT", "CREATED", "EXPIRES", "REVOKED"},
 		row: func(t audit.Token) []string {
 			return []string{t.ID, t.Name, string(t.Role), t.Tenant, formatTime(t.CreatedAt), formatTime(t.ExpiresAt), formatTime(t.RevokedAt)}
 		},
-		fetch: func(p wire.Paging) (wire.Page[audit.Token], error) { return c.Tokens(ctx, p) },
-	}.print(term, cmd.listFlags, cmd.JSON)
+		fetch: func(c *client.Client, p wire.Paging) (wire.Page[audit.Token], error) { return c.Tokens(ctx, p) },
+	}.print(term, &cmd.clientFlags, cmd.listFlags)
 }
 
 type tokenRevokeCmd struct {

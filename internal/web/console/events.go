@@ -111,7 +111,7 @@ func (c *Console) search(v *visit, scope url.Values) (*eventsPage, error) {
 		p.Rows = append(p.Rows, eventRow{Event: e, Date: at.Format(time.DateOnly), Clock: at.Format("15:04:05.000"),
 			URL: withQuery(fmt.Sprintf("%s/"+keyLayout, path, e.Time, e.ReceivedAt, e.Position), only(scope, "tz"))})
 	}
-	p.Pager = newPager(path, pinned, v.form.Get("cursor"), found.NextCursor)
+	p.Pager = v.pager(path, pinned, found.NextCursor)
 	p.Export = withQuery(v.frame.Base()+"/exports/new", with(pinned, "order", ""))
 	return p, nil
 }

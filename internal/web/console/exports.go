@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"time"
 
 	"exhibit/internal/audit"
@@ -33,11 +34,9 @@ func (c *Console) exports(v *visit) error {
 	p := &exportsPage{
 		Exports: found.Items, Now: audit.MicrosOf(time.Now()),
 		Statuses: statusLinks(path, status, "queued", "processing", "ready", "expired", "failed", "cancelled"),
-		Pager:    newPager(path, only(v.form, "status"), v.form.Get("cursor"), found.NextCursor),
+		Pager:    v.pager(path, only(v.form, "status"), found.NextCursor),
 	}
-	for _, x := range found.Items {
-		p.Busy = p.Busy || x.Status.Active()
-	}
+	p.Busy = slices.ContainsFunc(found.Items, func(x wire.Export) bool { return x.Status.Active() })
 	return c.render(v, "exports", "Exports", p)
 }
 

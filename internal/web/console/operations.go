@@ -41,7 +41,7 @@ func (c *Console) outbox(v *visit) error {
 	}
 	return c.render(v, "outbox", "Outbox", &outboxPage{
 		Events: found.Items, Statuses: statusLinks(outboxPath, status, "pending", "processing", "delivered", "dead"),
-		Pager: newPager(outboxPath, only(v.form, "status"), v.form.Get("cursor"), found.NextCursor),
+		Pager: v.pager(outboxPath, only(v.form, "status"), found.NextCursor),
 	})
 }
 

@@ -46,7 +46,7 @@ func (c *Console) retention(v *visit) error {
 	}
 	return c.render(v, "retention", "Retention", &retentionPage{
 		Retention: r, Due: totalOf(r.Due), Held: totalOf(r.Held), Holds: holds.Items,
-		Pager: newPager(v.frame.Base()+"/retention", only(v.form, "released"), v.form.Get("cursor"), holds.NextCursor),
+		Pager: v.pager(v.frame.Base()+"/retention", only(v.form, "released"), holds.NextCursor),
 	})
 }
 

@@ -33,7 +33,7 @@ func (c *Console) showTokens(v *visit, made *wire.NewToken) error {
 	}
 	return c.render(v, "tokens", "Tokens", &tokensPage{
 		Tokens: found.Items, Roles: []audit.Role{audit.Reader, audit.Writer, audit.Admin, audit.Operator},
-		Now: audit.MicrosOf(time.Now()), New: made, Pager: newPager(tokensPath, nil, v.form.Get("cursor"), found.NextCursor),
+		Now: audit.MicrosOf(time.Now()), New: made, Pager: v.pager(tokensPath, nil, found.NextCursor),
 	})
 }
 

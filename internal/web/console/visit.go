@@ -199,8 +199,8 @@ func (v *visit) paging() wire.Paging {
 // pager holds the links of a list. Each is empty if it leads nowhere.
 type pager struct{ First, Next string }
 
-func newPager(path string, query url.Values, cursor, next string) (p pager) {
-	if cursor != "" {
+func (v *visit) pager(path string, query url.Values, next string) (p pager) {
+	if v.form.Get("cursor") != "" {
 		p.First = withQuery(path, query)
 	}
 	if next != "" {
