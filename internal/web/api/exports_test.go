@@ -82,16 +82,22 @@ func TestNothingIsRequestedOrServedThatTheTrailCannotRecord(t *testing.T) {
 	c.do(download, "").want(200)
 }
 
-func TestRefusedRequestsAndDownloadsAreOnTheTrail(t *testing.T) {
+func TestRefusedRequestsRetriesAndDownloadsAreOnTheTrail(t *testing.T) {
 	t.Parallel()
 	c := startIdle(t)
 	c.SetRetention("other", 0)
 	reader, stranger := c.as(c.NewToken(audit.Reader, "default")), c.as(c.NewToken(audit.Admin, "other"))
-	download := "POST " + exports + "/" + decode[wire.Export](c.do("POST "+exports, exportRequest).want(202)).ID + "/download"
+	path := exports + "/" + decode[wire.Export](c.do("POST "+exports, exportRequest).want(202)).ID
+	retry, download := "POST "+path+"/retry", "POST "+path+"/download"
 
 	reader.do("POST "+exports, "{nonsense").want(403)
 	stranger.do("POST "+exports, exportRequest).want(404)
 	equal(t, "requests", c.trail("export.request"), []string{"success", "forbidden", "tenant_not_found"})
+
+	reader.do(retry, "").want(403)
+	reader.do(retry, "{nonsense").want(403)
+	stranger.do(retry, "").want(404)
+	equal(t, "retries", c.trail("export.retry"), []string{"forbidden", "forbidden", "tenant_not_found"})
 
 	reader.do(download, "").want(403)
 	stranger.do(download, "", "Range", "bytes=1-", "If-Range", `"x"`).want(404)
@@ -117,4 +123,35 @@ func TestSwitchedOffOperationsSayWhichFlag(t *testing.T) {
 	c.do("POST /v1/maintenance/run", "").refused(503, "switched_off", "--disable-maintenance")
 	c.do("GET /v1/outbox", "").refused(503, "switched_off", "--disable-outbox-operations")
 	c.do("POST "+events, eventLines(0, 1)).want(200)
+}
+
+func TestHintsNameTheAPIsFieldsAndCarryTheirFix(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.SetRetention("default", 0)
+	c.do("POST "+events, `{"time":"2020-03-01T12:00:00Z","action":"login"}`).want(200)
+	c.SetRetention("default", 30)
+	c.do("POST /v1/maintenance/run", "").want(200)
+	for _, tc := range []struct {
+		fields     string
+		status     int
+		code, hint string
+		fix        map[string]string
+	}{
+		{`"from":"2020-03-01","to":"2020-03-31"`, 422, "range_purged", `set "from" to 2020-03-02; `, map[string]string{"field": "from", "value": "2020-03-02"}},
+		{`"from":"2020-02-01","to":"2020-03-01"`, 422, "range_purged", `set "to" to 2020-02-29; `, map[string]string{"field": "to", "value": "2020-02-29"}},
+		{
+			`"from":"2020-03-02","to":"2020-03-31","include_details":true`, 403, "details_not_allowed",
+			"an operator can set allow_details to true with PUT /v1/tenants/default",
+			map[string]string{"field": "allow_details", "tenant": "default", "value": "true"},
+		},
+	} {
+		got := decode[struct {
+			Hint string
+			Fix  map[string]string
+		}](c.do("POST "+exports, `{"reason":"review",`+tc.fields+`}`).refused(tc.status, tc.code))
+		equal(t, "the hint", got.Hint, tc.hint+got.Fix["note"])
+		delete(got.Fix, "note")
+		equal(t, "the fix", got.Fix, tc.fix)
+	}
 }

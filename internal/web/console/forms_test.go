@@ -163,3 +163,33 @@ func TestANewTokenIsShownOnce(t *testing.T) {
 		t.Error("the token was revoked without asking")
 	}
 }
+
+func TestHintsNameTheConsolesPagesAndNoFlagOrRoute(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.SetRetention(audit.DefaultTenant, 0)
+	s.send(audit.Submission{Time: time.Date(2020, 3, 1, 12, 0, 0, 0, time.UTC), Action: "login"})
+	s.SetRetention(audit.DefaultTenant, 30)
+	_, err := s.Service.RunMaintenance(t.Context(), s.Operator, false)
+	test.Must(t, err)
+	v := s.visit(s.Token)
+	for _, tc := range []struct {
+		form   []string
+		status int
+		hint   string
+	}{
+		{[]string{"from", "2020-03-01", "to", "2020-03-31"}, http.StatusUnprocessableEntity, "Start the range on 2020-03-02;"},
+		{[]string{"from", "2020-02-01", "to", "2020-03-01"}, http.StatusUnprocessableEntity, "End the range on 2020-02-29;"},
+		{[]string{"from", "2020-03-02", "to", "2020-03-31", "include_details", "on"}, http.StatusForbidden, "An operator can change that on the Tenants page."},
+	} {
+		form := append([]string{"reason", "Case 5"}, tc.form...)
+		preview := v.post("/t/default/exports/new", form...).is(http.StatusOK, tc.hint)
+		refusal := v.post("/t/default/exports", form...).is(tc.status, tc.hint)
+		if found := append(preview.all(notForTheConsole), refusal.all(notForTheConsole)...); len(found) > 0 {
+			t.Errorf("beside %q the page says %q", tc.hint, found)
+		}
+	}
+}
+
+// notForTheConsole matches a flag such as --from, a command, or a route of the API.
+const notForTheConsole = `(\s--[a-z-]+|exhibit [a-z]+|/v1/tenants)`
