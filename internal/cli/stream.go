@@ -73,7 +73,7 @@ type streamConsumeCmd struct {
 	Core          coreFlags     `embed:""`
 
 	Listen    string `placeholder:"ADDRESS" help:"Serve /healthz, /readyz and /metrics here, such as 127.0.0.1:8471. Default: nowhere."`
-	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: debug, info, warn or error."`
+	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The lowest level that is logged: debug, info, warn or error."`
 	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
 }
 

@@ -136,8 +136,8 @@ type rejectsReplayCmd struct {
 	With     string       `env:"-" placeholder:"FILE" help:"Replay this corrected record, or - for standard input, in place of one reject's own."`
 }
 
-func (cmd *rejectsReplayCmd) correction(term *terminal) (stream.Mend, error) {
-	correction := stream.Mend{Tenant: cmd.ToTenant}
+func (cmd *rejectsReplayCmd) correction(term *terminal) (stream.Correction, error) {
+	correction := stream.Correction{Tenant: cmd.ToTenant}
 	if cmd.With == "" {
 		return correction, nil
 	}

@@ -31,7 +31,7 @@ const (
 // Flags are the settings of `exhibit serve`.
 type Flags struct {
 	Roles     []Role `default:"api,dispatcher,worker,sealer,maintenance" enum:"api,dispatcher,worker,sealer,maintenance" help:"The roles that this process runs."`
-	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: debug, info, warn or error."`
+	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The lowest level that is logged: debug, info, warn or error."`
 	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
 
 	Storage  install.Flags `embed:""`

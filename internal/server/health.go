@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/wire"
 )
 
 const probeTimeout = 2 * time.Second
@@ -35,11 +36,10 @@ func (s *Server) probes() map[string]func(context.Context) error {
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	answer := struct {
-		Ready  bool            `json:"ready"`
-		Roles  []Role          `json:"roles"`
-		Checks map[string]bool `json:"checks"`
-	}{true, s.flags.Roles, map[string]bool{}}
+	answer := wire.Readiness{Ready: true, Checks: map[string]bool{}}
+	for _, role := range s.flags.Roles {
+		answer.Roles = append(answer.Roles, string(role))
+	}
 	for name, probe := range s.probes() {
 		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 		answer.Checks[name] = probe(ctx) == nil

@@ -92,11 +92,11 @@ func TestBadRecordsAreSetAsideWithTheirCause(t *testing.T) {
 	equal(t, "sum", s.influx.Number("SELECT sum(n) FROM m"), 3)
 
 	conflict := rejects["14"]
-	_, err := core.Replay(t.Context(), conflict, stream.Mend{})
+	_, err := core.Replay(t.Context(), conflict, stream.Correction{})
 	equal(t, "an uncorrected replay", audit.CodeOf(err), stream.CauseTypeConflict)
 	equal(t, "rejects", len(s.rejects()), len(rejects))
 	for range 2 { // as after a crash before the reject was deleted
-		_, err = core.Replay(t.Context(), conflict, stream.Mend{Record: strings.Replace(conflict.Record, `"up"`, "3", 1)})
+		_, err = core.Replay(t.Context(), conflict, stream.Correction{Record: strings.Replace(conflict.Record, `"up"`, "3", 1)})
 		test.Must(t, err)
 	}
 	equal(t, "sum after the correction", s.influx.Number("SELECT sum(n) FROM m"), 13)
@@ -132,10 +132,10 @@ func TestRejectsLeakNothingAndReplayTheSameEvent(t *testing.T) {
 
 	s.setTenant("late", 0)
 	rejects := s.rejects()
-	_, err = core.Replay(t.Context(), rejects["0"], stream.Mend{})
+	_, err = core.Replay(t.Context(), rejects["0"], stream.Correction{})
 	test.Must(t, err)
 	equal(t, "the stream's own replay", s.process(core, cut(b, 0, 1)), stream.Result{Done: 1, Duplicates: 1})
-	_, err = core.Replay(t.Context(), rejects["1"], stream.Mend{Record: rejects["1"].Record + "}}"})
+	_, err = core.Replay(t.Context(), rejects["1"], stream.Correction{Record: rejects["1"].Record + "}}"})
 	test.Must(t, err)
 	b.Shard = "shardId-000000000001"
 	s.process(core, cut(b, 0, 1))
@@ -154,7 +154,7 @@ func TestARejectStoredWithoutAKeyringGetsNoFalseFingerprint(t *testing.T) {
 	cfg := s.config()
 	cfg.Streams, cfg.Intake, cfg.Rejects.Keyring = nil, nil, nil
 	s.process(s.core(cfg), shardOf(strings.Replace(private("misspelt"), `"note"`, `"user_agent":null,"note"`, 1)))
-	_, err := s.core(s.config()).Replay(t.Context(), s.rejects()["0"], stream.Mend{Tenant: "default"})
+	_, err := s.core(s.config()).Replay(t.Context(), s.rejects()["0"], stream.Correction{Tenant: "default"})
 	test.Must(t, err)
 	e := s.events("default")[0]
 	equal(t, "action and fingerprints", e.Action+e.IPFingerprint+e.UserAgentFingerprint, "login")

@@ -7,8 +7,8 @@ import (
 	"exhibit/internal/stream/kinesis"
 )
 
-// Mend is a correction to apply to a reject when it is replayed. The zero value changes nothing.
-type Mend struct {
+// Correction changes a reject when it is replayed. The zero value changes nothing.
+type Correction struct {
 	// Tenant replaces an event's tenant.
 	Tenant string
 	// Record replaces Reject.Record, and may keep its placeholders.
@@ -17,7 +17,7 @@ type Mend struct {
 
 // Replay processes a reject again, with its original shard and sequence number, and deletes it on
 // success. If it is refused again it stays, the result counts it as Rejected, and the error says why.
-func (c *Core) Replay(ctx context.Context, reject Reject, fix Mend) (Result, error) {
+func (c *Core) Replay(ctx context.Context, reject Reject, fix Correction) (Result, error) {
 	w, err := c.rejects.decrypt(reject)
 	if err != nil {
 		return Result{Rejected: 1}, err

@@ -32,7 +32,7 @@ func (r *run) writePoints(ctx context.Context, points []*item) error {
 		}
 	} else {
 		var err error
-		parts, err = r.store.BeginParts(ctx, postgres.Delivery{
+		parts, err = r.store.BeginParts(ctx, postgres.ShardPoints{
 			Shard: r.origin(), First: sortable(points[0].Sequence), Last: sortable(points[len(points)-1].Sequence), Points: hashes,
 		})
 		if err != nil {

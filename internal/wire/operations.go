@@ -40,3 +40,10 @@ type RequeueRequest struct {
 type MaintenanceRequest struct {
 	DryRun bool `json:"dry_run,omitempty" doc:"Count what would go, and change nothing."`
 }
+
+// Readiness is a process's answer on /readyz.
+type Readiness struct {
+	Ready  bool            `json:"ready"`
+	Roles  []string        `json:"roles"`
+	Checks map[string]bool `json:"checks"`
+}

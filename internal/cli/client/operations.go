@@ -73,23 +73,16 @@ func (c *Client) RunMaintenance(ctx context.Context, dryRun bool) (audit.Mainten
 	return callFor[audit.MaintenanceReport](ctx, c, http.MethodPost, "/v1/maintenance/run", wire.MaintenanceRequest{DryRun: dryRun})
 }
 
-// Readiness is a process's answer on /readyz.
-type Readiness struct {
-	Ready  bool            `json:"ready"`
-	Roles  []string        `json:"roles"`
-	Checks map[string]bool `json:"checks"`
-}
-
 // Readiness asks the process whether it can do its work. "Not ready" is not an error.
-func (c *Client) Readiness(ctx context.Context) (Readiness, error) {
+func (c *Client) Readiness(ctx context.Context) (wire.Readiness, error) {
 	resp, err := c.send(ctx, http.MethodGet, "/readyz", nil, nil)
 	if err != nil {
-		return Readiness{}, err
+		return wire.Readiness{}, err
 	}
 	defer resp.Body.Close()
-	var answer Readiness
+	var answer wire.Readiness
 	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&answer) != nil || len(answer.Checks) == 0 {
-		return Readiness{}, c.unexpected(audit.Unavailable, resp)
+		return wire.Readiness{}, c.unexpected(audit.Unavailable, resp)
 	}
 	return answer, nil
 }

@@ -53,7 +53,7 @@ func (s *Sealing) PendingBatches(ctx context.Context, tenant string, maxLeaves i
 	return batches, len(batches) < maxBatches && size < maxLeaves*ledger.LeafSize, wrap("read batches", err)
 }
 
-// ReopenBatches has the sealer judge every refused batch again.
+// ReopenBatches has the sealer check every refused batch again.
 func (s *Sealing) ReopenBatches(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `UPDATE batches SET refused = NULL WHERE refused IS NOT NULL`)
 	return wrap("reopen refused batches", err)

@@ -118,7 +118,7 @@ func earlierExport(ctx context.Context, tx pgx.Tx, by audit.Caller, r Request) (
 		return "", nil
 	}
 	if err == nil && !bytes.Equal(hash, r.Hash) {
-		return "", audit.Errorf(audit.Conflict, "idempotency_conflict", "this Idempotency-Key was used for another request, export %s", id).
+		return "", audit.Errorf(audit.Conflict, "idempotency_conflict", "this idempotency key was used for another request, export %s", id).
 			WithHint("use a new key for each new request")
 	}
 	return id, err

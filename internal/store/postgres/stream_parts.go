@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Delivery is the metric points among some records of one shard.
-type Delivery struct {
+// ShardPoints is the metric points among some records of one shard.
+type ShardPoints struct {
 	Shard string
 	// First and Last span the records, and sort as the records do.
 	First, Last string
@@ -34,7 +34,7 @@ type Part struct {
 
 // BeginParts returns parts that hold exactly those points of d that InfluxDB is
 // not known to have accepted. Points that were in one part before are in one now.
-func (s *Streams) BeginParts(ctx context.Context, d Delivery) (parts []Part, err error) {
+func (s *Streams) BeginParts(ctx context.Context, d ShardPoints) (parts []Part, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		parts = nil
 		// The counter's row lock also keeps two deliveries from claiming one point.
