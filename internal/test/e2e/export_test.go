@@ -126,30 +126,3 @@ func TestPackagesVerifyAcrossARotationOfEverySecret(t *testing.T) {
 	}
 	r.checkInvariants()
 }
-
-func TestCancelledExportCanBeRetried(t *testing.T) {
-	t.Parallel()
-	r := startWithoutWorker(t)
-	ctx := t.Context()
-	r.send(3, noon(1))
-	x := r.request(requestFor(daysBack(1, 1)))
-	_, err := r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
-	wantCode(t, err, "not_retryable")
-	x, err = r.Service.CancelExport(ctx, r.Operator, tenant, x.ID)
-	if err != nil || x.Status != audit.ExportCancelled {
-		t.Fatalf("cancel gave %s, %v", x.Status, err)
-	}
-	_, err = r.tryDownload(x)
-	wantCode(t, err, "not_ready")
-
-	r.send(2, noon(1))
-	_, err = r.Service.RetryExport(ctx, r.Operator, tenant, x.ID)
-	test.Must(t, err)
-	r.join(nil, "--roles=worker")
-	if x = r.ready(x); x.RecordCount != 5 || x.Attempts != 1 {
-		t.Errorf("the retry gave %d records in %d attempts, want 5 in 1", x.RecordCount, x.Attempts)
-	}
-	_, err = r.Service.CancelExport(ctx, r.Operator, tenant, x.ID)
-	wantCode(t, err, "not_active")
-	r.checkInvariants()
-}

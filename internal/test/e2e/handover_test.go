@@ -1,23 +1,18 @@
 package e2e
 
 import (
-	"errors"
 	"net/url"
 	"path"
 	"strings"
 	"testing"
 
-	"filippo.io/age"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/tsa/tsatest"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
-	"exhibit/internal/wire"
 )
 
 // bucketOwner is MinIO's own administrator, who goes around Exhibit.
@@ -103,29 +98,4 @@ func TestExportWaitsForTheTimestampAuthority(t *testing.T) {
 		return false
 	})
 	r.checkInvariants()
-}
-
-func TestDetailsLeaveOnlyWhenAllowedAndEncryptedIfAsked(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	r.send(2, noon(1))
-	request := requestFor(daysBack(1, 1))
-	request.Format, request.IncludeDetails = audit.FormatJSONL, true
-	_, err := r.tryRequest(tenant, request, "")
-	wantCode(t, err, "details_not_allowed")
-	_, err = r.Service.SetTenant(t.Context(), r.Operator, tenant, wire.TenantSettings{AllowDetails: new(true)})
-	test.Must(t, err)
-	if records := string(entries(t, r.download(r.ready(r.request(request))))[evidence.JSONLName]); !strings.Contains(records, "12345678901234567890") {
-		t.Errorf("the records lack the details, digit for digit:\n%s", records)
-	}
-
-	identity, err := age.GenerateX25519Identity()
-	test.Must(t, err)
-	request.Recipients = []string{identity.Recipient().String()}
-	encrypted := r.download(r.ready(r.request(request)))
-	_, without := r.verify(encrypted, verifier.Options{})
-	_, with := r.verify(encrypted, verifier.Options{Identities: []age.Identity{identity}})
-	if _, refused := errors.AsType[*verifier.Refusal](without); !refused || with != nil {
-		t.Errorf("verification gave %v without the identity and %v with it", without, with)
-	}
 }

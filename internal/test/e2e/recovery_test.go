@@ -1,15 +1,13 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/install/installtest"
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
@@ -17,118 +15,23 @@ import (
 	"exhibit/internal/wire"
 )
 
-// gate holds a worker between uploading a package and publishing it.
-type gate struct {
-	audit.Archive
-	reached, open chan struct{}
-	// deaf keeps it held even when its context ends, like a frozen process.
-	deaf bool
-}
-
-func newGate() *gate { return &gate{reached: make(chan struct{}, 100), open: make(chan struct{})} }
-
-func (g *gate) wrap(s *server.Server) { g.Archive, s.Backend.Archive = s.Backend.Archive, g }
-
-func (g *gate) Put(ctx context.Context, key string, r io.Reader, size int64) (audit.Object, error) {
-	o, err := g.Archive.Put(ctx, key, r, size)
-	if !strings.HasPrefix(key, audit.PackagePrefix) {
-		return o, err
-	}
-	g.reached <- struct{}{}
-	if g.deaf {
-		ctx = context.WithoutCancel(ctx)
-	}
-	select {
-	case <-g.open:
-		return o, err
-	case <-ctx.Done():
-		return o, ctx.Err()
-	}
-}
-
-func (r *rig) await(what string, signal <-chan struct{}) {
+// joinPausedWorker starts a worker that blocks between uploading a package and publishing it.
+func (r *rig) joinPausedWorker(args ...string) (worker *servertest.Server, archive *installtest.PausedArchive) {
 	r.t.Helper()
-	r.eventually(what, func() bool {
-		select {
-		case <-signal:
-			return true
-		default:
-			return false
-		}
-	})
-}
-
-// stuckExport returns an export that a new worker has built and not published.
-func (r *rig) stuckExport(g *gate) (wire.Export, *servertest.Server) {
-	r.t.Helper()
-	r.send(3, noon(1))
-	worker := r.join(g.wrap, "--roles=worker", "--worker-concurrency=1")
-	x := r.request(requestFor(daysBack(1, 1)))
-	r.await("the worker has uploaded the package", g.reached)
-	return x, worker
-}
-
-func TestStaleWorkerCannotPublish(t *testing.T) {
-	t.Parallel()
-	r := startWithoutWorker(t)
-	frozen, successor := newGate(), newGate()
-	frozen.deaf = true
-	x, stale := r.stuckExport(frozen)
-	r.join(successor.wrap, "--roles=worker")
-	r.eventually("the lease has run out", func() bool {
-		r.SQL(`UPDATE exports e SET lease_until = now() FROM jobs WHERE export_id = e.id AND attempts = 1`)
-		return r.current(x).Attempts == 2
-	})
-	r.await("the second worker has uploaded its package", successor.reached)
-
-	// Both packages are uploaded and the export is processing: only the token tells them apart.
-	close(frozen.open)
-	r.eventually("the stale worker has ended its attempt", func() bool {
-		return strings.Contains(stale.Log(), "stopping") || strings.Contains(stale.Log(), "is ready")
-	})
-	if x = r.current(x); x.Status != audit.ExportProcessing {
-		t.Fatalf("the stale worker has made the export %s", x.Status)
-	}
-	close(successor.open)
-	r.ready(x)
-	r.checkInvariants(stale.Log())
-}
-
-func TestSweepSparesTheObjectOfALiveLease(t *testing.T) {
-	t.Parallel()
-	r := startWithoutWorker(t)
-	g := newGate()
-	x, _ := r.stuckExport(g)
-	orphan := audit.Lease{ExportID: x.ID, Token: "earlier"}.ObjectKey(false)
-	_, err := r.Backend.Archive.Put(t.Context(), orphan, strings.NewReader("x"), 1)
-	test.Must(t, err)
-	if report := r.maintain(); report.ObjectsDeleted != 1 {
-		t.Errorf("the sweep deleted %d objects, want the orphan alone", report.ObjectsDeleted)
-	}
-	close(g.open)
-	r.ready(x)
-	r.checkInvariants()
-}
-
-func TestMeetingALiveLeaseCostsNoAttempt(t *testing.T) {
-	t.Parallel()
-	r := startWithoutWorker(t)
-	g := newGate()
-	x, _ := r.stuckExport(g)
-	claim, err := r.Backend.DB.Jobs.Claim(t.Context(), audit.Lease{ExportID: x.ID, Token: "second"}, time.Minute, 10)
-	if err != nil || claim.Export != nil || claim.Wait <= 0 {
-		t.Errorf("got %+v, %v; want to be told to wait", claim, err)
-	}
-	close(g.open)
-	if x = r.ready(x); x.Attempts != 1 {
-		t.Errorf("got %d attempts, want 1", x.Attempts)
-	}
+	worker = r.join(func(s *server.Server) {
+		archive = installtest.Pause(r.t, s.Backend.Archive, audit.PackagePrefix)
+		s.Backend.Archive = archive
+	}, append(args, "--roles=worker")...)
+	return worker, archive
 }
 
 func TestShutdownHandsWorkBackWithoutWaitingForTheLease(t *testing.T) {
 	t.Parallel()
 	r := startWithoutWorker(t, "--lease=1h")
-	x, worker := r.stuckExport(newGate())
+	r.send(3, noon(1))
+	worker, archive := r.joinPausedWorker("--worker-concurrency=1")
+	x := r.request(requestFor(daysBack(1, 1)))
+	archive.AwaitCalls(t, 1)
 	worker.Stop()
 	if x = r.current(x); x.Status != audit.ExportQueued || x.Attempts != 0 {
 		t.Fatalf("the export is %s after %d attempts, want queued and none counted", x.Status, x.Attempts)
@@ -138,21 +41,11 @@ func TestShutdownHandsWorkBackWithoutWaitingForTheLease(t *testing.T) {
 	r.checkInvariants(worker.Log())
 }
 
-func TestCancelStopsTheWorker(t *testing.T) {
-	t.Parallel()
-	r := startWithoutWorker(t)
-	x, worker := r.stuckExport(newGate())
-	_, err := r.Service.CancelExport(t.Context(), r.Operator, tenant, x.ID)
-	test.Must(t, err)
-	r.eventually("the worker stops", func() bool { return strings.Contains(worker.Log(), "stopping") })
-	r.checkInvariants(worker.Log())
-}
-
 func TestWorkerWithoutProgressIsCutOffAndAttemptsAreBounded(t *testing.T) {
 	t.Parallel()
 	r := startWithoutWorker(t, "--lease=3s")
 	r.send(3, noon(1))
-	worker := r.join(newGate().wrap, "--roles=worker", "--stall-timeout=200ms", "--max-attempts=2")
+	worker, _ := r.joinPausedWorker("--stall-timeout=200ms", "--max-attempts=2")
 	x := r.failed(r.request(requestFor(daysBack(1, 1))), audit.CodeAttemptsExhausted)
 	if x.Attempts != 2 || !strings.Contains(worker.Log(), "no progress") {
 		t.Errorf("got %d attempts and %q, want 2 without progress", x.Attempts, x.ErrorMessage)

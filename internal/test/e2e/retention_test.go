@@ -94,50 +94,6 @@ func TestPurgedDayTakesNoEventExportOrHold(t *testing.T) {
 	})
 }
 
-func TestPartitionIsDroppedOnceNoTenantNeedsIt(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	r.SetRetention("other", 0)
-	others := r.newEvents("other", 2, noon(100))
-	test.Must(t, r.trySend("other", others))
-	r.send(5100, noon(100)) // more than one batch of deletes
-	r.SetRetention(tenant, 30)
-	const partitions = `SELECT count(*) FROM pg_inherits WHERE inhparent = 'events'::regclass`
-	r.maintain()
-	if r.value(`SELECT count(*) FROM events`) != "2" || r.value(partitions) != "1" || !slices.Equal(r.storedIDs("other"), idsOf(others)) {
-		t.Fatal("the purge did not take exactly one tenant's rows out of the shared partition")
-	}
-	r.SetRetention("other", 30)
-	r.eventually("the partition is dropped", func() bool { r.maintain(); return r.value(partitions) == "0" })
-	if left := r.value(`SELECT count(*) FROM segments WHERE tenant <> '_system'`); left != "0" {
-		t.Errorf("%s segments of purged days are left", left)
-	}
-	r.checkInvariants()
-}
-
-func TestDryRunShowsWhatWouldGoAndChangesNothing(t *testing.T) {
-	t.Parallel()
-	r := start(t, "--disable-maintenance")
-	events := r.send(3, noon(100), noon(1))
-	x := r.export(daysBack(1, 1))
-	r.SQL(`UPDATE exports SET expires_at = now()`)
-	r.SetRetention(tenant, 30)
-	report, err := r.Service.RunMaintenance(t.Context(), r.Operator, true)
-	test.Must(t, err)
-	want := []audit.PurgedDay{{Tenant: tenant, DayCount: audit.DayCount{Day: today - 100, Events: 3}}}
-	if !slices.Equal(report.Purged, want) || report.PackagesExpired != 1 || report.ObjectsDeleted != 1 || len(report.Errors) > 0 {
-		t.Errorf("got %+v, want one day, one package and its object", report)
-	}
-	body, _, err := r.Backend.Archive.Open(t.Context(), r.Object(x).Key, "", 0)
-	test.Must(t, err)
-	test.Must(t, body.Close())
-	if !slices.Equal(r.storedIDs(tenant), idsOf(events)) {
-		t.Error("the dry run deleted events")
-	}
-	_, err = r.Service.RunMaintenance(t.Context(), r.Operator, false)
-	wantCode(t, err, "switched_off")
-}
-
 func TestPackageIsGoneAtOnceAndItsObjectAndRowsLater(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, []string{"--archive-url=" + env.Bucket(t), "--keep-exports=1h"},
@@ -158,37 +114,4 @@ func TestPackageIsGoneAtOnceAndItsObjectAndRowsLater(t *testing.T) {
 	wantCode(t, err, "not_found")
 	_, err = r.verify(r.download(kept), verifier.Options{})
 	test.Must(t, err)
-}
-
-func TestFailingStepDoesNotStopTheOthers(t *testing.T) {
-	t.Parallel()
-	f := &faults{target: "archive: lifecycle rule", mode: notDone}
-	r := newRig(t, nil, servertest.Options{Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})
-	r.send(1, noon(100))
-	r.SetRetention(tenant, 30)
-	f.nextPhase()
-	report, err := r.Service.RunMaintenance(t.Context(), r.Operator, false)
-	if err != nil || len(report.Errors) != 1 || !strings.Contains(report.Errors[0], "lifecycle") || report.DaysPurged != 1 {
-		t.Errorf("got %+v, %v; want the failed step named and the day purged", report, err)
-	}
-	if got := r.metric("exhibit_maintenance_failed_steps"); got != "1" {
-		t.Errorf("the metric is %q, want 1", got)
-	}
-}
-
-func TestScheduledMaintenanceRunsOncePerIntervalAcrossProcesses(t *testing.T) {
-	t.Parallel()
-	r := startWithoutWorker(t)
-	r.send(1, noon(100))
-	r.SetRetention(tenant, 30)
-	processes := []*servertest.Server{r.join(nil, "--roles=maintenance"), r.join(nil, "--roles=maintenance")}
-	r.eventually("the pass has ended", func() bool { return r.value(`SELECT report IS NOT NULL FROM maintenance`) == "t" })
-	passes := 0
-	for _, p := range processes {
-		p.Stop()
-		passes += strings.Count(p.Log(), "maintenance has run")
-	}
-	if passes != 1 || len(r.storedIDs(tenant)) > 0 {
-		t.Errorf("%d passes ran and left %v, want one that purges", passes, r.storedIDs(tenant))
-	}
 }

@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
+	"exhibit/internal/install/installtest"
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
@@ -107,15 +107,7 @@ func wantCode(t testing.TB, err error, code string) {
 	}
 }
 
-var today = audit.MicrosOf(time.Now()).Day()
-
-// noon returns the middle of the day that lies so many days back.
-func noon(daysAgo int) audit.Micros { return (today - audit.Day(daysAgo)).Start() + 12*3600e6 }
-
-// daysBack returns the whole days from one to the other, counted back from today.
-func daysBack(first, last int) audit.Range {
-	return audit.Range{From: (today - audit.Day(first)).Start(), To: (today - audit.Day(last) + 1).Start()}
-}
+var today, noon, daysBack = installtest.Today, installtest.Noon, installtest.DaysBack
 
 // body returns the events as JSON lines.
 func body(events []event) []byte {

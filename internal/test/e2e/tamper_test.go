@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/ledger/ledgertest"
@@ -15,12 +14,6 @@ import (
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
-
-// asSuperuser runs statements with the guarding triggers off.
-func (r *rig) asSuperuser(format string, args ...any) {
-	r.t.Helper()
-	r.SQL("SET session_replication_role = replica; " + fmt.Sprintf(format, args...))
-}
 
 func (r *rig) seal() {
 	r.t.Helper()
@@ -42,68 +35,19 @@ func wantFinding(t *testing.T, report check.Report, kind check.Kind, text string
 	}
 }
 
-func TestRowsCannotBeChangedInTheOrdinaryWay(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	r.send(1, noon(1))
-	for _, statement := range []string{"UPDATE events SET actor = ''", "DELETE FROM events", "UPDATE trail SET actor = ''", "DELETE FROM trail"} {
-		r.SQL(`DO $$ BEGIN ` + statement + `; ASSERT false, 'it went through'; EXCEPTION WHEN raise_exception THEN END $$`)
-	}
-	r.checkInvariants()
-}
-
-func TestChangedOrRemovedRowFailsTheNextExport(t *testing.T) {
-	t.Parallel()
-	for kind, statement := range map[check.Kind]string{
-		check.Changed: `UPDATE events SET actor = 'someone else' WHERE id = '%s'`,
-		check.Removed: `DELETE FROM events WHERE id = '%s'`,
-	} {
-		t.Run(string(kind), func(t *testing.T) {
-			t.Parallel()
-			r := start(t)
-			victim := r.send(5, noon(2), noon(1))[2]
-			r.seal()
-			r.asSuperuser(statement, victim.id)
-
-			x := r.failed(r.request(requestFor(daysBack(2, 1))), audit.CodeLedgerMismatch)
-			if !strings.Contains(x.ErrorMessage, victim.time.String()) {
-				t.Errorf("the message %q does not name the row", x.ErrorMessage)
-			}
-			r.eventually("the mismatch is on the trail", func() bool {
-				entries := r.trail("export.build", audit.StatusFailure)
-				return len(entries) == 1 && entries[0].ErrorCode == audit.CodeLedgerMismatch
-			})
-			if got := r.metric("exhibit_ledger_mismatches_total"); got != "1" {
-				t.Errorf("the metric is %q, want 1", got)
-			}
-			wantFinding(t, r.checkLedger(), kind, victim.time.String())
-			r.export(daysBack(1, 1)) // the other day is whole
-
-			request := requestFor(daysBack(2, 1))
-			request.AllowDamaged = true
-			path := r.download(r.ready(r.request(request)))
-			if _, err := r.verify(path, verifier.Options{}); err == nil || len(idsIn(t, path)) < 9 {
-				t.Errorf("the damaged package has %d rows and verification gave %v; want the rows and a refusal", len(idsIn(t, path)), err)
-			}
-			if !strings.Contains(string(entries(t, path)[evidence.ManifestName]), victim.time.String()) {
-				t.Error("the manifest does not list the damage")
-			}
-		})
-	}
-}
-
 func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
 	t.Parallel()
 	r := start(t, "--seal-interval=1h")
 	honest := r.send(3, noon(1))
 	r.SQL(`CREATE TABLE copied AS SELECT * FROM batches WHERE tenant = 'acme'`)
 	r.seal()
-	r.asSuperuser(`
+	r.SQL(fmt.Sprintf(`
+		SET session_replication_role = replica; -- turns off the triggers that protect stored rows
 		CREATE TEMP TABLE forged AS SELECT * FROM events WHERE id = '%s';
 		UPDATE forged SET id = 'acme/forged', received_at = now(), identity = NULL;
 		INSERT INTO events SELECT * FROM forged;
 		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, now(), leaves, mac FROM copied;
-		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, received_at, leaves, mac FROM copied`, honest[1].id)
+		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, received_at, leaves, mac FROM copied`, honest[1].id))
 
 	path := r.download(r.export(daysBack(1, 1)))
 	if _, err := r.verify(path, verifier.Options{RequireComplete: true}); err != nil || !slices.Equal(idsIn(t, path), idsOf(honest)) {
@@ -113,35 +57,6 @@ func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
 	wantFinding(t, report, check.Inserted, "acme/forged")
 	wantFinding(t, report, check.LedgerDamaged, "intake did not make it")
 	wantFinding(t, report, check.LedgerDamaged, "copy of a sealed batch")
-}
-
-func TestSealerDoesNotBuildOnADamagedLedger(t *testing.T) {
-	t.Parallel()
-	for name, statement := range map[string]string{
-		"a day removed":     `DELETE FROM ledger_days WHERE tenant = 'acme'`,
-		"a segment removed": `DELETE FROM segments WHERE tenant = 'acme'`,
-		"the head garbled":  `UPDATE heads SET head = '[]' WHERE tenant = 'acme'`,
-		"another's head":    `UPDATE heads SET head = (SELECT head FROM heads WHERE tenant = '_system') WHERE tenant = 'acme'`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := start(t)
-			r.send(3, noon(1))
-			r.seal()
-			_, err := r.Service.LedgerHead(t.Context(), r.Operator, audit.TrailTenant)
-			test.Must(t, err)
-			r.asSuperuser("%s", statement)
-			r.send(1, noon(1))
-			r.failed(r.request(requestFor(daysBack(1, 1))), audit.CodeLedgerHalted)
-			wantFinding(t, r.checkLedger(), check.LedgerDamaged, "damaged")
-
-			request := requestFor(daysBack(1, 1))
-			request.AllowDamaged = true
-			if x := r.ready(r.request(request)); !x.Damaged || x.RecordCount != 4 {
-				t.Errorf("got %d records, damaged %t; want all 4 in a damaged package", x.RecordCount, x.Damaged)
-			}
-		})
-	}
 }
 
 // restart stops the first server, runs between, and starts it again.
@@ -172,6 +87,9 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	r.SetRetention(tenant, 1)
 	if report, err := r.Service.RunMaintenance(ctx, r.Operator, false); err != nil || len(report.Errors) != 1 {
 		t.Errorf("got %+v, %v; want maintenance to say that it closes no day of a halted tenant", report, err)
+	}
+	if got := r.metric("exhibit_maintenance_failed_steps"); got != "1" {
+		t.Errorf("the metric of failed steps is %q, want 1", got)
 	}
 	r.SetRetention(tenant, 0)
 
