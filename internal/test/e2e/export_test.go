@@ -13,13 +13,6 @@ import (
 	"exhibit/internal/test/env"
 )
 
-func idsOf(events ...[]event) (ids []string) {
-	for _, e := range slices.Concat(events...) {
-		ids = append(ids, e.id)
-	}
-	return ids
-}
-
 func TestPackageHoldsItsRangeInOrderOfTimeAndArrival(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store eventStore) {
 		r := start(t, append(store.args(t), "--redis-url="+env.Redis(t), "--archive-url="+env.Bucket(t))...)

@@ -53,13 +53,6 @@ func TestWorkerWithoutProgressIsCutOffAndAttemptsAreBounded(t *testing.T) {
 	r.checkInvariants(worker.Log())
 }
 
-func (r *rig) outbox(status audit.OutboxStatus) []audit.OutboxEvent {
-	r.t.Helper()
-	page, err := r.Service.Outbox(r.t.Context(), r.Operator, status, wire.Paging{})
-	test.Must(r.t, err)
-	return page.Items
-}
-
 func TestExportSurvivesAWipedRedis(t *testing.T) {
 	t.Parallel()
 	redis := env.StartRedis(t, env.Options{})

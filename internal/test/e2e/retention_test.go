@@ -15,13 +15,6 @@ import (
 	"exhibit/internal/wire"
 )
 
-func (r *rig) storedIDs(tenant string) (ids []string) {
-	for _, e := range r.search(tenant, audit.FilterInput{}) {
-		ids = append(ids, e.ID)
-	}
-	return ids
-}
-
 func TestPurgeStopsAtOldestActiveExport(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store eventStore) {
 		r := startWithoutWorker(t, store.args(t)...)

@@ -1,28 +1,18 @@
 package e2e
 
 import (
-	"archive/zip"
-	"bytes"
-	"encoding/csv"
-	"encoding/json"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"exhibit/internal/audit"
-	"exhibit/internal/evidence"
-	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/install/installtest"
 	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/service"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
-	"exhibit/internal/wire"
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
@@ -50,13 +40,6 @@ func onEachStore(t *testing.T, run func(*testing.T, eventStore)) {
 }
 
 const tenant = "acme"
-
-// What every event carries, and what must come out nowhere.
-const (
-	canarySecret  = "hunter2-canary"
-	canaryAddress = "192.0.2.77"
-	canaryAgent   = "canary-agent/1.0"
-)
 
 // rig is an installation, seen through one server that has the API role.
 type rig struct {
@@ -100,6 +83,14 @@ func (r *rig) join(before func(*server.Server), args ...string) *servertest.Serv
 	})
 }
 
+// restart stops the first server, runs between, and starts it again.
+func (r *rig) restart(between func()) {
+	r.t.Helper()
+	r.Stop()
+	between()
+	r.Server = servertest.StartWith(r.t, servertest.Options{DatabaseURL: r.DatabaseURL, Data: r.Data, Args: r.shared})
+}
+
 func wantCode(t testing.TB, err error, code string) {
 	t.Helper()
 	if refusal := service.Explain(err); refusal == nil || refusal.Code != code {
@@ -108,168 +99,6 @@ func wantCode(t testing.TB, err error, code string) {
 }
 
 var today, noon, daysBack = installtest.Today, installtest.Noon, installtest.DaysBack
-
-// body returns the events as JSON lines.
-func body(events []event) []byte {
-	var b bytes.Buffer
-	for _, e := range events {
-		_ = json.NewEncoder(&b).Encode(audit.Submission{ // it is all text
-			Time: e.time.UTC(), ID: e.id, Actor: "auditor@example.com", Action: "file.read", Reason: "password=" + canarySecret,
-			SourceIP: canaryAddress, UserAgent: canaryAgent, Details: json.RawMessage(`{"size":12345678901234567890}`),
-		})
-	}
-	return b.Bytes()
-}
-
-func (r *rig) trySend(tenant string, events []event) error {
-	_, err := r.Submit(tenant, body(events))
-	if err == nil {
-		r.acknowledged(tenant, events)
-	}
-	return err
-}
-
-// send stores n events, a second apart, from each of the instants on.
-func (r *rig) send(n int, instants ...audit.Micros) []event {
-	r.t.Helper()
-	events := r.newEvents(tenant, n, instants...)
-	test.Must(r.t, r.trySend(tenant, events))
-	return events
-}
-
-func requestFor(span audit.Range) wire.ExportRequest {
-	return wire.ExportRequest{From: span.From.String(), To: span.To.String(), Reason: "Access review"}
-}
-
-func (r *rig) tryRequest(tenant string, request wire.ExportRequest, key string) (wire.Export, error) {
-	before := r.clock()
-	x, err := r.Service.RequestExport(r.t.Context(), r.Operator, tenant, request, key)
-	if err == nil {
-		r.accepted(x, before)
-	}
-	return x, err
-}
-
-func (r *rig) request(request wire.ExportRequest) wire.Export {
-	r.t.Helper()
-	x, err := r.tryRequest(tenant, request, "")
-	test.Must(r.t, err)
-	return x
-}
-
-func (r *rig) current(x wire.Export) wire.Export {
-	r.t.Helper()
-	x, err := r.Service.Export(r.t.Context(), r.Operator, x.Tenant, x.ID)
-	test.Must(r.t, err)
-	return x
-}
-
-// ready waits for the export, which must succeed.
-func (r *rig) ready(x wire.Export) wire.Export {
-	r.t.Helper()
-	if x = r.Await(x.Tenant, x.ID); x.Status != audit.ExportReady {
-		r.t.Fatalf("the export is %s: %s: %s", x.Status, x.ErrorCode, x.ErrorMessage)
-	}
-	return x
-}
-
-// failed waits for the export, which must fail with the code.
-func (r *rig) failed(x wire.Export, code string) wire.Export {
-	r.t.Helper()
-	if x = r.Await(x.Tenant, x.ID); x.Status != audit.ExportFailed || x.ErrorCode != code {
-		r.t.Fatalf("the export is %s with code %q (%s), want failed with %s", x.Status, x.ErrorCode, x.ErrorMessage, code)
-	}
-	return x
-}
-
-func (r *rig) export(span audit.Range) wire.Export {
-	r.t.Helper()
-	return r.ready(r.request(requestFor(span)))
-}
-
-func (r *rig) tryDownload(x wire.Export) (path string, err error) {
-	d, err := r.Service.Download(r.t.Context(), r.Operator, x.Tenant, x.ID, 0)
-	if err != nil {
-		return "", err
-	}
-	defer d.Body.Close()
-	r.served(x.ID)
-	content, err := io.ReadAll(d.Body)
-	if err != nil {
-		return "", err
-	}
-	path = filepath.Join(r.t.TempDir(), "package.zip")
-	return path, os.WriteFile(path, content, 0o600)
-}
-
-func (r *rig) download(x wire.Export) string {
-	r.t.Helper()
-	path, err := r.tryDownload(x)
-	test.Must(r.t, err)
-	return path
-}
-
-func (r *rig) verify(path string, o verifier.Options) (report verifier.Report, err error) {
-	r.t.Helper()
-	o.Keys, err = r.Service.KeyFile()
-	test.Must(r.t, err)
-	return verifier.Verify(r.t.Context(), path, o)
-}
-
-// entries returns the content of each file in a package.
-func entries(t testing.TB, path string) map[string][]byte {
-	t.Helper()
-	z, err := zip.OpenReader(path)
-	test.Must(t, err)
-	defer z.Close()
-	files := map[string][]byte{}
-	for _, f := range z.File {
-		content, err := f.Open()
-		test.Must(t, err)
-		files[f.Name], err = io.ReadAll(content)
-		test.Must(t, err)
-	}
-	return files
-}
-
-// idsIn returns the ids of a package's rows, in order.
-func idsIn(t testing.TB, path string) (ids []string) {
-	t.Helper()
-	rows, err := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(entries(t, path)[evidence.CSVName], []byte("\ufeff")))).ReadAll()
-	test.Must(t, err)
-	for _, row := range rows[1:] {
-		ids = append(ids, row[1])
-	}
-	return ids
-}
-
-func (r *rig) maintain() audit.MaintenanceReport {
-	r.t.Helper()
-	report, err := r.Service.RunMaintenance(r.t.Context(), r.Operator, false)
-	if err != nil || len(report.Errors) > 0 {
-		r.t.Fatalf("maintenance: %v %q", err, report.Errors)
-	}
-	return report
-}
-
-// search returns every event of the tenant that matches.
-func (r *rig) search(tenant string, f audit.FilterInput) (events []wire.Event) {
-	r.t.Helper()
-	catchUp(r.t)
-	for q := (wire.Search{Filter: f, Paging: wire.Paging{Limit: wire.MaxLimit}}); ; {
-		page, err := r.Service.Search(r.t.Context(), r.Operator, tenant, q)
-		test.Must(r.t, err)
-		if events, q.Cursor = append(events, page.Items...), page.NextCursor; q.Cursor == "" {
-			return events
-		}
-	}
-}
-
-// trail returns the trail's entries with this action and status.
-func (r *rig) trail(action, status string) []wire.Event {
-	r.t.Helper()
-	return r.search(audit.TrailTenant, audit.FilterInput{Exact: audit.Exact{Action: action, Status: status}})
-}
 
 // value returns the one value that a query selects.
 func (r *rig) value(query string) string {

@@ -10,23 +10,9 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/ledger/ledgertest"
-	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
-
-func (r *rig) seal() {
-	r.t.Helper()
-	_, err := r.Service.LedgerHead(r.t.Context(), r.Operator, tenant)
-	test.Must(r.t, err)
-}
-
-func (r *rig) checkLedger() check.Report {
-	r.t.Helper()
-	report, err := r.Service.CheckLedger(r.t.Context(), r.Operator, tenant, "", "", "")
-	test.Must(r.t, err)
-	return report
-}
 
 func wantFinding(t *testing.T, report check.Report, kind check.Kind, text string) {
 	t.Helper()
@@ -57,14 +43,6 @@ func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
 	wantFinding(t, report, check.Inserted, "acme/forged")
 	wantFinding(t, report, check.LedgerDamaged, "intake did not make it")
 	wantFinding(t, report, check.LedgerDamaged, "copy of a sealed batch")
-}
-
-// restart stops the first server, runs between, and starts it again.
-func (r *rig) restart(between func()) {
-	r.t.Helper()
-	r.Stop()
-	between()
-	r.Server = servertest.StartWith(r.t, servertest.Options{DatabaseURL: r.DatabaseURL, Data: r.Data, Args: r.shared})
 }
 
 func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
