@@ -21,7 +21,7 @@ import (
 	"exhibit/internal/wire"
 )
 
-// Options say how a server differs from the default: every role, a new
+// Options say how a server differs from the default: every server role, a new
 // database, a new data folder, an archive in that folder and its own queue.
 type Options struct {
 	// Args are flags of `exhibit serve`.
@@ -36,7 +36,7 @@ type Options struct {
 type Server struct {
 	*server.Server
 	DatabaseURL, Data string
-	// Token is the operator's, and Operator is who that is. A server without
+	// Token is the operator token, and Operator is its caller. A server without
 	// the API role has neither.
 	Token    string
 	Operator audit.Caller

@@ -32,7 +32,7 @@ func TestDynamoDBUnderFaults(t *testing.T) {
 	t.Cleanup(func() {
 		for _, kind := range []string{"throttle", "lost", "unprocessed", "empty"} {
 			if faults.Injected(kind) == 0 {
-				t.Errorf("the fault %q never struck", kind)
+				t.Errorf("the fault %q was never injected", kind)
 			}
 		}
 	})

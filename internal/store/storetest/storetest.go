@@ -1,4 +1,4 @@
-// Package storetest holds every store.EventStore to the same behaviour.
+// Package storetest checks that every store.EventStore behaves the same.
 package storetest
 
 import (

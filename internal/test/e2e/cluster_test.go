@@ -18,12 +18,12 @@ import (
 )
 
 // cluster is an installation of real processes, which reach their servers
-// through toxiproxy. Its rig goes around the proxies, and only sets up and checks.
+// through toxiproxy. Its rig connects directly, and only sets up and checks.
 type cluster struct {
 	*rig
 	postgres, redis, minio *env.Server
 	proxies                map[string]*toxiproxy.Proxy
-	// flags lead a process through the proxies.
+	// flags make a process connect through the proxies.
 	flags     []string
 	processes map[string][]*env.Server // by role
 }

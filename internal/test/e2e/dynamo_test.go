@@ -128,11 +128,11 @@ func TestTamperingWithTheTableOrItsObjectsIsNamed(t *testing.T) {
 	r.failed(r.request(requestFor(daysBack(3, 3))), audit.CodeLedgerMismatch)
 	r.failed(r.request(requestFor(daysBack(2, 2))), audit.CodeLedgerMismatch)
 	if got := idsIn(t, r.download(r.export(daysBack(1, 1)))); !slices.Equal(got, idsOf(events[2:])) {
-		t.Errorf("got the rows %v, want only the honest one", got)
+		t.Errorf("got the rows %v, want only the genuine one", got)
 	}
 }
 
-func TestPurgeTakesObjectsAndWhatTheIndexShowedLate(t *testing.T) {
+func TestPurgeDeletesObjectsAndItemsThatReachTheIndexLate(t *testing.T) {
 	t.Parallel()
 	f := &dynamotest.Faults{Lag: 1000 * time.Hour}
 	r, table := startOnTable(t, f, "")
@@ -148,7 +148,7 @@ func TestPurgeTakesObjectsAndWhatTheIndexShowedLate(t *testing.T) {
 	f.CatchUp()
 	r.SQL(`UPDATE item_days SET sweep_at = now()`)
 	if r.maintain(); len(table.Items()) != 1 || r.value(`SELECT count(*) FROM item_days`) != "0" {
-		t.Errorf("%d items are left after the second sweep, want 1 and no more sweeps", len(table.Items()))
+		t.Errorf("%d items are left after the second pass over the day, want 1 and no further pass", len(table.Items()))
 	}
 	r.checkInvariants()
 }
@@ -159,7 +159,7 @@ func TestExpiryStaysThirtyDaysBehindRetentionAndHolds(t *testing.T) {
 	f.Lag = 1000 * time.Hour
 	r, table := startOnTable(t, f, "&ttl=true")
 	const never = -1
-	// want takes each event's life in days, from the end of its day.
+	// want takes each event's time to live in days, counted from the end of its day.
 	want := func(lives map[event]int) {
 		t.Helper()
 		got := map[event]int{}

@@ -53,7 +53,7 @@ func TestFilteredPackageVerifiesButIsNotComplete(t *testing.T) {
 			t.Errorf("got rows %v, want %v", got, idsOf(events))
 		}
 		if report, err := r.verify(path, verifier.Options{}); err != nil || report.Complete {
-			t.Errorf("got %v, complete %t; want a package that holds but is not complete", err, report.Complete)
+			t.Errorf("got %v, complete %t; want a package that verifies but is not complete", err, report.Complete)
 		}
 		r.checkInvariants()
 	})
@@ -70,7 +70,7 @@ func TestTrailIsExportedLikeAnyTenant(t *testing.T) {
 	r.checkInvariants()
 }
 
-func TestExportBeyondTheLimitIsRefusedOrFailsAndIsNeverCut(t *testing.T) {
+func TestExportBeyondTheLimitIsRefusedOrFailsAndIsNeverTruncated(t *testing.T) {
 	t.Parallel()
 	r := start(t, "--max-export-records=5", "--max-export-days=10")
 	events := r.send(6, noon(2))

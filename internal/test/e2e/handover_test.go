@@ -15,7 +15,7 @@ import (
 	"exhibit/internal/test/env"
 )
 
-// bucketOwner is MinIO's own administrator, who goes around Exhibit.
+// bucketOwner returns a client of MinIO's administrator, who needs no permission from Exhibit.
 func bucketOwner(t *testing.T, archiveURL string) (client *minio.Client, bucket, prefix string) {
 	u, err := url.Parse(archiveURL)
 	test.Must(t, err)
@@ -25,7 +25,7 @@ func bucketOwner(t *testing.T, archiveURL string) (client *minio.Client, bucket,
 	return client, u.Host, strings.Trim(u.Path, "/")
 }
 
-func TestPreservedPackageOutlastsTheBucketsOwner(t *testing.T) {
+func TestBucketsOwnerCannotDeleteAPreservedPackage(t *testing.T) {
 	t.Parallel()
 	archive := env.Bucket(t) + "&object_lock=true"
 	r := start(t, "--archive-url="+archive, "--download-ttl=1ms", "--keep-exports=1ms", "--seal-interval=50ms")

@@ -14,8 +14,8 @@ import (
 	"exhibit/internal/test"
 )
 
-// crash sends events whose items are written, and of which Postgres then hears
-// no more, as if the process had died. Their intent keeps its lease.
+// crash sends events whose items are written but whose intent is never settled,
+// as if the process had died. The intent keeps its lease.
 func (r *rig) crash(events []event) {
 	r.t.Helper()
 	r.SQL(`CREATE TRIGGER dead BEFORE UPDATE OR DELETE ON intents FOR EACH ROW EXECUTE FUNCTION refuse_change()`)
@@ -36,7 +36,7 @@ func (r *rig) awaitSettled() {
 	})
 }
 
-func (r *rig) wantSound(pending int64) {
+func (r *rig) wantIntactLedger(pending int64) {
 	r.t.Helper()
 	r.seal()
 	if report := r.checkLedger(); !report.OK || report.Pending != pending {
@@ -114,11 +114,11 @@ func TestCrashAfterTheItemsRaisesNoAlarmAndIsSealedOnce(t *testing.T) {
 	r, _ := startOnTable(t, &dynamotest.Faults{}, "", "--lease=1h")
 	events := r.newEvents(tenant, 2, noon(2), noon(1))
 	r.crash(events)
-	r.wantSound(4)
+	r.wantIntactLedger(4)
 	r.SQL(`CREATE TABLE copied AS SELECT * FROM intents`)
 	r.endLeases()
-	r.eventually("the server settles it unasked", func() bool { return r.value(`SELECT count(*) FROM intents`) == "0" })
-	r.wantSound(0)
+	r.eventually("the server settles it by itself", func() bool { return r.value(`SELECT count(*) FROM intents`) == "0" })
+	r.wantIntactLedger(0)
 	test.Must(t, r.trySend(tenant, events))
 	r.checkInvariants()
 
@@ -157,7 +157,7 @@ func TestFrozenWriterCannotWriteOnceItsBatchIsSettled(t *testing.T) {
 			r, _ := startOnTable(t, &f.Faults, "")
 			events := r.newEvents(tenant, 4, noon(1))
 			outcome := r.freeze(f, events)
-			r.wantSound(2)
+			r.wantIntactLedger(2)
 			r.awaitSettled()
 			r.wantExported(daysBack(1, 1), events[:1], events[2:3])
 			if resends {
@@ -167,7 +167,7 @@ func TestFrozenWriterCannotWriteOnceItsBatchIsSettled(t *testing.T) {
 				t.Fatalf("%d late puts took effect", written)
 			}
 			wantCode(t, <-outcome, "unavailable")
-			r.wantSound(0)
+			r.wantIntactLedger(0)
 			test.Must(t, r.trySend(tenant, events))
 			r.wantExported(daysBack(1, 1), events)
 			r.checkInvariants()
@@ -219,7 +219,7 @@ func TestForgedIntentIsNeverSealed(t *testing.T) {
 	t.Parallel()
 	r, _ := startOnTable(t, &dynamotest.Faults{}, "", "--lease=1h")
 	r.crash(r.newEvents(tenant, 1, noon(100)))
-	// The item is there, and the leaf is one of the forger's choosing.
+	// The item exists, and the forger changes its leaf.
 	r.SQL(`UPDATE intents SET leaves = set_byte(leaves, 30, get_byte(leaves, 30) # 1), lease_until = now()`)
 	r.eventually("the intent is refused", func() bool { return r.value(`SELECT count(*) FROM intents WHERE refused`) == "1" })
 	r.wantExported(daysBack(100, 100))
@@ -232,13 +232,13 @@ func TestForgedIntentIsNeverSealed(t *testing.T) {
 	}
 }
 
-func TestEventsThatArriveDuringACheckAreNoAlarm(t *testing.T) {
+func TestEventsThatArriveDuringACheckRaiseNoAlarm(t *testing.T) {
 	t.Parallel()
 	var arrive atomic.Pointer[func()]
 	f := &dynamotest.Faults{PageItems: 1}
 	var pages atomic.Int64
 	f.Before = func(operation string, _ []byte) error {
-		// By the fourth page the first row has been judged, despite reading ahead.
+		// By the fourth page the first row has been checked, despite reading ahead.
 		if send := arrive.Load(); send != nil && operation == "Query" && pages.Add(1) == 4 {
 			(*send)()
 		}

@@ -14,8 +14,8 @@ import (
 	"exhibit/internal/wire"
 )
 
-// checkInvariants lets the installation come to rest, runs maintenance, and
-// holds it to all that it has promised. logs are those of its other processes.
+// checkInvariants waits for every export to end, runs maintenance, and checks the
+// installation against all that it has promised. logs are those of its other processes.
 func (r *rig) checkInvariants(logs ...string) {
 	r.t.Helper()
 	for _, x := range r.exports {
@@ -35,7 +35,7 @@ func (r *rig) checkNoLeak(where, text string) {
 	r.t.Helper()
 	for _, secret := range []string{canarySecret, canaryAddress, canaryAgent, r.Token, "/attempts/"} {
 		if i := strings.Index(text, secret); i >= 0 {
-			r.t.Errorf("%s gives away %q: …%s", where, secret, text[max(i-200, 0):i+len(secret)])
+			r.t.Errorf("%s leaks %q: …%s", where, secret, text[max(i-200, 0):i+len(secret)])
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (r *rig) checkEvents() {
 }
 
 // checkExports: the exports are those that were accepted, each with its job,
-// outbox event and trail; none is stranded, none was published twice, and no
+// outbox event and trail; none is stuck, none was published twice, and no
 // download is missing from the trail.
 func (r *rig) checkExports() {
 	stored := env.SQL(r.t, r.DatabaseURL, `
@@ -134,7 +134,7 @@ func (r *rig) checkPackage(x wire.Export, requestTick int) {
 	defer os.Remove(path)
 	report, err := r.verify(path, verifier.Options{RequireComplete: x.Filter.Empty()})
 	if err != nil || report.Manifest.ExportID != x.ID || report.Manifest.RecordCount != x.RecordCount {
-		r.t.Errorf("the package of export %s is not sound: %v", x.ID, err)
+		r.t.Errorf("the package of export %s does not verify: %v", x.ID, err)
 		return
 	}
 	for name, content := range entries(r.t, path) {

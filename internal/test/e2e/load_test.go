@@ -64,7 +64,7 @@ func (u user) postJSON(path string, v any, key string) (int, []byte) {
 	return u.call(http.MethodPost, path, content, key, nil)
 }
 
-// expect accepts the status, or a refusal because of retention.
+// expect fails the test unless the status is want, or a refusal because of retention.
 func (u user) expect(want, status int, answer []byte) bool {
 	refused := bytes.Contains(answer, []byte("_purged")) || bytes.Contains(answer, []byte(audit.CodeBeyondRetention))
 	if status != want && !refused && u.t.Context().Err() == nil {

@@ -14,7 +14,7 @@ type event struct {
 	time audit.Micros
 }
 
-// promises records what the system has told its clients, for checkInvariants to hold it to.
+// promises records what the system has told its clients, for checkInvariants to verify.
 type promises struct {
 	mu sync.Mutex
 	// ticks orders acknowledgements against requests.

@@ -12,8 +12,8 @@ import (
 	"exhibit/internal/wire"
 )
 
-// Each round has a day of its own tenant's that is due, and starts its purge
-// together with a request, a hold or intake, after seeded delays.
+// Each round closes a day that is due for purging, and at about the same time
+// sends a request, a hold or an event for that day. The delays are seeded.
 func TestWhatRacesAPurgeIsRefusedOrFullyHonoured(t *testing.T) {
 	t.Parallel()
 	const tenants, daysEach = 40, 25
@@ -51,7 +51,7 @@ func TestWhatRacesAPurgeIsRefusedOrFullyHonoured(t *testing.T) {
 func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome string) {
 	ctx, day := r.t.Context(), at.Day()
 	kind := []string{"request", "hold", "intake"}[random.IntN(3)]
-	// Intake can meet a purge only if retention is lowered as it arrives.
+	// Intake can race a purge only if retention is lowered as it arrives.
 	lower := func() { r.SetRetention(name, 30) }
 	if kind == "intake" {
 		r.SetRetention(name, 0)
@@ -101,7 +101,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 	case err != nil:
 		return kind + " refused"
 	case kind == "request" && day < today-101:
-		// It would pin the later rounds' days. That of the last day is left to be built.
+		// An active export would keep the later rounds' days from being purged. The last day's export is left to be built.
 		_, err := r.Service.CancelExport(ctx, r.Operator, name, x.ID)
 		test.Must(r.t, err)
 	}
@@ -109,7 +109,7 @@ func (r *rig) raceOnce(name string, at audit.Micros, random *rand.Rand) (outcome
 }
 
 // checkTombstoneCounts: an event acknowledged as its day closed was sealed
-// before the tombstone, and did not slip away uncounted.
+// before the tombstone, so the tombstone counts it.
 func (r *rig) checkTombstoneCounts(name string) {
 	acknowledged := map[audit.Day]int64{}
 	for _, e := range r.events[name] {

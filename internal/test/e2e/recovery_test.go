@@ -41,7 +41,7 @@ func TestShutdownHandsWorkBackWithoutWaitingForTheLease(t *testing.T) {
 	r.checkInvariants(worker.Log())
 }
 
-func TestWorkerWithoutProgressIsCutOffAndAttemptsAreBounded(t *testing.T) {
+func TestWorkerWithoutProgressIsStoppedAndAttemptsAreBounded(t *testing.T) {
 	t.Parallel()
 	r := startWithoutWorker(t, "--lease=3s")
 	r.send(3, noon(1))
@@ -78,7 +78,7 @@ func deadExport(t *testing.T) (*rig, *env.Server, wire.Export, audit.OutboxEvent
 	return r, redis, x, r.outbox(audit.OutboxDead)[0]
 }
 
-func TestDeadEventIsRevivedEvenWithoutTheTrail(t *testing.T) {
+func TestDeadEventIsRequeuedEvenWithoutTheTrail(t *testing.T) {
 	t.Parallel()
 	r, redis, x, dead := deadExport(t)
 	ready, err := http.Get(r.URL + "/readyz")
@@ -109,7 +109,7 @@ func TestDeadEventFailsItsExportAfterADayAndStopsPinningRetention(t *testing.T) 
 	r, _, x, dead := deadExport(t)
 	r.SetRetention(tenant, 30)
 	if report := r.maintain(); report.DaysPurged != 0 {
-		t.Fatalf("%d days were purged under an export that can still be revived", report.DaysPurged)
+		t.Fatalf("%d days were purged under an export that can still be requeued", report.DaysPurged)
 	}
 	r.SQL(fmt.Sprintf(`UPDATE outbox SET dead_at = now() - interval '24 hours' WHERE id = '%s'`, dead.ID))
 	_, err := r.Service.Requeue(t.Context(), r.Operator, dead.ID, "Too late")

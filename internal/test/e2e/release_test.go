@@ -30,7 +30,7 @@ var (
 )
 
 // Each folder is what a user of that release has stored. None may ever be changed.
-func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
+func TestWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 	t.Parallel()
 	if *recordRelease != "" {
 		record(t, filepath.Join("testdata", "releases", *recordRelease))
@@ -49,7 +49,7 @@ func reopen(t *testing.T, dir string) {
 	dump, err := os.ReadFile(filepath.Join(dir, "database.sql"))
 	test.Must(t, err)
 	env.SQL(t, database, string(dump))
-	// So that the test meets old records on any date.
+	// Ages the records, so that they are old on whatever date the test runs.
 	env.SQL(t, database, `
 		UPDATE outbox SET delivered_at = delivered_at - interval '1 year';
 		UPDATE exports SET finished_at = finished_at - interval '1 year'`)

@@ -87,7 +87,7 @@ func TestPurgedDayTakesNoEventExportOrHold(t *testing.T) {
 	})
 }
 
-func TestPackageIsGoneAtOnceAndItsObjectAndRowsLater(t *testing.T) {
+func TestExpiredPackageIsRefusedAtOnceAndDeletedLater(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, []string{"--archive-url=" + env.Bucket(t), "--keep-exports=1h"},
 		servertest.Options{Args: []string{"--roles=api,dispatcher,worker,sealer"}})

@@ -13,7 +13,7 @@ import (
 	"exhibit/internal/wire"
 )
 
-// What every event carries, and what must come out nowhere.
+// Every event carries these. They must appear in no response, package, log or metric.
 const (
 	canarySecret  = "hunter2-canary"
 	canaryAddress = "192.0.2.77"

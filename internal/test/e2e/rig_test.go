@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { env.Main(m) }
 
-// eventStore is a place for events that the tests run against.
+// eventStore is an event store that the tests run on.
 type eventStore struct {
 	name string
 	// args returns the flags for a new, empty store.
@@ -41,7 +41,7 @@ func onEachStore(t *testing.T, run func(*testing.T, eventStore)) {
 
 const tenant = "acme"
 
-// rig is an installation, seen through one server that has the API role.
+// rig is an installation, seen through its first server, which has the API role.
 type rig struct {
 	*servertest.Server
 	t *testing.T
@@ -51,7 +51,7 @@ type rig struct {
 }
 
 // newRig starts an installation whose tenant keeps events for ever. Its first
-// server gets args beside the shared flags.
+// server gets o.Args in addition to the shared flags.
 func newRig(t *testing.T, shared []string, o servertest.Options) *rig {
 	t.Helper()
 	r := &rig{t: t, promises: newPromises(), shared: append([]string{"--exports-per-hour=100000"}, shared...)}
@@ -61,7 +61,7 @@ func newRig(t *testing.T, shared []string, o servertest.Options) *rig {
 	return r
 }
 
-// start returns a rig with every role in one process.
+// start returns a rig with every server role in one process.
 func start(t *testing.T, args ...string) *rig {
 	t.Helper()
 	return newRig(t, args, servertest.Options{})

@@ -19,8 +19,8 @@ import (
 
 var (
 	soakSeed    = flag.Uint64("seed", 1, "seeds the faults and the load")
-	soakFaults  = flag.Int("faults", 200, "the least number of faults")
-	soakExports = flag.Int("exports", 500, "the least number of exports")
+	soakFaults  = flag.Int("faults", 200, "the minimum number of faults")
+	soakExports = flag.Int("exports", 500, "the minimum number of exports")
 )
 
 const soakLease = 2 * time.Second
@@ -29,7 +29,7 @@ func TestSoak(t *testing.T) {
 	c := newCluster(t, "--lease="+soakLease.String(), "--max-attempts=100", "--seal-interval=1s", "--maintenance-interval=3s",
 		"--active-exports-per-admin=50")
 	c.SetRetention(soakTenants[1], 0)
-	c.slowDown("minio", "20") // so that a fault often meets a worker in the middle of an upload
+	c.slowDown("minio", "20") // so that a fault often hits a worker in the middle of an upload
 	for _, role := range []string{"api", "api", "dispatcher", "dispatcher", "worker", "worker", "sealer", "sealer", "maintenance"} {
 		c.add(role)
 	}
@@ -46,7 +46,7 @@ func TestSoak(t *testing.T) {
 	started, random := time.Now(), rand.New(rand.NewPCG(*soakSeed, 0))
 	faults, total := map[string]int{}, 0
 	for ; (total < *soakFaults || c.exportCount() < *soakExports) && !t.Failed(); total++ {
-		faults[c.strike(random)]++
+		faults[c.injectFault(random)]++
 		time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
 	}
 	stop()
@@ -75,8 +75,8 @@ func (c *cluster) exportCount() int {
 	return len(c.exports)
 }
 
-// strike causes one fault, mends it, and returns its name.
-func (c *cluster) strike(random *rand.Rand) string {
+// injectFault causes one fault, undoes it, and returns its name.
+func (c *cluster) injectFault(random *rand.Rand) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	candidates := c.processes[pick("worker", "worker", "worker", "sealer", "sealer", "api", "dispatcher", "maintenance")]
 	victim, outage := candidates[random.IntN(len(candidates))], time.Duration(random.IntN(1000))*time.Millisecond
@@ -116,7 +116,7 @@ func (c *cluster) strike(random *rand.Rand) string {
 	return fault
 }
 
-// awaitWork gives an export a second to get under way, so that the fault meets it.
+// awaitWork gives an export a second to get under way, so that the fault interrupts it.
 func (c *cluster) awaitWork() {
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if status, err := c.Backend.DB.Health.Status(c.t.Context()); err == nil && status.ExportsProcessing > 0 {

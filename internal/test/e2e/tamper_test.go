@@ -24,7 +24,7 @@ func wantFinding(t *testing.T, report check.Report, kind check.Kind, text string
 func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
 	t.Parallel()
 	r := start(t, "--seal-interval=1h")
-	honest := r.send(3, noon(1))
+	genuine := r.send(3, noon(1))
 	r.SQL(`CREATE TABLE copied AS SELECT * FROM batches WHERE tenant = 'acme'`)
 	r.seal()
 	r.SQL(fmt.Sprintf(`
@@ -33,11 +33,11 @@ func TestInsertedRowIsNeverSealedOrExported(t *testing.T) {
 		UPDATE forged SET id = 'acme/forged', received_at = now(), identity = NULL;
 		INSERT INTO events SELECT * FROM forged;
 		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, now(), leaves, mac FROM copied;
-		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, received_at, leaves, mac FROM copied`, honest[1].id))
+		INSERT INTO batches (tenant, day, received_at, leaves, mac) SELECT tenant, day, received_at, leaves, mac FROM copied`, genuine[1].id))
 
 	path := r.download(r.export(daysBack(1, 1)))
-	if _, err := r.verify(path, verifier.Options{RequireComplete: true}); err != nil || !slices.Equal(idsIn(t, path), idsOf(honest)) {
-		t.Errorf("got rows %v and %v, want a sound package of %v", idsIn(t, path), err, idsOf(honest))
+	if _, err := r.verify(path, verifier.Options{RequireComplete: true}); err != nil || !slices.Equal(idsIn(t, path), idsOf(genuine)) {
+		t.Errorf("got rows %v and %v, want a valid package of %v", idsIn(t, path), err, idsOf(genuine))
 	}
 	report := r.checkLedger()
 	wantFinding(t, report, check.Inserted, "acme/forged")
@@ -85,7 +85,7 @@ func TestRestoredDatabaseIsCaughtAgainstTheAnchors(t *testing.T) {
 	path := r.download(r.ready(x))
 	report, err := r.verify(path, verifier.Options{})
 	if err != nil || report.Head.Rollbacks != 1 || !slices.Equal(idsIn(t, path), idsOf(kept)) {
-		t.Errorf("got %v and %d rollbacks, want the restored events under a head that admits one", err, report.Head.Rollbacks)
+		t.Errorf("got %v and %d rollbacks, want the restored events under a head that records one", err, report.Head.Rollbacks)
 	}
 	if _, err := r.verify(path, verifier.Options{Since: lost.Baseline()}); err == nil {
 		t.Error("a recipient who kept the earlier package does not notice the loss")
