@@ -166,13 +166,14 @@ func TestSealerSignsNoTimeThatItsOwnClockContradicts(t *testing.T) {
 	in.SQL(`ALTER DATABASE %s SET search_path = public, pg_catalog`, in.SQL(`SELECT current_database()`))
 	shiftClock("0")
 	in.Reconnect()
+	s := in.NewSealer()
 	for sealed, by := range []string{"1 hour", "-1 hour"} {
 		shiftClock(by)
 		in.Send(1, noon(1))
-		in.Seal()
+		step(t, s, true)
 		wantHalted(t, in, int64(sealed))
 		shiftClock("0")
-		in.Seal()
+		step(t, s, true)
 		wantSealed(t, in, int64(sealed+1))
 	}
 }

@@ -3,6 +3,7 @@
 package installtest
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"testing"
@@ -51,10 +52,20 @@ type Installation struct {
 // New returns an installation with no events.
 func New(t testing.TB) *Installation {
 	t.Helper()
-	in := &Installation{t: t, DatabaseURL: env.Postgres(t), Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	in := &Installation{t: t, DatabaseURL: env.Postgres(t), Log: slog.New(slog.NewTextHandler(checkedLog{t}, nil))}
 	in.open(t.TempDir())
 	in.SetRetention(Tenant, 0)
 	return in
+}
+
+// checkedLog writes to the test's output, and fails the test if a line has a package's object key.
+type checkedLog struct{ t testing.TB }
+
+func (l checkedLog) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("/attempts/")) {
+		l.t.Errorf("the log leaks an object key: %s", line)
+	}
+	return l.t.Output().Write(line)
 }
 
 func (in *Installation) open(data string) {
