@@ -27,8 +27,8 @@ func TestPurgeStopsAtOldestActiveExport(t *testing.T) {
 		if err != nil || retention.PinnedBy != x.ID || retention.Watermark != x.From {
 			t.Errorf("got %+v, %v; want the export to pin the watermark", retention, err)
 		}
-		if report := r.maintain(); report.DaysPurged != 1 || report.EventsPurged != 2 || !slices.Equal(r.storedIDs(tenant), idsOf(needed)) {
-			t.Fatalf("got %+v and the events %v, want only the day before the export purged", report, r.storedIDs(tenant))
+		if report := r.maintain(); report.DaysPurged != 1 || report.EventsPurged != 2 || !slices.Equal(r.storedIDs(), idsOf(needed)) {
+			t.Fatalf("got %+v and the events %v, want only the day before the export purged", report, r.storedIDs())
 		}
 		r.join(nil, "--roles=worker")
 		r.ready(x)
@@ -50,14 +50,14 @@ func TestHoldKeepsItsDaysUntilReleased(t *testing.T) {
 		test.Must(t, err)
 		r.SetRetention(tenant, 30)
 		r.maintain()
-		if got := r.storedIDs(tenant); !slices.Equal(got, idsOf(held)) {
+		if got := r.storedIDs(); !slices.Equal(got, idsOf(held)) {
 			t.Errorf("got the events %v, want the held day's %v", got, idsOf(held))
 		}
 		r.export(daysBack(101, 101))
 		r.checkInvariants()
 
 		test.Must(t, r.Service.ReleaseHold(ctx, r.Operator, tenant, hold.ID))
-		if r.maintain(); len(r.storedIDs(tenant)) > 0 {
+		if r.maintain(); len(r.storedIDs()) > 0 {
 			t.Error("the released day is still there")
 		}
 		r.checkInvariants()

@@ -168,7 +168,7 @@ func (r *rig) outbox(status audit.OutboxStatus) []audit.OutboxEvent {
 	return page.Items
 }
 
-func (r *rig) storedIDs(tenant string) (ids []string) {
+func (r *rig) storedIDs() (ids []string) {
 	for _, e := range r.search(tenant, audit.FilterInput{}) {
 		ids = append(ids, e.ID)
 	}
