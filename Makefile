@@ -5,13 +5,20 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 PKG ?= ./...
 TESTFLAGS ?=
 
-.PHONY: build test lint demo run soak bench tools clean
+# The packages that test-quick leaves out: those that need a whole server, a browser or an emulator.
+SLOW := test/e2e|test/compat|test/env|cli|server|web/api|web/console|stream|stream/rollup|store/dynamo|store/storetest|store/archive|install/local
+
+.PHONY: build test test-quick lint demo run soak bench tools clean
 
 build:
 	go build -o bin/ ./cmd/...
 
 test: tools
 	go test -race -timeout 30m $(TESTFLAGS) $(PKG)
+
+test-quick:
+	@scripts/tools.sh servers age zip unzip
+	go test $(TESTFLAGS) $$(go list $(PKG) | grep -vE '/internal/($(SLOW))$$')
 
 lint:
 	@scripts/tools.sh lint
