@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -12,32 +13,33 @@ import (
 )
 
 // Submit stores the events of a body, which is JSON in any form that intake
-// takes. It calls read only for a caller who may write.
+// takes. It calls read only for a caller who has the role to write.
 func (s *Service) Submit(ctx context.Context, by audit.Caller, tenant string, read func() ([]byte, error)) (audit.Receipt, error) {
-	t, err := s.authorizeWriting(ctx, by, tenant)
-	if err != nil {
+	if err := Authorize(by, tenant, audit.Writer); err != nil {
 		return audit.Receipt{}, err
 	}
-	body, err := read()
-	if err != nil {
+	// Read first: a client that is still sending would see a broken connection, not a mistyped tenant.
+	body, readErr := read()
+	t, err := s.writableTenant(ctx, tenant)
+	if err := cmp.Or(err, readErr); err != nil {
 		return audit.Receipt{}, err
 	}
 	return s.Intake.SubmitJSON(ctx, t, body)
 }
 
-func (s *Service) authorizeWriting(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
-	if err := Authorize(by, tenant, audit.Writer); err != nil {
-		return audit.Tenant{}, err
-	}
+func (s *Service) writableTenant(ctx context.Context, tenant string) (audit.Tenant, error) {
 	if tenant == audit.TrailTenant {
 		return audit.Tenant{}, audit.Errorf(audit.Forbidden, "forbidden", "%s is the trail, and no client can write to it", tenant)
 	}
 	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.DB.Tenants.Get(ctx, tenant) })
 }
 
-// RecordImport puts the statement on the trail.
+// RecordImport puts a client's report of an imported file on the trail.
 func (s *Service) RecordImport(ctx context.Context, by audit.Caller, tenant string, i wire.Import) (err error) {
-	if _, err := s.authorizeWriting(ctx, by, tenant); err != nil {
+	if err := Authorize(by, tenant, audit.Writer); err != nil {
+		return err
+	}
+	if _, err := s.writableTenant(ctx, tenant); err != nil {
 		return err
 	}
 	if i.Name, err = requiredText("name", i.Name, audit.MaxFieldBytes); err != nil {
