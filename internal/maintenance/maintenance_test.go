@@ -145,6 +145,9 @@ func TestPartitionIsDroppedOnceNoTenantNeedsIt(t *testing.T) {
 	if left := in.SQL(`SELECT count(*) FROM segments WHERE tenant <> '_system'`); left != "0" {
 		t.Errorf("%s segments of purged days are left", left)
 	}
+	if in.SQL(`SELECT count(*) FROM ledger_days WHERE purged_at IS NOT NULL`) != "2" || in.Ledger().Check() != nil {
+		t.Error("the two tenants' days lack signed tombstones")
+	}
 }
 
 func TestDryRunShowsWhatWouldGoAndChangesNothing(t *testing.T) {

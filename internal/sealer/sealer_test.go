@@ -217,13 +217,13 @@ func TestOneAnchorAnHourIsKeptAndOlderOnesArePruned(t *testing.T) {
 	for range 4 {
 		in.Send(1, noon(1))
 		step(t, s, true)
-		test.Must(t, s.Keep(t.Context()))
+		test.Must(t, s.MaintainAnchors(t.Context()))
 	}
 	if hourly, recent := in.Objects("anchors/acme/hourly/"), in.Objects("anchors/acme/recent/"); len(hourly) != 1 || len(recent) != 2 {
 		t.Fatalf("the archive holds %q and %q, want one hourly anchor and two recent ones", hourly, recent)
 	}
 	in.SQL(`UPDATE heads SET kept_at = kept_at - interval '1 hour'`)
-	test.Must(t, s.Keep(t.Context()))
+	test.Must(t, s.MaintainAnchors(t.Context()))
 	if hourly := in.Objects("anchors/acme/hourly/"); len(hourly) != 2 {
 		t.Errorf("an hour later the archive holds %q, want two hourly anchors", hourly)
 	}

@@ -111,6 +111,9 @@ func TestCancelledExportCanBeRetried(t *testing.T) {
 	if x := in.WantExport(id, audit.ExportReady); x.RecordCount != 5 || x.Attempts != 1 {
 		t.Errorf("the retry gave %d records in %d attempts, want 5 in 1", x.RecordCount, x.Attempts)
 	}
+	keys, err := s.KeyFile()
+	test.Must(t, err)
+	evidencetest.Passes(t, in.Package(id), verifier.Options{Keys: keys, RequireComplete: true})
 	_, err = s.CancelExport(ctx, admin, tenant, id)
 	wantCode(t, err, "not_active")
 }

@@ -108,3 +108,15 @@ func TestExpiredPackageIsRefusedAtOnceAndDeletedLater(t *testing.T) {
 	_, err = r.verify(r.download(kept), verifier.Options{})
 	test.Must(t, err)
 }
+
+func TestMaintenanceRolePurgesWithoutBeingAsked(t *testing.T) {
+	t.Parallel()
+	r := startWithoutWorker(t)
+	r.send(1, noon(100))
+	r.SetRetention(tenant, 30)
+	r.join(nil, "--roles=maintenance")
+	r.eventually("a pass has ended", func() bool { return r.value(`SELECT report IS NOT NULL FROM maintenance`) == "t" })
+	if left := r.storedIDs(); len(left) > 0 {
+		t.Errorf("the scheduled pass left %v", left)
+	}
+}
