@@ -91,7 +91,9 @@ linters:
             - {pkg: exhibit/internal/web, desc: *role}
         web:
           files: ["**/internal/web/**"]
-          deny: [{pkg: exhibit/internal/store, desc: routes and pages reach storage only through the service}]
+          deny:
+            - {pkg: exhibit/internal/store, desc: &web routes and pages reach storage only through the service}
+            - {pkg: exhibit/internal/install, desc: *web}
         router:
           files: [$all, "!**/internal/{install,cli,importer/teleport}/*.go"]
           deny: [{pkg: exhibit/internal/store/dynamo, desc: reach events through store.Router}]
@@ -117,7 +119,16 @@ linters:
           deny: [{pkg: github.com/influxdata/influxdb-client-go, desc: only stream/influx talks to InfluxDB}]
         tests:
           files: [$all]
-          deny: [{pkg: exhibit/internal/test, desc: only tests import their helpers}]
+          deny:
+            - {pkg: exhibit/internal/test, desc: &tests only tests import their helpers}
+            - {pkg: exhibit/internal/evidence/evidencetest, desc: *tests}
+            - {pkg: exhibit/internal/evidence/tsa/tsatest, desc: *tests}
+            - {pkg: exhibit/internal/install/installtest, desc: *tests}
+            - {pkg: exhibit/internal/ledger/ledgertest, desc: *tests}
+            - {pkg: exhibit/internal/server/servertest, desc: *tests}
+            - {pkg: exhibit/internal/store/dynamo/dynamotest, desc: *tests}
+            - {pkg: exhibit/internal/store/storetest, desc: *tests}
+            - {pkg: exhibit/internal/stream/influx/influxtest, desc: *tests}
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -18,7 +18,7 @@ test: tools
 
 test-quick:
 	@scripts/tools.sh servers age zip unzip
-	go test $(TESTFLAGS) $$(go list $(PKG) | grep -vE '/internal/($(SLOW))$$')
+	go test $(TESTFLAGS) $$(go list ./... | grep -vE '/internal/($(SLOW))$$')
 
 lint:
 	@scripts/tools.sh lint
