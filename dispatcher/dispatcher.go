@@ -155,8 +155,8 @@ func (d *Dispatcher) Reconcile(ctx context.Context) error {
 	return d.replaceVanished(ctx)
 }
 
-// replaceVanished treats a task as lost unless the queue confirms that it has it.
-// In an outage the export so returns to the outbox, which backs off and reports it.
+// replaceVanished treats a task as lost unless the queue confirms that it has it. During an
+// outage the export therefore goes back to the outbox, which backs off and reports the outage.
 func (d *Dispatcher) replaceVanished(ctx context.Context) error {
 	events, err := d.Store.Unclaimed(ctx, d.Grace)
 	if err != nil {

@@ -90,7 +90,7 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 	return a.upload(ctx, spec)
 }
 
-// awaitHead returns an anchored head under which lies every event that was
+// awaitHead returns an anchored head that covers every event that was
 // acknowledged before the request. The request itself has asked for one.
 func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []string, err error) {
 	newest, err := anchor.Store{Archive: a.Archive}.NewestRecent(ctx, a.export.Tenant)
@@ -101,7 +101,8 @@ func (a *attempt) awaitHead(ctx context.Context) (state ledger.State, damage []s
 	if err != nil {
 		return state, nil, describeAs("reading the ledger failed", err)
 	}
-	// Whoever has put back an old head can also keep the sealer from saying so.
+	// Someone who restored an old head could also suppress the sealer's halt, so compare with the
+	// anchor here too.
 	if newest != nil && l.Halted == "" {
 		if err := anchor.CheckNoRollback(l.Head, *newest); err != nil {
 			l.Halted = err.Error()

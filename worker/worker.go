@@ -34,7 +34,7 @@ type Config struct {
 	Signer func() (crypto.Signer, error)
 	// PackageKey is used if Signer is nil, for a key that is held in memory.
 	PackageKey func() (ed25519.PrivateKey, error)
-	// KeyFile, if set, lets the worker refuse a head that recipients would.
+	// KeyFile, if set, lets the worker detect a head that a recipient's verifier would refuse.
 	KeyFile func() (ledger.KeyFile, error)
 	// Stamp, if set, timestamps every package.
 	Stamp func(ctx context.Context, data []byte) ([]byte, error)
@@ -196,8 +196,8 @@ type describedError struct {
 	cause error
 }
 
-func (s describedError) Error() string { return s.what + ": " + s.cause.Error() }
-func (s describedError) Unwrap() error { return s.cause }
+func (e describedError) Error() string { return e.what + ": " + e.cause.Error() }
+func (e describedError) Unwrap() error { return e.cause }
 
 func describeAs(what string, err error) error {
 	if _, described := errors.AsType[describedError](err); described || err == nil {
@@ -210,8 +210,8 @@ func publicMessage(err error) string {
 	if refusal, ok := errors.AsType[*audit.Error](err); ok {
 		return refusal.Message
 	}
-	if s, ok := errors.AsType[describedError](err); ok {
-		return s.what
+	if e, ok := errors.AsType[describedError](err); ok {
+		return e.what
 	}
 	return "reading the events failed"
 }

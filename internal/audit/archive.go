@@ -30,7 +30,7 @@ type Upload struct {
 
 // Archive is the object store: an S3 bucket, or a folder in local mode.
 type Archive interface {
-	// Put stores r under key in flat memory; size is -1 if unknown. When it
+	// Put stores r under key in constant memory; size is -1 if unknown. When it
 	// returns nil the object is whole and durable. If r fails, nothing is stored.
 	Put(ctx context.Context, key string, r io.Reader, size int64) (Object, error)
 

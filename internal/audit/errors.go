@@ -32,8 +32,9 @@ type Error struct {
 	Kind    Kind
 	Code    string // stable, for programs
 	Message string // names the cause
-	// Hint says how to fix it, in words that are true in the API, the command and
-	// the console alike. Where they would not be, Fix is set in its place.
+	// Hint says how to fix it, in words that are true in the API, the command and the console
+	// alike: it names only flags of the server and commands that have no counterpart. To name a
+	// field of the request, set Fix instead.
 	Hint       string
 	Fix        *Fix
 	RetryAfter time.Duration
@@ -129,4 +130,9 @@ func RefuseEvents(events []EventError) *Error {
 // NoSuch is the answer for an id that names nothing the caller may see.
 func NoSuch(noun, id string) *Error {
 	return Errorf(NotFound, "not_found", "there is no %s %.80q", noun, id)
+}
+
+// Outage returns the refusal of a call that is worth repeating in a moment.
+func Outage(code, message string) *Error {
+	return &Error{Kind: Unavailable, Code: code, Message: message, Hint: "try again shortly", RetryAfter: time.Second}
 }

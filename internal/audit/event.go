@@ -1,6 +1,5 @@
-// Package audit is Exhibit's domain: events, ranges, filters, exports, errors,
-// and the interfaces that storage adapters implement. It imports only the
-// standard library.
+// Package audit is Exhibit's domain: events, ranges, filters, exports, errors, and the
+// interfaces of the archive and the queue. It imports only the standard library.
 package audit
 
 import (

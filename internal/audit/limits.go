@@ -35,7 +35,8 @@ func (l Limits) Admit(x *ExportSpec, t Tenant, now Micros) error {
 
 // Usage counts the exports that a requester's quotas go by.
 type Usage struct {
-	// LastHour counts the requester's own, of which the oldest is an hour old after UntilRoom.
+	// LastHour counts the requester's exports of the past hour. UntilRoom is how long it is until
+	// the oldest stops counting.
 	LastHour  int
 	UntilRoom time.Duration
 	// Active counts everyone's queued and processing ones, and OwnActive the requester's.

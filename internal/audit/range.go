@@ -46,7 +46,7 @@ func (r Range) SplitDays() (whole Range, rest []Range) {
 	return whole, rest
 }
 
-// ParseEnd resolves the value of a field as ParseRange resolves to.
+// ParseEnd parses the named field as the end of a range: a bare date includes that whole day.
 func ParseEnd(field, value, tz string) (Micros, error) {
 	zone, err := LoadZone(tz)
 	if err != nil {

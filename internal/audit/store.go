@@ -25,7 +25,7 @@ type Snapshot interface {
 	// Count returns how many events Scan would yield for q.
 	Count(ctx context.Context, q Query) (int64, error)
 
-	// Scan yields the events of q, which is ascending, in flat memory. The
+	// Scan yields the events of q, which is ascending, in constant memory. The
 	// Event is reused between steps; its strings are not. An error ends the
 	// sequence.
 	Scan(ctx context.Context, q Query) iter.Seq2[*Event, error]

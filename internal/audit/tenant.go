@@ -13,11 +13,8 @@ const (
 	TrailTenant = "_system"
 )
 
-// Defaults of a new tenant.
-const (
-	DefaultRetentionDays = 180
-	DefaultShards        = 4
-)
+// DefaultRetentionDays is a new tenant's retention.
+const DefaultRetentionDays = 180
 
 // Tenant is one organisation's log and its settings.
 type Tenant struct {

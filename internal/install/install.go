@@ -59,8 +59,8 @@ const (
 // Options shape a Backend.
 type Options struct {
 	Needs Needs
-	// Owner starts the private Postgres or fails. Any other process uses one
-	// that is running already, and starts it only if there is none.
+	// Owner makes this process start the private Postgres, and fail if another has. Otherwise it
+	// uses one that is running, or else starts it.
 	Owner bool
 	// Lease and IndexLag are those of dynamo.Config. They may be zero.
 	Lease, IndexLag time.Duration
@@ -122,7 +122,7 @@ func (b *Backend) open(ctx context.Context, f Flags) (err error) {
 	if err := b.matchInstallation(ctx, storeName); err != nil {
 		return err
 	}
-	if b.needs(Archive) || b.needs(Events) && f.EventsURL != "" { // what is too large for an item goes there
+	if b.needs(Archive) || b.needs(Events) && f.EventsURL != "" { // events too large for a DynamoDB item are stored there
 		url := f.ArchiveURL
 		if url == "" {
 			url = archive.FolderURL(filepath.Join(b.Data, "archive"))

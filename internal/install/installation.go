@@ -73,9 +73,9 @@ func (b *Backend) matchSecrets(in *postgres.Installation, all bool) error {
 	return nil
 }
 
-// Vouch tells the database of the package keys in the key file, so that after a
+// RegisterPackageKeys tells the database of the package keys in the key file, so that after a
 // rotation a worker that holds only the new key is recognised.
-func (b *Backend) Vouch(ctx context.Context) error {
+func (b *Backend) RegisterPackageKeys(ctx context.Context) error {
 	return b.DB.UpdateInstallation(ctx, func(in *postgres.Installation, _ bool) error { return b.matchKeyFile(in) })
 }
 

@@ -46,16 +46,12 @@ func New(c Config) *Maintenance { return &Maintenance{c} }
 
 // Run makes the passes that fall due, until ctx ends.
 func (m *Maintenance) Run(ctx context.Context) error {
-	poll := time.NewTicker(min(m.Interval, 10*time.Second))
-	defer poll.Stop()
 	for {
 		if _, _, err := m.tryPass(ctx, audit.System("maintenance"), false); err != nil && ctx.Err() == nil {
 			m.Log.Error("maintenance failed", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, min(m.Interval, 10*time.Second)) != nil {
 			return nil
-		case <-poll.C:
 		}
 	}
 }

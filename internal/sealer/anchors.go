@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"exhibit/internal/ledger"
+	"exhibit/internal/retry"
 )
 
 // newestAnchor returns the newest anchor that the archive holds or this sealer
@@ -53,22 +54,15 @@ func (s *Sealer) anchorHead(ctx context.Context, head ledger.Head) error {
 
 // tendAnchors runs beside the rounds, so that a slow timestamp authority delays no seal.
 func (s *Sealer) tendAnchors(ctx context.Context) {
-	tick := time.NewTicker(min(s.Interval, time.Minute))
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-		if err := s.Keep(ctx); err != nil && ctx.Err() == nil {
+	for retry.Sleep(ctx, min(s.Interval, time.Minute)) == nil {
+		if err := s.MaintainAnchors(ctx); err != nil && ctx.Err() == nil {
 			s.Log.Error("keeping anchors failed", "error", err)
 		}
 	}
 }
 
-// Keep stores one head an hour permanently, and prunes the recent anchors.
-func (s *Sealer) Keep(ctx context.Context) error {
+// MaintainAnchors stores one head an hour permanently, and prunes the recent anchors.
+func (s *Sealer) MaintainAnchors(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.RoundTime)
 	defer cancel()
 	s.mu.Lock()
@@ -87,7 +81,7 @@ func (s *Sealer) writeHourly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heads, err := s.Sealing.HeadsToKeep(ctx, time.Hour)
+	heads, err := s.Sealing.HeadsDueHourly(ctx, time.Hour)
 	if err != nil {
 		return err
 	}
@@ -102,7 +96,7 @@ func (s *Sealer) writeHourly(ctx context.Context) error {
 		if err := s.anchors.WriteHourly(ctx, head, s.Stamp, lockUntil); err != nil {
 			return err
 		}
-		if err := s.Sealing.MarkKept(ctx, head); err != nil {
+		if err := s.Sealing.MarkHourly(ctx, head); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,8 @@ const maxRoundLeaves = 200_000
 // maxClockSkew is how far the database's clock may be from the sealer's.
 const maxClockSkew = 5 * time.Minute
 
-// haltError is a reason to sign nothing more for a tenant. Every round checks it again, so sealing resumes once the cause is gone.
+// haltError is a reason to sign nothing more for a tenant. Every round checks it again, so
+// sealing resumes once the cause is gone.
 type haltError struct{ error }
 
 func damaged(err error) haltError {

@@ -42,7 +42,8 @@ type Config struct {
 	RoundTime time.Duration
 	// Stamp, if set, timestamps the hourly anchors.
 	Stamp func(ctx context.Context, data []byte) ([]byte, error)
-	// AnchorLock is how long they are locked in an archive that can; zero is not at all.
+	// AnchorLock is how long hourly anchors stay under Object Lock, if the archive has it. Zero
+	// means no lock.
 	AnchorLock time.Duration
 	Log        *slog.Logger
 	Metrics    prometheus.Registerer
@@ -106,9 +107,9 @@ func (s *Sealer) Run(ctx context.Context) error {
 	}
 }
 
-// Step runs one round for each tenant for whose head someone waits and, if routine is
-// true, for every other that has work. It reports whether work is left. One
-// tenant's failure does not hold up the others.
+// Step runs one round for each tenant that a caller is waiting on and, if routine is true, for
+// every other tenant with work. It reports whether work is left. One tenant's failure does not
+// hold up the others.
 func (s *Sealer) Step(ctx context.Context, routine bool) (more bool, err error) {
 	tenants, err := s.due(ctx, routine)
 	if err != nil {

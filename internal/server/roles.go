@@ -11,13 +11,14 @@ import (
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/install"
 	"exhibit/internal/maintenance"
+	"exhibit/internal/retry"
 	"exhibit/internal/sealer"
 	"exhibit/internal/service"
 	"exhibit/internal/stream/rollup"
 	"exhibit/worker"
 )
 
-func (s *Server) openAuthority() error {
+func (s *Server) openTimestampAuthority() error {
 	if s.flags.TimestampURL == "" {
 		return nil
 	}
@@ -107,17 +108,11 @@ func (s *Server) newService() *service.Service {
 
 // followRotations tells the database of each package key that joins the key file.
 func (s *Server) followRotations(ctx context.Context) error {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for vouched := 0; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick.C:
-		}
+	for registered := 0; retry.Sleep(ctx, time.Second) == nil; {
 		// The roles report a key file or a database that cannot be read.
-		if file, err := s.Backend.Keys.KeyFile(); err == nil && len(file) != vouched && s.Backend.Vouch(ctx) == nil {
-			vouched = len(file)
+		if file, err := s.Backend.Keys.KeyFile(); err == nil && len(file) != registered && s.Backend.RegisterPackageKeys(ctx) == nil {
+			registered = len(file)
 		}
 	}
+	return nil
 }

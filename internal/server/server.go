@@ -52,7 +52,7 @@ func Open(ctx context.Context, f Flags, stdout io.Writer, log *slog.Logger) (*Se
 
 func (s *Server) open(ctx context.Context, stdout io.Writer) (err error) {
 	f := &s.flags
-	if err := errors.Join(s.openAuthority(), s.openQueue()); err != nil {
+	if err := errors.Join(s.openTimestampAuthority(), s.openQueue()); err != nil {
 		return err
 	}
 	if s.influx, err = influx.Open(f.Influx); err != nil {

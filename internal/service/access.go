@@ -61,7 +61,8 @@ func (m *shortCache[T]) get(key string, load func() (T, error)) (T, error) {
 	if time.Since(m.since) > time.Second {
 		m.values, m.since = map[string]T{}, time.Now()
 	}
-	// A value is stored in the map from before its load, so one that forget has made stale is dropped with that map.
+	// forget replaces the map, so a value that was being loaded meanwhile is dropped with the old
+	// one.
 	values := m.values
 	v, ok := values[key]
 	m.mu.Unlock()

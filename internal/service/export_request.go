@@ -124,9 +124,7 @@ func (s *Service) preserveUntil(ctx context.Context, r wire.ExportRequest) (audi
 }
 
 func archiveDown() *audit.Error {
-	e := audit.Errorf(audit.Unavailable, "archive_unavailable", "the archive does not answer").WithHint("try again shortly")
-	e.RetryAfter = time.Second
-	return e
+	return audit.Outage("archive_unavailable", "the archive does not answer")
 }
 
 // authorizeRequest authorises a request or a retry, which --disable-exports turns off.

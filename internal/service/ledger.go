@@ -15,7 +15,7 @@ import (
 // headWait is how long a caller waits for a sealer.
 const headWait = 20 * time.Second
 
-// LedgerHead returns a signed, anchored head under which lies every event that
+// LedgerHead returns a signed, anchored head that covers every event that
 // was acknowledged before the call.
 func (s *Service) LedgerHead(ctx context.Context, by audit.Caller, tenant string) (ledger.Checkpoint, error) {
 	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {

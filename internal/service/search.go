@@ -113,8 +113,8 @@ func (s *Service) discloseDetails(ctx context.Context, by audit.Caller, t audit.
 	})
 }
 
-// Count returns how many events match the filter between each two neighbours of
-// cuts, which are at least two and rise.
+// Count returns the number of matching events from each of cuts to the next. There are at
+// least two, and they ascend.
 func (s *Service) Count(ctx context.Context, by audit.Caller, tenant string, filter audit.FilterInput, cuts []audit.Micros) ([]int64, error) {
 	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Reader); err != nil {
 		return nil, err

@@ -72,19 +72,15 @@ func New(c Config) *Service { return &Service{Config: c} }
 // Explain returns what the caller may be told of err. It returns nil for an
 // error that is a fault of the server.
 func Explain(err error) *audit.Error {
-	var outage *audit.Error
 	switch refusal, ok := errors.AsType[*audit.Error](err); {
 	case errors.Is(err, postgres.ErrTrail):
-		outage = audit.Errorf(audit.Unavailable, "trail_unavailable", "the trail cannot record this, so it was not done")
+		return audit.Outage("trail_unavailable", "the trail cannot record this, so it was not done")
 	case ok:
 		return refusal
 	case postgres.Transient(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
-		outage = audit.Errorf(audit.Unavailable, "unavailable", "the storage did not answer in time")
-	default:
-		return nil
+		return audit.Outage("unavailable", "the storage did not answer in time")
 	}
-	outage.RetryAfter = time.Second
-	return outage.WithHint("try again shortly")
+	return nil
 }
 
 func switchedOff(what, flag string) error {

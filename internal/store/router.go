@@ -7,8 +7,8 @@ import (
 	"exhibit/internal/ledger"
 )
 
-// Router is the EventStore that the roles use. It is the only code that knows
-// which store holds which events.
+// Router is the EventStore that the roles use. It sends the trail to Postgres and every other
+// tenant to the configured store, so no caller has to choose.
 type Router struct {
 	// Trail is always Postgres, so that an entry commits together with its action.
 	Trail EventStore

@@ -19,9 +19,7 @@ func Internal() *audit.Error {
 
 // Overloaded returns the refusal of a request for which the server has no capacity.
 func Overloaded() *audit.Error {
-	e := audit.Errorf(audit.Unavailable, "overloaded", "the server is too busy, and did not process this request")
-	e.RetryAfter = time.Second
-	return e.WithHint("try again shortly")
+	return audit.Outage("overloaded", "the server is too busy, and did not process this request")
 }
 
 // WriteProblem answers with a refusal.

@@ -87,7 +87,7 @@ func (x *writer) damaged() bool { return len(x.manifest.Damage) > 0 }
 
 func mismatch(what string) error {
 	return audit.Errorf(audit.Conflict, audit.CodeLedgerMismatch, "the stored events do not match the ledger: %s", what).
-		WithHint("`exhibit ledger check` names all the damage; to get the rows as they are, without proof, export with allow_damaged")
+		WithHint("`exhibit ledger check` names all the damage; to get the rows as they are, without proof, request the export again and allow damage")
 }
 
 // walk returns a pass that ignores every row, and fails at the first finding.

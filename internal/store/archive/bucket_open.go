@@ -17,6 +17,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/retry"
 )
 
 // location is what an s3:// URL says.
@@ -115,7 +116,7 @@ func (b *bucket) requireLock(ctx context.Context) error {
 		if can, err := b.CanLock(ctx); can || err != nil {
 			return err
 		}
-		time.Sleep(100 * time.Millisecond)
+		_ = retry.Sleep(ctx, 100*time.Millisecond) // the next call reports that ctx has ended
 	}
 	return fmt.Errorf("the bucket %s exists without Object Lock\nhint: name a new bucket, which is then made with it, or leave out object_lock=true", b.name)
 }

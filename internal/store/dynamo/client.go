@@ -105,11 +105,7 @@ func (c *Client) Pages(ctx context.Context, in dynamodb.QueryInput) iter.Seq2[*d
 }
 
 // unavailable returns an error that tells the caller to try again.
-func unavailable(message string) error {
-	e := audit.Errorf(audit.Unavailable, "unavailable", "%s", message).WithHint("try again shortly")
-	e.RetryAfter = time.Second
-	return e
-}
+func unavailable(message string) error { return audit.Outage("unavailable", message) }
 
 // failure adds the operation to err. If the SDK ran out of retries, the result is an unavailable error
 // that still wraps the cause for the log.

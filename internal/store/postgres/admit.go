@@ -9,15 +9,15 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Admit refuses x as a request for it would be, quotas aside, and cuts
-// its range to the present.
+// Admit makes a request's checks on x, except the quotas, and stores nothing. If x's range
+// ends in the future, it makes it end now.
 func (s *Exports) Admit(ctx context.Context, x *audit.ExportSpec, limits audit.Limits) error {
 	_, err := admit(ctx, s.pool, x, limits)
 	return wrap("check export", err)
 }
 
-// admit cuts x's range to the present, which it returns, and refuses an export
-// that cannot be built whole.
+// admit ends x's range no later than now, refuses an export that cannot be complete, and
+// returns now.
 func admit(ctx context.Context, q querier, x *audit.ExportSpec, limits audit.Limits) (audit.Micros, error) {
 	tenant, err := readTenant(ctx, q, x.Tenant)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	"exhibit/internal/intake/redact"
 )
 
-// Secrets is what it takes to write events, the trail's included. A process
-// whose roles write none never has these called.
+// Secrets supplies the keys for writing events and trail entries. It is never called in a
+// process that writes neither.
 type Secrets interface {
 	// IntakeSecrets returns the secrets that authenticate batches, the current one first.
 	IntakeSecrets() ([][]byte, error)
@@ -73,7 +73,8 @@ func Open(ctx context.Context, url string, secrets Secrets) (*DB, error) {
 	}
 	s := &conn{secrets: secrets}
 	var errs [4]error
-	// A frozen process must not sit on the retention or quota lock.
+	// The idle timeout ends a frozen process's transaction, which frees the retention and quota
+	// locks.
 	s.pool, errs[0] = newPool(ctx, cfg, 6, "10s")
 	s.events, errs[1] = newPool(ctx, cfg, cfg.MaxConns, "10s")
 	s.searches, errs[2] = newPool(ctx, cfg, cfg.MaxConns, "10s")

@@ -16,8 +16,8 @@ func scanHold(row pgx.Row) (h audit.Hold, err error) {
 	return h, err
 }
 
-// PlaceHold keeps every day that r touches from retention. A range of which
-// retention has already taken a day is refused, so a hold is always whole.
+// PlaceHold protects every day that r touches from being purged. It is refused if one of them
+// is closed already.
 func (s *Retention) PlaceHold(ctx context.Context, by audit.Caller, tenant string, r audit.Range, reason string) (h audit.Hold, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN SHARE MODE`); err != nil {

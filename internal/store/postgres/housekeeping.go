@@ -73,8 +73,8 @@ func (s *Housekeeping) Count(ctx context.Context, keep time.Duration, r *audit.M
 
 // Owner says which of an export's objects is not an orphan.
 type Owner struct {
-	// Token is that of the attempt which has been published or still can be, or
-	// empty. No attempt that began before it can ever be published.
+	// Token names the attempt whose package is published or still can be, if any. The objects of
+	// attempts that had begun by now under other tokens may be deleted.
 	Token string
 	// Preserved reports whether the archive may still refuse to delete the
 	// export's objects.

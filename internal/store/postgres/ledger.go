@@ -25,9 +25,9 @@ type Ledger struct {
 	Sequence int64
 	// Anchored reports whether the head is in the archive.
 	Anchored bool
-	// DrainedAt is an instant before which every committed batch is under the head.
+	// DrainedAt says how far sealing has come: the head covers every batch committed before it.
 	DrainedAt audit.Micros
-	// WantedAt is the latest instant for which someone awaits a drained head.
+	// WantedAt is the latest instant up to which a caller waits for events to be sealed.
 	WantedAt audit.Micros
 	// Halted is why the sealer signs nothing for the tenant, if so.
 	Halted   string
@@ -67,8 +67,8 @@ func scanDay(row pgx.Row) (d ledger.Day, err error) {
 	return d, err
 }
 
-// AskForSeal has the sealer drain the tenant's batches now, and returns the
-// instant that Ledger.DrainedAt will reach.
+// AskForSeal has the sealer seal the tenant's pending batches now. It returns the instant to
+// pass to AwaitSeal.
 func (s *Ledgers) AskForSeal(ctx context.Context, tenant string) (at audit.Micros, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if at, err = scanOne[audit.Micros](tx.QueryRow(ctx, `
@@ -80,8 +80,8 @@ func (s *Ledgers) AskForSeal(ctx context.Context, tenant string) (at audit.Micro
 	return at, wrap("ask for a seal", err)
 }
 
-// AwaitSeal returns the ledger once it is halted, or has an anchored head that
-// is drained up to an instant for which a seal was asked. It gives up after wait.
+// AwaitSeal returns the ledger once an anchored head covers every batch committed before at,
+// or sealing has halted. A seal must have been asked for. It gives up after wait.
 func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, at audit.Micros, wait time.Duration) (Ledger, error) {
 	deadline := time.Now().Add(wait)
 	for range (retry.Backoff{First: 2 * time.Millisecond, Max: 250 * time.Millisecond}).Attempts(ctx) {

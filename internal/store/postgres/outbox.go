@@ -26,8 +26,8 @@ func scanOutbox(row pgx.Row) (o audit.OutboxEvent, err error) {
 	return o, err
 }
 
-// Claim takes up to limit due events for d. Those of a dispatcher that
-// dies are due again after that.
+// Claim leases up to limit due events for the duration d. If the dispatcher dies, they fall
+// due again after that.
 func (s *Outbox) Claim(ctx context.Context, limit int, d time.Duration) ([]audit.OutboxEvent, error) {
 	events, err := collect(ctx, s.pool, scanOutbox, `
 		WITH due AS MATERIALIZED (

@@ -138,9 +138,9 @@ func (s *Sealing) SetHalted(ctx context.Context, tenant string, sequence int64, 
 	}))
 }
 
-// HeadsToKeep returns the newest head of each tenant that has moved on since
+// HeadsDueHourly returns the newest head of each tenant that has moved on since
 // its last hourly anchor, if that is at least as old as every.
-func (s *Sealing) HeadsToKeep(ctx context.Context, every time.Duration) ([]ledger.Head, error) {
+func (s *Sealing) HeadsDueHourly(ctx context.Context, every time.Duration) ([]ledger.Head, error) {
 	scan := func(row pgx.Row) (h ledger.Head, err error) {
 		stored, err := scanOne[[]byte](row)
 		_ = json.Unmarshal(stored, &h) // damage fails the signature check
@@ -152,8 +152,8 @@ func (s *Sealing) HeadsToKeep(ctx context.Context, every time.Duration) ([]ledge
 	return heads, wrap("list heads to keep", err)
 }
 
-// MarkKept notes that the head is among the hourly anchors.
-func (s *Sealing) MarkKept(ctx context.Context, head ledger.Head) error {
+// MarkHourly notes that the head is among the hourly anchors.
+func (s *Sealing) MarkHourly(ctx context.Context, head ledger.Head) error {
 	_, err := s.pool.Exec(ctx, `
 		UPDATE heads SET kept_sequence = $2, kept_at = clock_timestamp() WHERE tenant = $1 AND kept_sequence < $2`,
 		head.Tenant, head.Sequence)

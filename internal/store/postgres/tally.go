@@ -9,9 +9,9 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Tally returns how many events the tenant keeps between each two neighbours of
-// cuts, which rise. It asks the ledger and reads no event, in either store: the
-// ledger has the count of every day or segment that no cut divides.
+// Tally returns the number of the tenant's events from each of cuts, which ascend, to the
+// next. It reads no event, in either store: the ledger has the count of every day or segment
+// that no cut divides.
 func (s *Ledgers) Tally(ctx context.Context, tenant string, cuts []audit.Micros) ([]int64, error) {
 	all := audit.Range{From: cuts[0], To: cuts[len(cuts)-1]}
 	divided := []audit.Day{}

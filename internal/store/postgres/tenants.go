@@ -42,8 +42,8 @@ func (s *Tenants) List(ctx context.Context) ([]audit.Tenant, error) {
 	return tenants, wrap("list tenants", err)
 }
 
-// Set creates the tenant if need be, and stores what change makes of it.
-// No day is closed under a retention that this call has replaced.
+// Set creates the tenant if need be, and stores what change makes of it. It takes the
+// retention lock, so once it returns no day is closed under the old retention.
 func (s *Tenants) Set(ctx context.Context, by audit.Caller, name string, change func(t *audit.Tenant, created bool) error) (t audit.Tenant, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN EXCLUSIVE MODE`); err != nil {

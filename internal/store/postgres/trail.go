@@ -59,7 +59,8 @@ func (s *conn) recordAt(ctx context.Context, tx pgx.Tx, e audit.Entry, at audit.
 	return err
 }
 
-// RecordOutcomes moves how exports ended onto the trail, each once.
+// RecordOutcomes writes a trail entry for each export that has ended, exactly once. Workers
+// hold no secret with which to do so themselves.
 func (s *Sealing) RecordOutcomes(ctx context.Context) error {
 	type outcome struct {
 		entry audit.Entry
