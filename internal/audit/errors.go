@@ -124,7 +124,7 @@ func RefuseEvents(events []EventError) *Error {
 		e.Message += fmt.Sprintf(" (and %d more refused)", len(events)-1)
 	}
 	e.Events = events
-	return e.WithHint("none of these events was stored; correct or remove the refused events and send it again")
+	return e.WithHint("none of these events was stored; correct or remove the refused events and send the request again")
 }
 
 // NoSuch is the answer for an id that names nothing the caller may see.

@@ -38,7 +38,7 @@ func (l *limits) take(tenant audit.Tenant, events int, now time.Time) error {
 	}
 	if a.events < 1 {
 		err := audit.Errorf(audit.Throttled, "rate_limited", "tenant %s is over its rate limit of %d events a second", tenant.Name, tenant.RateLimit).
-			WithHint("none of these events was stored; send it again later, or have an operator raise the tenant's rate_limit")
+			WithHint("none of these events was stored; send them again later, or have an operator raise the tenant's rate_limit")
 		err.RetryAfter = time.Duration((1-a.events)/rate*float64(time.Second)) + time.Millisecond
 		return err
 	}
