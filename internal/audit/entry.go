@@ -35,20 +35,21 @@ func (e Entry) Submission(at Micros) (*Submission, error) {
 	}
 	noun, _, _ := strings.Cut(e.Action, ".")
 	s := &Submission{
-		Time: at.UTC(), Actor: clipField(e.By.Name), Action: e.Action, Status: StatusSuccess,
-		TargetType: noun, TargetID: clipField(e.Target), SessionID: clipField(e.By.ID), RequestID: clipField(e.By.RequestID),
-		Reason: clipField(e.Reason), SourceIP: clipField(e.By.SourceIP), UserAgent: clipField(e.By.UserAgent), Details: encoded,
+		Time: at.UTC(), Actor: ClipField(e.By.Name), Action: e.Action, Status: StatusSuccess,
+		TargetType: noun, TargetID: ClipField(e.Target), SessionID: ClipField(e.By.ID), RequestID: ClipField(e.By.RequestID),
+		Reason: ClipField(e.Reason), SourceIP: ClipField(e.By.SourceIP), UserAgent: ClipField(e.By.UserAgent), Details: encoded,
 	}
 	if e.Failure != nil {
 		s.Status, s.ErrorCode = StatusFailure, "internal"
 		if refusal, ok := errors.AsType[*Error](e.Failure); ok {
-			s.ErrorCode, s.ErrorPreview = refusal.Code, clipField(refusal.Message)
+			s.ErrorCode, s.ErrorPreview = refusal.Code, ClipField(refusal.Message)
 		}
 	}
 	return s, nil
 }
 
-func clipField(s string) string { return Clip(s, MaxFieldBytes) }
+// ClipField shortens s to what a field of an event may hold.
+func ClipField(s string) string { return Clip(s, MaxFieldBytes) }
 
 // Clip shortens s to at most size bytes, and marks the cut.
 func Clip(s string, size int) string {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/importer/formats"
@@ -153,7 +154,7 @@ func (f *file) prescan(ctx context.Context, learn func(formats.Scan) error) erro
 // importing it from a file would give. A record without a uid gets a dedupe key
 // made from its content. The error says why the record is rejected.
 func Teleport(record []byte) (*audit.Submission, error) {
-	converter, err := formats.NewConverter(formats.Settings{Format: "teleport"})
+	blank, err := teleportConverter()
 	if err != nil {
 		return nil, err
 	}
@@ -161,5 +162,10 @@ func Teleport(record []byte) (*audit.Submission, error) {
 	if err != nil {
 		return nil, err
 	}
+	converter := *blank // a copy, so that no record's dedupe key depends on another
 	return converter.Convert(value, nil)
 }
+
+var teleportConverter = sync.OnceValues(func() (*formats.Converter, error) {
+	return formats.NewConverter(formats.Settings{Format: "teleport"})
+})

@@ -132,12 +132,12 @@ func (d *draft) event(times *timeReader) (*audit.Submission, error) {
 		d.set(fieldUserAgent, d.private.agents[0], "a nested user agent")
 	}
 	d.private.scrub(d.record)
-	get := func(f field) string { return clip(d.text[f]) }
+	get := func(f field) string { return audit.ClipField(d.text[f]) }
 	return &audit.Submission{
 		Time: at.UTC(), ID: get(fieldID), DedupeKey: get(fieldDedupeKey), Actor: get(fieldActor), Action: get(fieldAction),
 		Status: cmp.Or(d.text[fieldStatus], audit.StatusUnknown), TargetType: get(fieldTargetType), TargetID: get(fieldTargetID),
 		SessionID: get(fieldSessionID), RequestID: get(fieldRequestID), ErrorCode: get(fieldErrorCode),
-		Reason: clip(d.private.replace(d.text[fieldReason])), ErrorPreview: clip(d.private.replace(d.text[fieldErrorPreview])),
+		Reason: audit.ClipField(d.private.replace(d.text[fieldReason])), ErrorPreview: audit.ClipField(d.private.replace(d.text[fieldErrorPreview])),
 		SourceIP: get(fieldSourceIP), UserAgent: get(fieldUserAgent), Details: d.details(),
 	}, nil
 }
@@ -156,5 +156,3 @@ func (d *draft) details() []byte {
 	}
 	return rest.appendJSON(make([]byte, 0, 512), !d.ordered)
 }
-
-func clip(s string) string { return audit.Clip(s, audit.MaxFieldBytes) }

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/retry"
 	"exhibit/internal/store/dynamo"
 )
 
@@ -114,8 +113,7 @@ func (m Migration) addIndex(ctx context.Context, table *types.TableDescription) 
 }
 
 func (m Migration) awaitIndex(ctx context.Context) error {
-	backoff := retry.Backoff{First: 10 * time.Millisecond, Max: 1500 * time.Millisecond}
-	for attempt := range backoff.Attempts(ctx) {
+	for attempt := range dynamo.Backoff.Attempts(ctx) {
 		table, err := describe(ctx, m.Client)
 		if err != nil || table.TableStatus == types.TableStatusActive && ready(dynamo.FindIndex(table, dynamo.DateIndex)) {
 			return err

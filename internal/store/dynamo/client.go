@@ -48,7 +48,7 @@ func Connect(ctx context.Context, l Location, httpClient aws.HTTPClient) (*Clien
 			return awsretry.NewStandard(func(o *awsretry.StandardOptions) {
 				// The default quota would end all retries after a short burst of throttling.
 				o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
-				o.Backoff = awsretry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff.Jittered(attempt), nil })
+				o.Backoff = awsretry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return Backoff.Jittered(attempt), nil })
 			})
 		}),
 	}
@@ -83,11 +83,12 @@ func Connect(ctx context.Context, l Location, httpClient aws.HTTPClient) (*Clien
 	return c, nil
 }
 
-var backoff = retry.Backoff{First: 10 * time.Millisecond, Max: 1500 * time.Millisecond}
+// Backoff paces repeated calls to DynamoDB.
+var Backoff = retry.Backoff{First: 10 * time.Millisecond, Max: 1500 * time.Millisecond}
 
 // pause waits after the given attempt, longer for each.
 func pause(ctx context.Context, attempt int) error {
-	return retry.Sleep(ctx, backoff.Jittered(attempt))
+	return retry.Sleep(ctx, Backoff.Jittered(attempt))
 }
 
 // Pages yields a query's pages up to the last, empty ones included: only a

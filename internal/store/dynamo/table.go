@@ -112,7 +112,7 @@ func (c *Client) enableRecovery(ctx context.Context) (err error) {
 	if !c.PointInTimeRecovery {
 		return nil
 	}
-	for range backoff.Attempts(ctx) {
+	for range Backoff.Attempts(ctx) {
 		_, err = c.UpdateContinuousBackups(ctx, &dynamodb.UpdateContinuousBackupsInput{
 			TableName: &c.Table, PointInTimeRecoverySpecification: &types.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
 		})
