@@ -2,7 +2,9 @@ package audit
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -37,10 +39,33 @@ type Tenant struct {
 	RecordSearches bool `json:"record_searches"`
 }
 
-var tenantName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
+var tenantName = regexp.MustCompile(`^[A-Za-z0-9-][A-Za-z0-9_-]{0,62}$`)
 
-// ValidTenantName reports whether a client may create a tenant of this name.
+// ValidTenantName reports whether a client may create a tenant of this name. A leading "_" is reserved.
 func ValidTenantName(name string) bool { return tenantName.MatchString(name) }
+
+// TenantFolder returns what stands for a tenant in a path or an object's key. Capitals are
+// percent-encoded, so "Acme" is "%41cme" and cannot meet "acme" on a disk that ignores case.
+// Readers of Hive partitions, such as DuckDB, decode that. Any other name stays as it is.
+func TenantFolder(name string) string {
+	var folder strings.Builder
+	for _, c := range []byte(name) {
+		if 'A' <= c && c <= 'Z' {
+			fmt.Fprintf(&folder, "%%%X", c)
+		} else {
+			folder.WriteByte(c)
+		}
+	}
+	return folder.String()
+}
+
+// TenantOfFolder reverses TenantFolder. It returns a folder that is no tenant's as it is.
+func TenantOfFolder(folder string) string {
+	if name, err := url.PathUnescape(folder); err == nil && TenantFolder(name) == folder {
+		return name
+	}
+	return folder
+}
 
 // NoSuchTenant is the answer both for a tenant that does not exist and for one
 // that the caller may not see.

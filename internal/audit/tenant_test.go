@@ -36,12 +36,29 @@ func TestATenantAdmitsExactlyWhatItCanKeep(t *testing.T) {
 
 func TestNoClientCanNameTheTrailOrAPath(t *testing.T) {
 	for name, want := range map[string]bool{
-		"a": true, "team-7": true, strings.Repeat("a", 63): true,
-		"": false, audit.TrailTenant: false, "Acme": false, "..": false, "a/b": false, "a\n": false, strings.Repeat("a", 64): false,
+		"a": true, "team-7": true, "Acme": true, "org_01HX": true, strings.Repeat("a", 63): true,
+		"": false, audit.TrailTenant: false, "_a": false, "%41": false, "É": false, "..": false, "a/b": false, "a\n": false, strings.Repeat("a", 64): false,
 	} {
 		if audit.ValidTenantName(name) != want {
 			t.Errorf("%q is valid: %t", name, !want)
 		}
+	}
+}
+
+func TestTenantsThatDifferInCaseHaveFoldersThatDifferInMore(t *testing.T) {
+	taken := map[string]string{}
+	for name, want := range map[string]string{
+		"acme": "acme", "team-7": "team-7", audit.TrailTenant: "_system", "a_b": "a_b",
+		"Acme": "%41cme", "acmE": "acm%45", "41cme": "41cme", "JZ": "%4A%5A",
+	} {
+		folder := audit.TenantFolder(name)
+		if folder != want || audit.TenantOfFolder(folder) != name {
+			t.Errorf("%s has the folder %s, which is read as %s", name, folder, audit.TenantOfFolder(folder))
+		}
+		if other, met := taken[strings.ToLower(folder)]; met {
+			t.Errorf("%s and %s share a folder", name, other)
+		}
+		taken[strings.ToLower(folder)] = name
 	}
 }
 
