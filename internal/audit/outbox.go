@@ -18,10 +18,14 @@ const (
 // RequeueWindow is how long an operator has to revive a dead outbox event.
 const RequeueWindow = 24 * time.Hour
 
-// OutboxEvent is a delivery to the queue, stored with the export that needs it.
+// OutboxEvent is a delivery that was stored with the change of an export that needs it: a task
+// for the queue, or a notice for a sink of how the export ended.
 type OutboxEvent struct {
 	ID string `json:"id"`
 	Task
+	// SinkID and Outcome are set for a notice.
+	SinkID      string       `json:"sink_id,omitempty"`
+	Outcome     Outcome      `json:"-"`
 	Tenant      string       `json:"tenant"`
 	Status      OutboxStatus `json:"status"`
 	Attempts    int          `json:"attempts"`
@@ -29,6 +33,6 @@ type OutboxEvent struct {
 	CreatedAt   Micros       `json:"created_at"`
 	DeliveredAt Micros       `json:"delivered_at,omitempty"`
 	DeadAt      Micros       `json:"dead_at,omitempty"`
-	// Wanted reports whether the export still waits for this delivery.
+	// Wanted reports whether the export, or the sink, still waits for this delivery.
 	Wanted bool `json:"wanted"`
 }

@@ -12,6 +12,12 @@ type Status struct {
 	OutboxAgeSeconds float64 `json:"outbox_age_seconds"`
 	OutboxDead       int64   `json:"outbox_dead"`
 
+	// The delivery figures leave out what is paused. SinkLagSeconds is that of the sink which is furthest behind without failing.
+	SinksFailing     int64   `json:"sinks_failing"`
+	SinkLagSeconds   float64 `json:"sink_lag_seconds"`
+	NoticesDead      int64   `json:"notices_dead"`
+	SchedulesFailing int64   `json:"schedules_failing"`
+
 	Ledgers []LedgerStatus `json:"ledgers"`
 
 	// ClockSkewSeconds is how far the database's clock is ahead of the answering process's.
@@ -36,6 +42,8 @@ const (
 	ProblemSealing   ProblemKind = "sealing_fails"
 	ProblemAnchoring ProblemKind = "anchoring_fails"
 	ProblemBuilding  ProblemKind = "building_fails"
+	// ProblemDelivery means that there are sinks or schedules, and no process runs them.
+	ProblemDelivery ProblemKind = "delivery_stopped"
 	// These two are found by the process that is asked.
 	ProblemClock   ProblemKind = "clocks_differ"
 	ProblemArchive ProblemKind = "archive_unavailable"

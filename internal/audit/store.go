@@ -16,6 +16,8 @@ type Query struct {
 	// After, if set, skips events up to and including this key, in the
 	// query's order.
 	After *Key
+	// Only, if set, has the keys of the events that a Scan's caller wants. The store may still yield others.
+	Only []Key
 	// Details also reads each event's Salt and Details.
 	Details bool
 	// Identities also sets each event's Identity to its IdentityDigest. Only a Scan that reads Details takes it.

@@ -295,7 +295,7 @@ func (r *round) addDays(ctx context.Context, seal *postgres.Seal, batches []post
 			seal.Refused = append(seal.Refused, b)
 		}
 	}
-	days := slices.Collect(maps.Keys(pending))
+	days := slices.Sorted(maps.Keys(pending))
 	if touched := slices.Concat(days, seal.Tombstoned); len(touched) > 0 && !r.tree.shows(slices.Min(touched)) {
 		if err := r.readAllDays(ctx); err != nil {
 			return dayTree{}, err
@@ -308,11 +308,11 @@ func (r *round) addDays(ctx context.Context, seal *postgres.Seal, batches []post
 		}
 	}
 	changed := map[audit.Day]postgres.NewDay{}
-	for day, batches := range pending {
+	for _, day := range days { // in the order that the feed will have
 		before := ledger.FindDay(r.tree.days, day)
 		builder := dayBuilder{source: r.Sealed, tenant: r.tenant, signed: before, sealedAt: at, seal: seal}
 		builder.signed.Day = day
-		after, err := builder.add(ctx, batches, frontiers[day])
+		after, err := builder.add(ctx, pending[day], frontiers[day])
 		if audit.ColdFileFailed(err) {
 			r.fail(fmt.Errorf("seal %s: %w", r.tenant, err))
 			r.held, err = append(r.held, day), errDayHeld

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"exhibit/internal/install"
+	"exhibit/internal/store/archive"
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/web/console"
 )
@@ -26,11 +27,12 @@ const (
 	Worker      Role = "worker"
 	Sealer      Role = "sealer"
 	Maintenance Role = "maintenance"
+	Delivery    Role = "delivery"
 )
 
 // Flags are the settings of `exhibit serve`.
 type Flags struct {
-	Roles     []Role `default:"api,dispatcher,worker,sealer,maintenance" enum:"api,dispatcher,worker,sealer,maintenance" help:"The roles that this process runs."`
+	Roles     []Role `default:"api,dispatcher,worker,sealer,maintenance,delivery" enum:"api,dispatcher,worker,sealer,maintenance,delivery" help:"The roles that this process runs."`
 	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The lowest level that is logged: debug, info, warn or error."`
 	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
 
@@ -54,11 +56,15 @@ type Flags struct {
 	ActiveExports         int           `group:"Exports" default:"100" help:"Queued and processing exports in all."`
 	TimestampURL          string        `group:"Exports" placeholder:"URL" help:"An RFC 3161 authority that timestamps packages and hourly anchors."`
 
+	SinkNetworks []Network       `group:"Delivery" placeholder:"CIDR" help:"Loopback, private or link-local addresses that every tenant's sinks may reach."`
+	SinkTimeout  time.Duration   `group:"Delivery" default:"30s" help:"How long a sink's receiver has to answer."`
+	DeliverTo    []archive.Place `group:"Delivery" placeholder:"URL" help:"Folders and s3:// prefixes into which schedules may put packages. {tenant} in a path stands for the tenant."`
+
 	WorkerConcurrency int           `group:"Background work" default:"2" help:"Exports at once in this process."`
 	Lease             time.Duration `group:"Background work" default:"15s" help:"How long a silent worker keeps its export."`
 	StallTimeout      time.Duration `group:"Background work" default:"10m" help:"How long an attempt may make no progress."`
 	MaxAttempts       int           `group:"Background work" default:"10" help:"Attempts after which an export fails."`
-	OutboxRetryWindow time.Duration `group:"Background work" default:"1h" help:"How long the queue may refuse a task before its outbox event is dead."`
+	OutboxRetryWindow time.Duration `group:"Background work" default:"1h" help:"How long the queue may refuse a task, or a webhook a notice, before its outbox event is dead."`
 	SealInterval      time.Duration `group:"Background work" default:"10s" help:"How often events are sealed. An export also asks for a seal at once."`
 	AnchorLock        time.Duration `group:"Background work" default:"9600h" help:"How long hourly anchors are locked in a bucket with Object Lock; 0 is not at all."`
 	IndexLag          time.Duration `group:"Background work" default:"1m" help:"How long DynamoDB's index has to show a sealed event."`
@@ -85,6 +91,7 @@ func (f *Flags) Needs() (n install.Needs) {
 			Worker:      install.Events | install.Archive | install.PackageKey,
 			Sealer:      install.Archive | install.Writing | install.KeyFile | install.LedgerKey,
 			Maintenance: install.Events | install.Archive | install.Writing,
+			Delivery:    install.Events | install.Archive | install.Writing,
 		}[r]
 	}
 	return n
@@ -110,7 +117,7 @@ func (f *Flags) Validate() error {
 		{"active-exports-per-admin", int64(f.ActiveExportsPerAdmin)}, {"active-exports", int64(f.ActiveExports)},
 		{"worker-concurrency", int64(f.WorkerConcurrency)}, {"stall-timeout", int64(f.StallTimeout)}, {"max-attempts", int64(f.MaxAttempts)},
 		{"outbox-retry-window", int64(f.OutboxRetryWindow)}, {"seal-interval", int64(f.SealInterval)}, {"index-lag", int64(f.IndexLag)},
-		{"maintenance-interval", int64(f.MaintenanceInterval)}, {"keep-exports", int64(f.KeepExports)},
+		{"maintenance-interval", int64(f.MaintenanceInterval)}, {"keep-exports", int64(f.KeepExports)}, {"sink-timeout", int64(f.SinkTimeout)},
 	} {
 		if setting.value <= 0 {
 			return fmt.Errorf("--%s must be more than 0", setting.flag)
@@ -155,6 +162,13 @@ func (n *Network) UnmarshalText(text []byte) error {
 	}
 	*n = Network(prefix)
 	return nil
+}
+
+func prefixes(networks []Network) (list []netip.Prefix) {
+	for _, n := range networks {
+		list = append(list, netip.Prefix(n))
+	}
+	return list
 }
 
 // ByteRate is a number of bytes a second.

@@ -81,7 +81,9 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge("database_up", up, 1)
 	gauge("clock_skew_seconds", "How far the database's clock is ahead of this process's.", st.ClockSkewSeconds)
-	problems := map[audit.ProblemKind]float64{audit.ProblemMismatch: 0, audit.ProblemSealing: 0, audit.ProblemAnchoring: 0, audit.ProblemBuilding: 0, audit.ProblemClock: 0}
+	problems := map[audit.ProblemKind]float64{
+		audit.ProblemMismatch: 0, audit.ProblemSealing: 0, audit.ProblemAnchoring: 0, audit.ProblemBuilding: 0, audit.ProblemClock: 0, audit.ProblemDelivery: 0,
+	}
 	for _, p := range st.Problems {
 		problems[p.Kind]++
 	}
@@ -105,6 +107,10 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("outbox_pending_events", "Outbox events that the queue has yet to take.", float64(st.OutboxPending))
 	gauge("outbox_age_seconds", "How long the oldest pending outbox event has been overdue.", st.OutboxAgeSeconds)
 	gauge("outbox_dead_events", "Dead outbox events that an export waits for.", float64(st.OutboxDead))
+	gauge("sinks_failing", "Sinks whose last turn failed.", float64(st.SinksFailing))
+	gauge("sink_lag_seconds", "How far behind the slowest sink is, of those that are neither failing nor paused.", st.SinkLagSeconds)
+	gauge("sink_dead_notices", "Dead outbox events for sinks that can still be requeued.", float64(st.NoticesDead))
+	gauge("schedules_failing", "Schedules whose last turn failed.", float64(st.SchedulesFailing))
 	gauge("seal_lag_seconds", "How long the oldest unsealed event has waited.", lag)
 	gauge("anchor_lag_seconds", "How long the most overdue anchor, hourly or not, has been due.", anchorLag)
 	gauge("ledgers_halted", "Tenants for which the sealer signs nothing.", halted)

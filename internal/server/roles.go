@@ -8,6 +8,9 @@ import (
 
 	"exhibit/dispatcher"
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery"
+	"exhibit/internal/delivery/feed"
+	"exhibit/internal/delivery/sink"
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/importer/receiver"
 	"exhibit/internal/install"
@@ -58,6 +61,9 @@ func (s *Server) roles() (runs []func(context.Context) error) {
 			Log: s.log.With("role", Maintenance), Metrics: s.metrics,
 		}).Run)
 	}
+	if f.runs(Delivery) {
+		runs = append(runs, s.newDelivery().Run)
+	}
 	if b.Dynamo != nil && (f.runs(API) || f.runs(Maintenance)) {
 		runs = append(runs, b.Dynamo.Run)
 	}
@@ -90,22 +96,39 @@ func (s *Server) newMaintenance() *maintenance.Maintenance {
 	})
 }
 
-func (s *Server) newService() *service.Service {
+// serviceConfig returns what the API's service and the delivery role's have in common.
+func (s *Server) serviceConfig(role Role) service.Config {
 	f, b := &s.flags, s.Backend
-	in, log := b.NewIntake(), s.log.With("role", API)
-	return service.New(service.Config{
+	return service.Config{
 		DB: service.Database{
 			Tenants: b.DB.Tenants, Access: b.DB.Access, Exports: b.DB.Exports, Outbox: b.DB.Outbox, Retention: b.DB.Retention,
-			Ledgers: b.DB.Ledgers, Trail: b.DB.Trail, Addresses: b.DB.Addresses, Health: b.DB.Health,
+			Ledgers: b.DB.Ledgers, Trail: b.DB.Trail, Addresses: b.DB.Addresses, Health: b.DB.Health, Sinks: b.DB.Sinks, Schedules: b.DB.Schedules,
 		},
-		Events: b.Events, Sealed: b.Ledger(), Archive: b.Archive, Keys: b.Keys, Intake: in, Maintenance: s.newMaintenance(),
-		Receiver: receiver.New(receiver.Config{Intake: in, Rejects: b.Rejects(), Resends: b.DB.Resends, Log: log, Metrics: s.metrics}),
+		Events: b.Events, Sealed: b.Ledger(), Archive: b.Archive, Keys: b.Keys,
+		FeedReader: feed.NewReader(feed.Config{DB: b.DB.Feed, Ledgers: b.DB.Ledgers, Sealed: b.Ledger(), Events: b.Events}),
 		Limits: audit.Limits{
 			MaxDays: f.MaxExportDays, MaxRecords: f.MaxExportRecords,
 			PerHour: f.ExportsPerHour, ActivePerAdmin: f.ActiveExportsPerAdmin, Active: f.ActiveExports,
 		},
-		DownloadRate: int64(f.DownloadRate), ScanTime: 5 * time.Second, Log: log,
+		SinkNetworks: prefixes(f.SinkNetworks), Places: f.DeliverTo, Log: s.log.With("role", role),
 		Off: service.Switches{Exports: f.DisableExports, Maintenance: f.DisableMaintenance, Outbox: f.DisableOutboxOperations},
+	}
+}
+
+func (s *Server) newService() *service.Service {
+	c, b := s.serviceConfig(API), s.Backend
+	c.Intake, c.Maintenance, c.DownloadRate, c.ScanTime = b.NewIntake(), s.newMaintenance(), int64(s.flags.DownloadRate), 5*time.Second
+	c.Receiver = receiver.New(receiver.Config{Intake: c.Intake, Rejects: b.Rejects(), Resends: b.DB.Resends, Log: c.Log, Metrics: s.metrics})
+	return service.New(c)
+}
+
+func (s *Server) newDelivery() *delivery.Delivery {
+	f, c := &s.flags, s.serviceConfig(Delivery)
+	// Thousands of schedules fall due at one midnight, and must leave room for people's exports.
+	c.Unattended, c.Limits.Active = true, max(c.Limits.Active/2, 1)
+	return delivery.New(delivery.Config{
+		Service: service.New(c), Client: sink.NewClient(c.SinkNetworks, f.SinkTimeout), Poll: min(f.SealInterval, time.Second), Lease: f.Lease,
+		Stall: f.StallTimeout, Window: f.OutboxRetryWindow, Pause: min(f.Lease/60, 250*time.Millisecond), Log: c.Log, Metrics: s.metrics,
 	})
 }
 

@@ -52,7 +52,7 @@ type refusalCount struct {
 // recordRefusal puts err on the trail if it is a refusal: at once, or later as part of a count.
 func (s *Service) recordRefusal(ctx context.Context, e audit.Entry, err error) {
 	refusal, ok := errors.AsType[*audit.Error](err)
-	if !ok {
+	if !ok || s.Unattended {
 		return
 	}
 	e.Tenant, e.Target, e.Reason = excerpt(e.Tenant, 80), excerpt(e.Target, 80), excerpt(e.Reason, 256)

@@ -132,14 +132,20 @@ func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key
 
 // show returns the events as the caller sees them, once the trail has the reading if it must.
 func (s *Service) show(ctx context.Context, sel *selection, events []audit.Event) ([]wire.Event, error) {
-	var keys, fingerprints []string
-	for _, e := range events {
-		keys = append(keys, fmt.Sprintf("%s/%s/%d", e.Time, e.ReceivedAt, e.Position))
-		fingerprints = append(fingerprints, e.IPFingerprint, e.UserAgentFingerprint)
+	shown, err := s.present(ctx, sel, events)
+	if err == nil {
+		err = s.recordShown(ctx, sel, events)
 	}
-	kept, err := s.lookUp(ctx, sel, fingerprints)
 	if err != nil {
 		return nil, err
+	}
+	return shown, nil
+}
+
+func (s *Service) recordShown(ctx context.Context, sel *selection, events []audit.Event) error {
+	var keys []string
+	for _, e := range events {
+		keys = append(keys, fmt.Sprintf("%s/%s/%d", e.Time, e.ReceivedAt, e.Position))
 	}
 	reason, named := "no event matched", ""
 	if n := len(keys); n == 1 {
@@ -150,7 +156,16 @@ func (s *Service) show(ctx context.Context, sel *selection, events []audit.Event
 	if sel.Details || sel.addresses {
 		named = strings.Join(keys, " ")
 	}
-	if err := s.record(ctx, sel, reason, named); err != nil {
+	return s.record(ctx, sel, reason, named)
+}
+
+func (s *Service) present(ctx context.Context, sel *selection, events []audit.Event) ([]wire.Event, error) {
+	var fingerprints []string
+	for _, e := range events {
+		fingerprints = append(fingerprints, e.IPFingerprint, e.UserAgentFingerprint)
+	}
+	kept, err := s.lookUp(ctx, sel, fingerprints)
+	if err != nil {
 		return nil, err
 	}
 	shown := make([]wire.Event, len(events))

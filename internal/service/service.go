@@ -13,6 +13,8 @@ import (
 	"github.com/google/uuid"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery/feed"
+	"exhibit/internal/delivery/sink"
 	"exhibit/internal/importer/receiver"
 	"exhibit/internal/install/keys"
 	"exhibit/internal/intake"
@@ -20,6 +22,7 @@ import (
 	"exhibit/internal/ledger/anchor"
 	"exhibit/internal/maintenance"
 	"exhibit/internal/store"
+	"exhibit/internal/store/archive"
 	"exhibit/internal/store/cold"
 	"exhibit/internal/store/postgres"
 )
@@ -34,7 +37,13 @@ type Config struct {
 	Intake      *intake.Intake
 	Receiver    *receiver.Receiver
 	Maintenance *maintenance.Maintenance
+	FeedReader  *feed.Reader
 	Limits      audit.Limits
+	// SinkNetworks and Places are where an operator lets sinks and schedules deliver.
+	SinkNetworks sink.Networks
+	Places       archive.Places
+	// Unattended is for the delivery role, whose refusals show on the sink or the schedule instead of filling the trail.
+	Unattended bool
 	// DownloadRate caps each download, in bytes a second; 0 is no cap.
 	DownloadRate int64
 	// RefusalPeriod is how long refusals are counted before the count goes on the trail. The default is a minute.
@@ -54,6 +63,8 @@ type Database struct {
 	Access    *postgres.Access
 	Exports   *postgres.Exports
 	Outbox    *postgres.Outbox
+	Sinks     *postgres.Sinks
+	Schedules *postgres.Schedules
 	Retention *postgres.Retention
 	Ledgers   *postgres.Ledgers
 	Trail     *postgres.Trail

@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -42,4 +43,22 @@ func Status(message string, isJSON bool) []byte {
 func numberAndText(n int, text string) []byte {
 	b := protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), uint64(n))
 	return protowire.AppendString(protowire.AppendTag(b, 2, protowire.BytesType), strings.ToValidUTF8(text, "\uFFFD"))
+}
+
+// Rejected reads a receiver's ExportLogsServiceResponse: how many records it has dropped, and why.
+func Rejected(response []byte, isJSON bool) (records int64, message string) {
+	answer := value{bytes: response}
+	if isJSON {
+		answer = value{json: string(response)}
+	}
+	answer.each(schema{1: "partialSuccess"}, func(_ string, partial value) {
+		partial.each(schema{1: "rejectedLogRecords", 2: "errorMessage"}, func(name string, field value) {
+			if name == "errorMessage" {
+				message = field.text()
+			} else {
+				records, _ = strconv.ParseInt(field.integer(), 10, 64) // what is no number rejects nothing
+			}
+		})
+	})
+	return records, message
 }

@@ -244,7 +244,7 @@ var LedgerDamage = map[string]string{
 // BackUpLedger saves Tenant's ledger. Calling restore puts it back, as restoring the database would.
 func (in *Installation) BackUpLedger() (restore func()) {
 	in.t.Helper()
-	tables := []string{"heads", "ledger_days", "segments"}
+	tables := []string{"heads", "ledger_days", "segments", "feed"}
 	for _, table := range tables {
 		in.SQL(`CREATE TABLE old_%[1]s AS SELECT * FROM %[1]s WHERE tenant = 'acme'`, table)
 	}

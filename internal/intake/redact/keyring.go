@@ -27,6 +27,7 @@ const (
 	prefixIdentity  = "exhibit.identity.v1\n"
 	prefixRejects   = "exhibit.rejects.v1\n"
 	prefixKept      = "exhibit.kept-addresses.v1\n"
+	prefixSettings  = "exhibit.settings.v1\n"
 	prefixCheck     = "exhibit.keyring.v1\n"
 )
 

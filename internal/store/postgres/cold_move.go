@@ -112,7 +112,8 @@ func (s *Cold) Publish(ctx context.Context, f ColdFile, before []ColdFile, front
 // Undoubled records that the event store has none of a live file's rows, and deletes their leaves.
 func (s *Cold) Undoubled(ctx context.Context, f ColdFile) error {
 	_, err := s.snapshots.Exec(ctx, `
-		WITH file AS (UPDATE cold_files SET doubled = false WHERE tenant = $1 AND day = $2 AND name = $3 AND state = 'live' RETURNING first_segment, end_segment)
+		WITH file AS (UPDATE cold_files SET doubled = false WHERE tenant = $1 AND day = $2 AND name = $3 AND state = 'live' RETURNING first_segment, end_segment),
+		`+joinFeedRuns("file", `f.tenant = $1 AND f.day = $2 AND f.end_segment <= file.end_segment`)+`
 		DELETE FROM segments USING file WHERE tenant = $1 AND day = $2 AND index >= first_segment AND index < end_segment`, f.Tenant, f.Day, f.Name)
 	return wrap("delete moved leaves", err)
 }

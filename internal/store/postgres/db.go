@@ -44,6 +44,9 @@ type DB struct {
 	Housekeeping *Housekeeping
 	Streams      *Streams
 	Rollups      *Rollups
+	Feed         *Feed
+	Sinks        *Sinks
+	Schedules    *Schedules
 	Health       *Health
 }
 
@@ -90,6 +93,7 @@ func Open(ctx context.Context, url string, secrets Secrets) (*DB, error) {
 		Addresses: &Addresses{s}, Trail: &Trail{s}, Ledgers: &Ledgers{s}, Sealing: &Sealing{s}, Exports: &Exports{s, make(chan struct{}, 2)}, Jobs: &Jobs{s},
 		Outbox: &Outbox{s}, Tenants: &Tenants{s}, Access: &Access{s}, Retention: &Retention{s}, Housekeeping: &Housekeeping{s},
 		Cold: &Cold{s}, Resends: &Resends{s}, Attestations: &Attestations{s}, Streams: &Streams{s}, Rollups: &Rollups{s}, Health: &Health{s},
+		Feed: &Feed{s}, Sinks: newSinks(s), Schedules: newSchedules(s),
 	}, nil
 }
 

@@ -37,10 +37,7 @@ func (s *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done 
 
 // Remove implements store.HotStore.
 func (s *Events) Remove(ctx context.Context, tenant string, keys []audit.Key) error {
-	times, arrivals, positions := make([]audit.Micros, len(keys)), make([]audit.Micros, len(keys)), make([]int32, len(keys))
-	for i, k := range keys {
-		times[i], arrivals[i], positions[i] = k.Time, k.ReceivedAt, int32(k.Position)
-	}
+	times, arrivals, positions := keyColumns(keys)
 	return wrap("delete moved events", retryTx(ctx, s.snapshots, pgx.TxOptions{BeginQuery: beginImpatiently + `; SET LOCAL exhibit.purging = on`}, func(tx pgx.Tx) error {
 		// Through the parent, so that it takes no lock that intake needs and does not mind a partition that is gone.
 		_, err := tx.Exec(ctx, `

@@ -33,6 +33,11 @@ func (s *statement) where(q audit.Query) string {
 	if x := q.Filter.Expr(); x != nil {
 		sql += " AND " + s.narrow(x, false)
 	}
+	if q.Only != nil {
+		times, arrivals, positions := keyColumns(q.Only)
+		sql += fmt.Sprintf(" AND (time, received_at, position) IN (SELECT * FROM unnest(%s::timestamptz[], %s::timestamptz[], %s::int[]))",
+			s.param(times), s.param(arrivals), s.param(positions))
+	}
 	if k := q.After; k != nil {
 		beyond := ">"
 		if q.Descending {
@@ -42,6 +47,14 @@ func (s *statement) where(q audit.Query) string {
 			beyond, s.param(k.Time), s.param(k.ReceivedAt), s.param(int32(k.Position)))
 	}
 	return sql
+}
+
+func keyColumns(keys []audit.Key) (times, arrivals []audit.Micros, positions []int32) {
+	times, arrivals, positions = make([]audit.Micros, len(keys)), make([]audit.Micros, len(keys)), make([]int32, len(keys))
+	for i, k := range keys {
+		times[i], arrivals[i], positions[i] = k.Time, k.ReceivedAt, int32(k.Position)
+	}
+	return times, arrivals, positions
 }
 
 const anyRow = "true"

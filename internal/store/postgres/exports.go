@@ -130,9 +130,10 @@ func failExport(ctx context.Context, tx pgx.Tx, exportID, code, message string) 
 	_, err := tx.Exec(ctx, `
 		WITH export AS (
 			UPDATE exports SET status = 'failed', lease_token = NULL, finished_at = clock_timestamp() WHERE id = $1 RETURNING id, tenant),
-		job AS (UPDATE jobs SET status = 'failed', error_code = $2, error_message = $3 WHERE export_id = $1)
+		job AS (UPDATE jobs SET status = 'failed', error_code = $2, error_message = $3 WHERE export_id = $1),
+		`+notifySinks("$4", `'error_code', $2::text, 'error_message', $3::text`)+`
 		INSERT INTO export_outcomes (export_id, tenant, error_code, error_message) SELECT id, tenant, $2, $3 FROM export`,
-		exportID, code, message)
+		exportID, code, message, NewID())
 	if err != nil {
 		return err
 	}

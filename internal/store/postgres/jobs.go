@@ -101,10 +101,11 @@ func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, o aud
 		WITH export AS (
 			UPDATE exports SET status = 'ready', result = $3, covers = $8, object_key = $4, object_version = $5, finished_at = clock_timestamp(),
 				expires_at = greatest(clock_timestamp() + $6::interval, (options ->> 'preserve_until')::timestamptz)
-			WHERE `+holdsLease+` RETURNING id, tenant),
+			WHERE `+holdsLease+` RETURNING id, tenant, result, expires_at),
+		`+notifySinks("$9", `'result', result, 'expires_at', expires_at`)+`,
 		job AS (UPDATE jobs SET status = 'succeeded', done = $7, total = $7, error_message = '' FROM export WHERE export_id = export.id)
 		INSERT INTO export_outcomes (export_id, tenant, result) SELECT id, tenant, $3 FROM export`,
-		l.ExportID, l.Token, r, o.Key, o.Version, ttl, r.RecordCount, r.Covers)
+		l.ExportID, l.Token, r, o.Key, o.Version, ttl, r.RecordCount, r.Covers, NewID())
 	if err != nil || tag.RowsAffected() > 0 {
 		return wrap("publish export", err)
 	}

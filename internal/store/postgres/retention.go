@@ -187,6 +187,7 @@ func (s *Retention) FinishPurge(ctx context.Context, tenant string, day audit.Da
 			SELECT tenant, day, EXISTS (SELECT FROM ledger_days l WHERE l.tenant = d.tenant AND l.day = d.day) AS sealed
 			FROM tenant_days d WHERE tenant = $1 AND day = $2 AND state = 'tombstoned'),
 		no_segments AS (DELETE FROM segments WHERE (tenant, day) IN (SELECT tenant, day FROM gone)),
+		`+joinFeedRuns("gone", `f.tenant = $1 AND f.day = $2`)+`,
 		no_batches AS (DELETE FROM batches WHERE (tenant, day) IN (SELECT tenant, day FROM gone)),
 		no_addresses AS (DELETE FROM addresses WHERE (tenant, day) IN (SELECT tenant, day FROM gone)),
 		forgotten AS (DELETE FROM tenant_days WHERE (tenant, day) IN (SELECT tenant, day FROM gone WHERE NOT sealed))

@@ -104,6 +104,7 @@ func (s *Sealing) CommitSeal(ctx context.Context, seal Seal) error {
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
 			tenant, g.Day, g.Index, g.SealedAt, g.Count, g.First, g.Last, g.FirstReceived, g.LastReceived,
 			g.Root[:], ledger.EncodeLeaves(g.Leaves))
+		queueFeed(&rest, &seal.Head, g)
 	}
 	for _, d := range seal.Days {
 		rest.Queue(`

@@ -38,6 +38,9 @@ func (s *Health) Status(ctx context.Context) (st audit.Status, err error) {
 	if err != nil {
 		return st, wrap("read status", err)
 	}
+	if err := s.addDelivery(ctx, &st); err != nil {
+		return st, wrap("read status", err)
+	}
 	if st.LastMaintenance != nil {
 		st.Storage = st.LastMaintenance.Storage
 	}
@@ -57,6 +60,21 @@ func (s *Health) Status(ctx context.Context) (st audit.Status, err error) {
 			FROM batches GROUP BY tenant) b USING (tenant)
 		ORDER BY tenant`)
 	return st, wrap("read status", err)
+}
+
+func (s *Health) addDelivery(ctx context.Context, st *audit.Status) error {
+	var stopped bool
+	err := s.pool.QueryRow(ctx, `
+		SELECT (SELECT count(failing_since) FROM sinks WHERE NOT paused), (SELECT count(failing_since) FROM schedules WHERE NOT paused),
+			(SELECT coalesce(max(`+sinkLag+`), 0) FROM`+sinkBacklog+`
+			 WHERE NOT paused AND t.failing_since IS NULL AND (topic = 'exports' OR caught_up <> anchored_sequence)),
+			(SELECT count(*) FROM outbox WHERE status = 'dead' AND sink_id IS NOT NULL AND dead_at > now() - $1::interval),
+			`+deliveryStopped+` AND (EXISTS (SELECT FROM sinks WHERE NOT paused) OR EXISTS (SELECT FROM schedules WHERE NOT paused))`, audit.RequeueWindow).
+		Scan(&st.SinksFailing, &st.SchedulesFailing, &st.SinkLagSeconds, &st.NoticesDead, &stopped)
+	if stopped {
+		st.Problems = append(st.Problems, audit.StatusProblem{Kind: audit.ProblemDelivery, Message: audit.NoDeliveryRole})
+	}
+	return err
 }
 
 // Ping returns an error unless the database answers and takes writes.

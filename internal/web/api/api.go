@@ -36,6 +36,7 @@ func New(svc *service.Service, log *slog.Logger) http.Handler {
 	a.routeRejects()
 	a.routeSearch()
 	a.routeExports()
+	a.routeDelivery()
 	a.routeAccess()
 	a.routeRetention()
 	a.routeLedger()
