@@ -125,6 +125,7 @@ linters:
           files: [$all]
           deny:
             - {pkg: exhibit/internal/test, desc: &tests only tests import their helpers}
+            - {pkg: exhibit/internal/delivery/sink/sinktest, desc: *tests}
             - {pkg: exhibit/internal/evidence/evidencetest, desc: *tests}
             - {pkg: exhibit/internal/evidence/tsa/tsatest, desc: *tests}
             - {pkg: exhibit/internal/evidence/verifypage/pagetest, desc: *tests}

@@ -51,7 +51,7 @@ bench:
 	go test -tags bench -count 1 -timeout 2h -v ./internal/test/bench $(TESTFLAGS)
 
 peers:
-	@scripts/tools.sh postgres etcd kube-apiserver
+	@scripts/tools.sh postgres etcd kube-apiserver victoria-logs
 	CGO_ENABLED=0 go -C scripts/collector build -buildvcs=false -o "$(CURDIR)/.tools/bin/otelcol" .
 	go test -tags peers -count 1 -timeout 30m -v -run '^TestPeer' ./internal/test/e2e $(TESTFLAGS)
 

@@ -38,6 +38,7 @@ origin() {
 	zip | unzip) echo conda "$1" ;;
 	kinesalite) echo npm kinesalite@3.3.3 ;;
 	influxd) echo go github.com/influxdata/influxdb/cmd/influxd@v1.8.10 ;;
+	victoria-logs) echo go github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs@v1.52.2 ;;
 	aws-lambda-rie) echo go github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d ;;
 	*) return 1 ;;
 	esac

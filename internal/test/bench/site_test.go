@@ -59,7 +59,7 @@ func newSiteOn(t *testing.T, archiveURL string) *site {
 	}
 	flags := []string{
 		"serve", "--data=" + s.dir, "--exports-per-hour=100000", "--database-url=" + s.postgres.URL,
-		"--redis-url=" + env.StartRedis(t, durable).URL, "--archive-url=" + archiveURL,
+		"--redis-url=" + env.StartRedis(t, durable).URL, "--archive-url=" + archiveURL, "--sink-networks=127.0.0.1",
 	}
 	s.serve = func(roles string, args ...string) *env.Server {
 		p := env.StartProgram(t, "exhibit", func(addr, _ string) *exec.Cmd {

@@ -76,6 +76,9 @@ func reopen(t *testing.T, dir string) {
 		t.Errorf("the address finds %d events, want %d", len(found), len(kept))
 	}
 	path := r.download(r.export(keptDays))
+	if fed := r.follow(&wire.FeedRequest{}); len(fed) != len(kept) {
+		t.Errorf("the feed has %d events, want %d", len(fed), len(kept))
+	}
 	report, err := r.verify(path, verifier.Options{Since: old.Baseline()})
 	if err != nil || report.Since.LateArrivals != 3 || !slices.Equal(idsIn(t, path), idsOf(kept)) {
 		t.Errorf("a new export gave %v and the rows %v, want %v", err, idsIn(t, path), idsOf(kept))
