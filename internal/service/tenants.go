@@ -37,7 +37,7 @@ func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, s
 		return audit.Tenant{}, invalid("%s is the trail, which is kept for ever and has no settings", name)
 	}
 	if !audit.ValidTenantName(name) {
-		return audit.Tenant{}, invalid("the tenant name %.80q is not valid", name).WithHint("use 1 to 63 of a-z, 0-9 and -")
+		return audit.Tenant{}, invalid("the tenant name %.80q is not valid", name).WithHint("use 1 to 63 of a-z, A-Z, 0-9, - and _, and do not start with _")
 	}
 	defer s.tenants.forget()
 	return s.DB.Tenants.Set(ctx, by, name, func(t *audit.Tenant, created bool) error { return applySettings(settings, t, created) })

@@ -96,7 +96,7 @@ type Export struct {
 func (x Export) FileName() string {
 	name := fmt.Sprintf("exhibit-%s-%s.zip", x.Tenant, x.ID)
 	if x.Part != nil {
-		name = fmt.Sprintf("exhibit-%s-%s.zip", x.Tenant, partName(*x.Part))
+		name = fmt.Sprintf("exhibit-%s-%s.zip", x.Tenant, partName(x.Tenant, *x.Part))
 	}
 	if len(x.Recipients) > 0 {
 		name += ".age"

@@ -1,8 +1,10 @@
 package wire
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"exhibit/internal/audit"
 )
@@ -33,7 +35,12 @@ func (r ExportRequest) ForPart(p PlannedPart) ExportRequest {
 }
 
 // partName stands for the export's id in a part's file name. It is known before the part
-// is requested, and sorts in order of time.
-func partName(p audit.Part) string {
-	return fmt.Sprintf("%s-part-%0*d-of-%d", p.Whole.From.UTC().Format("20060102T150405Z"), len(strconv.Itoa(p.Count)), p.Number, p.Count)
+// is requested, and sorts in order of time. If the tenant's name has capitals it starts with a hash
+// of that name, for disks that ignore case: browsers would undo audit.TenantFolder's encoding.
+func partName(tenant string, p audit.Part) string {
+	name := fmt.Sprintf("%s-part-%0*d-of-%d", p.Whole.From.UTC().Format("20060102T150405Z"), len(strconv.Itoa(p.Count)), p.Number, p.Count)
+	if tenant != strings.ToLower(tenant) {
+		return fmt.Sprintf("%.4x-%s", sha256.Sum256([]byte(tenant)), name)
+	}
+	return name
 }

@@ -71,7 +71,7 @@ func (m *Mirror) Write(tenant string, events []audit.Event) error {
 		_, err := m.stream.Write(lines)
 		return err
 	}
-	return appendFile(filepath.Join(m.dir, tenant, events[0].ReceivedAt.Day().String()+".jsonl"), lines)
+	return appendFile(filepath.Join(m.dir, audit.TenantFolder(tenant), events[0].ReceivedAt.Day().String()+".jsonl"), lines)
 }
 
 func (m *Mirror) appendLine(b []byte, tenant string, e *audit.Event) []byte {

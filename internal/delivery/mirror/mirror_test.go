@@ -77,3 +77,14 @@ func TestAnUnusableURLIsRefusedWithoutItsPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestATenantWithCapitalsHasAFolderOfItsOwnOnAnyDisk(t *testing.T) {
+	dir := t.TempDir()
+	m, err := mirror.Open("file://"+dir, nil)
+	test.Must(t, err)
+	test.Must(t, m.Write("Acme", events))
+	got, err := os.ReadFile(filepath.Join(dir, "%41cme", "1970-01-02.jsonl"))
+	if want := strings.Replace(line, "acme", "Acme", 1); err != nil || string(got) != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}

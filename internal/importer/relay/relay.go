@@ -17,6 +17,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/importer"
+	"exhibit/internal/intake/redact"
 	"exhibit/internal/retry"
 )
 
@@ -166,12 +167,13 @@ func (r *Relay) carry(ctx context.Context, tenant string) error {
 	return sendErr
 }
 
-// shownName hides a tenant that is no name, which may be an event in the wrong column.
+// shownName hides a tenant that is no name, which may be an event in the wrong column. It masks the
+// others, since a secret can have the form of a name.
 func shownName(tenant string) string {
 	if !audit.ValidTenantName(tenant) {
 		return "(not a valid name)"
 	}
-	return tenant
+	return redact.Text(tenant)
 }
 
 // logRefused writes one line for each code. It leaves out the messages, which may quote a field's name.

@@ -24,10 +24,21 @@ const prefix = "rejects/"
 
 var idForm = regexp.MustCompile(`^(?:[\w-]{1,63}\.)?[0-9a-f]{24}$`)
 
-func keyOf(id string) string { return prefix + strings.Replace(id, ".", "/", 1) + ".json" }
+func tenantFolder(tenant string) string { return prefix + audit.TenantFolder(tenant) + "/" }
+
+func keyOf(id string) string {
+	if tenant, name, ok := strings.Cut(id, "."); ok {
+		return tenantFolder(tenant) + name + ".json"
+	}
+	return prefix + id + ".json"
+}
 
 func idOf(key string) string {
-	return strings.Replace(strings.TrimSuffix(strings.TrimPrefix(key, prefix), ".json"), "/", ".", 1)
+	rest := strings.TrimSuffix(strings.TrimPrefix(key, prefix), ".json")
+	if folder, name, ok := strings.Cut(rest, "/"); ok {
+		return audit.TenantOfFolder(folder) + "." + name
+	}
+	return rest
 }
 
 // Store keeps rejects.

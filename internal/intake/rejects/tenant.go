@@ -28,7 +28,7 @@ func (h held) full() bool {
 }
 
 func (s Store) heldBy(ctx context.Context, tenant string) (h held, err error) {
-	for object, err := range s.objects(ctx, prefix+tenant+"/") {
+	for object, err := range s.objects(ctx, tenantFolder(tenant)) {
 		if err != nil {
 			return h, err
 		}

@@ -33,7 +33,7 @@ type Store struct {
 // NewStore returns the anchors of an archive.
 func NewStore(archive audit.Archive) *Store { return &Store{archive: archive} }
 
-func tenantFolder(tenant string) string { return "anchors/" + tenant + "/" }
+func tenantFolder(tenant string) string { return "anchors/" + audit.TenantFolder(tenant) + "/" }
 
 func hourlyFolder(tenant string) string { return tenantFolder(tenant) + "hourly/" }
 

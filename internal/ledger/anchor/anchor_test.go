@@ -183,3 +183,18 @@ func TestKeepLocksHeadAndTimestampOnlyIfGivenADate(t *testing.T) {
 		t.Errorf("the locks are %v, want %v", locks, want)
 	}
 }
+
+func TestATenantWithCapitalsHasAFolderOfItsOwnOnAnyDisk(t *testing.T) {
+	a := newArchive(t)
+	keep(t, a, history("Acme", 2)[2], history("acme", 1)[1])
+	var folders []string
+	for o, err := range a.List(t.Context(), "anchors/") {
+		test.Must(t, err)
+		folders = append(folders, strings.Split(o.Key, "/")[1])
+	}
+	newest, err := anchor.NewStore(a).Newest(t.Context(), "Acme")
+	test.Must(t, err)
+	if !slices.Equal(slices.Compact(folders), []string{"%41cme", "acme"}) || newest == nil || newest.Sequence != 2 {
+		t.Errorf("the folders are %q, and the newest anchor %+v", folders, newest)
+	}
+}

@@ -235,6 +235,23 @@ func TestListAfterStartsAboveAKeyThatNeedNotExist(t *testing.T) {
 	})
 }
 
+func TestATenantsEncodedFolderIsTakenLiterally(t *testing.T) {
+	eachArchive(t, func(t *testing.T, a audit.Archive) {
+		folder := audit.TenantFolder("Acme") + "/"
+		for _, k := range []string{folder + "1", folder + "2", "acme/1", "acme/3"} {
+			put(t, a, k, k)
+		}
+		later := all(t, a.ListAfter(t.Context(), folder, folder+"1"))
+		if content, _ := read(t, a, folder+"1", "", 0); content != folder+"1" || len(later) != 1 || later[0].Key != folder+"2" {
+			t.Errorf("read %q, and listed %+v", content, later)
+		}
+		test.Must(t, a.Delete(t.Context(), folder+"1"))
+		if got, want := keys(t, a, ""), []string{folder + "2", "acme/1", "acme/3"}; !slices.Equal(got, want) {
+			t.Errorf("%q are left, want %q", got, want)
+		}
+	})
+}
+
 func TestCancelledListEndsWithAnError(t *testing.T) {
 	eachArchive(t, func(t *testing.T, a audit.Archive) {
 		put(t, a, key, "x")

@@ -121,7 +121,7 @@ func (s storedSegment) encode() []byte {
 	return b
 }
 
-func tenantFolder(tenant string) string { return "cold/tenant=" + tenant + "/" }
+func tenantFolder(tenant string) string { return "cold/tenant=" + audit.TenantFolder(tenant) + "/" }
 
 func dayFolder(d postgres.TenantDay) string {
 	return tenantFolder(d.Tenant) + "day=" + d.Day.String() + "/"

@@ -3,6 +3,7 @@ package cold_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -261,5 +262,24 @@ func TestDuckDBRunsTheQueryOfTheDocs(t *testing.T) {
 	}
 	if want := (counts{27, 3, 21, 6, int64(noon(12))}); err != nil || got[0] != want {
 		t.Errorf("got %s, %v; want %+v", out, err, want)
+	}
+}
+
+func TestDuckDBTellsTenantsThatDifferInCaseByTheirOwnNames(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.DB.Tenants.Set(t.Context(), audit.System("test"), "Acme", func(t *audit.Tenant, _ bool) error {
+		t.RetentionDays = 0
+		return nil
+	})
+	test.Must(t, err)
+	f.Send(1, noon(11))
+	test.Must(t, f.TrySend("Acme", 2, noon(11)))
+	f.Seal()
+	f.pass()
+	query := fmt.Sprintf(`SET autoinstall_known_extensions = false; SELECT tenant, contains(filename, '=%%41cme/'), count(*)
+		FROM read_parquet('%s/archive/cold/*/*/*.parquet', hive_partitioning = true, filename = true) GROUP BY ALL ORDER BY ALL`, f.Data)
+	out, err := exec.Command(env.Tool(t, "duckdb"), "-csv", "-noheader", "-c", query).CombinedOutput()
+	if want := "Acme,true,2\nacme,false,1\n"; err != nil || string(out) != want {
+		t.Errorf("got %q, %v; want %q", out, err, want)
 	}
 }

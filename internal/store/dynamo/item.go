@@ -117,7 +117,7 @@ func newItem(tenant string, e *audit.Event, w write, a admission) (it item, obje
 
 // objectPrefix holds a day's objects, so that they are purged with it.
 func objectPrefix(tenant string, day audit.Day) string {
-	return fmt.Sprintf("events/%s/%s/", tenant, day)
+	return fmt.Sprintf("events/%s/%s/", audit.TenantFolder(tenant), day)
 }
 
 // objectKey names an object by its content, so that a resend adds none.

@@ -78,3 +78,11 @@ func TestOrderKeySortsAsKeysDo(t *testing.T) {
 		}
 	})
 }
+
+func TestTenantsThatDifferInCaseKeepTheirObjectsApartOnAnyDisk(t *testing.T) {
+	for tenant, want := range map[string]string{"acme": "events/acme/1970-01-01/", "Acme": "events/%41cme/1970-01-01/"} {
+		if got := objectPrefix(tenant, 0); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
