@@ -8,27 +8,30 @@ import (
 // Role is an access role: it says what a caller may do.
 type Role string
 
-// A writer sends events and a reader searches. An admin does both, and also
-// handles exports and holds. Those three act on one tenant; an operator does
-// everything for all.
+// A writer sends events and a reader searches. An auditor searches and makes exports, and sees
+// only its own. An admin does all that, and handles everyone's exports, holds and links.
+// Those four act on one tenant; an operator does everything for all.
 const (
 	Writer   Role = "writer"
 	Reader   Role = "reader"
+	Auditor  Role = "auditor"
 	Admin    Role = "admin"
 	Operator Role = "operator"
 )
 
-// Valid reports whether r is one of the four roles.
-func (r Role) Valid() bool { return r == Writer || r == Reader || r == Admin || r == Operator }
+// Valid reports whether r is one of the five roles.
+func (r Role) Valid() bool {
+	return r == Writer || r == Reader || r == Auditor || r == Admin || r == Operator
+}
 
 // Includes reports whether r may do what needs the other role.
 func (r Role) Includes(other Role) bool {
-	return r == other || r == Operator || r == Admin && other != Operator
+	return r == other || r == Operator || r == Admin && other != Operator || r == Auditor && other == Reader
 }
 
 // Caller is who asks for something, and from where.
 type Caller struct {
-	// ID is the token's id, or the subject of a single sign-on.
+	// ID is a token's id, "oidc:" and the subject of a single sign-on, or "link:" and a hash of the name in a link.
 	ID   string
 	Name string
 	Role Role
@@ -40,8 +43,11 @@ type Caller struct {
 	UserAgent string
 }
 
+// SystemPrefix starts the name under which a server role acts.
+const SystemPrefix = "exhibit:"
+
 // System returns the caller under which a server role, such as the sealer, acts.
-func System(role string) Caller { return Caller{Name: "exhibit:" + role, Role: Operator} }
+func System(role string) Caller { return Caller{Name: SystemPrefix + role, Role: Operator} }
 
 // TokenPrefix starts every token's secret, so that masking and scanners know one.
 const TokenPrefix = "exh_"

@@ -12,6 +12,8 @@ type Hold struct {
 	PlacedAt   Micros `json:"placed_at"`
 	ReleasedBy string `json:"released_by,omitempty"`
 	ReleasedAt Micros `json:"released_at,omitempty"`
+	// Protected hides the hold from everyone but operators.
+	Protected bool `json:"protected,omitempty"`
 	// Purged holds the days of the range that were gone before the hold was placed.
 	Purged DaySpans `json:"purged,omitempty"`
 }

@@ -8,7 +8,8 @@ type Grant struct {
 
 // Session is someone who is signed in to the console.
 type Session struct {
-	// TokenID is empty after a single sign-on.
+	// TokenID names the token that the session ends with: its own, or the one that asked for its link.
+	// It is empty if a single sign-on took that token's place.
 	TokenID  string
 	CallerID string
 	Name     string
@@ -27,3 +28,13 @@ func (s Session) Caller(tenant string) Caller {
 	}
 	return Caller{ID: s.CallerID, Name: s.Name, Role: best.Role, Tenant: best.Tenant}
 }
+
+// Link is a session that has not begun. Whoever has its code can begin it, once.
+type Link struct {
+	Session
+	// AskedBy and AskedByID say who had the link made for someone else. They are empty in a token's own link.
+	AskedBy, AskedByID string
+}
+
+// Named reports whether the link signs in a person whom someone else has named.
+func (l Link) Named() bool { return l.AskedByID != "" }

@@ -23,7 +23,7 @@ type Tenant struct {
 	Name string `json:"name"`
 	// RetentionDays is how long events are kept; 0 keeps them for ever.
 	RetentionDays int `json:"retention_days"`
-	// AllowDetails lets admins read events' details.
+	// AllowDetails lets auditors and admins read events' details.
 	AllowDetails bool `json:"allow_details"`
 	// Shards is how many index keys a day has on DynamoDB. It only rises.
 	Shards int `json:"shards"`
@@ -31,7 +31,7 @@ type Tenant struct {
 	RateLimit int    `json:"rate_limit"`
 	CreatedAt Micros `json:"created_at"`
 
-	// KeepAddresses keeps what each fingerprint stands for, and lets admins see it. AddressesSince is
+	// KeepAddresses keeps what each fingerprint stands for, and lets auditors and admins see it. AddressesSince is
 	// when it was last turned on, if the tenant had events by then.
 	KeepAddresses  bool   `json:"keep_addresses"`
 	AddressesSince Micros `json:"addresses_since,omitempty"`

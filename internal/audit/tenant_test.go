@@ -64,10 +64,10 @@ func TestTenantsThatDifferInCaseHaveFoldersThatDifferInMore(t *testing.T) {
 
 func TestEachRoleIncludesOnlyWhatItShould(t *testing.T) {
 	for role, want := range map[audit.Role]string{
-		audit.Writer: "writer", audit.Reader: "reader", audit.Admin: "writer reader admin",
-		audit.Operator: "writer reader admin operator", "": "", "root": "",
+		audit.Writer: "writer", audit.Reader: "reader", audit.Auditor: "reader auditor", audit.Admin: "writer reader auditor admin",
+		audit.Operator: "writer reader auditor admin operator", "": "", "root": "",
 	} {
-		for _, other := range []audit.Role{audit.Writer, audit.Reader, audit.Admin, audit.Operator} {
+		for _, other := range []audit.Role{audit.Writer, audit.Reader, audit.Auditor, audit.Admin, audit.Operator} {
 			if role.Includes(other) != strings.Contains(want, string(other)) {
 				t.Errorf("%q includes %s: %t", role, other, role.Includes(other))
 			}

@@ -37,6 +37,7 @@ type commands struct {
 	Verify      verifyCmd      `cmd:"" help:"Check an evidence package, with no server and no network."`
 	Tenant      tenantCmd      `cmd:"" help:"Create tenants and change their settings."`
 	Token       tokenCmd       `cmd:"" help:"Create, list and revoke access tokens."`
+	Link        linkCmd        `cmd:"" help:"Make a one-time link that signs a named person in to a tenant's console."`
 	Hold        holdCmd        `cmd:"" help:"Protect a range of events from being purged by retention."`
 	Key         keyCmd         `cmd:"" help:"Show the public keys, or rotate keys."`
 	Ledger      ledgerCmd      `cmd:"" help:"Check stored events against the ledger, print its head, or acknowledge a restore."`

@@ -18,16 +18,20 @@ type holdPlaceCmd struct {
 	From string `env:"-" required:"" placeholder:"TIME" help:"The first day or instant to keep."`
 	To   string `env:"-" placeholder:"TIME" help:"The last day, or the instant before which to stop. Default: no end."`
 	zoneFlag
-	Reason string `env:"-" required:"" placeholder:"TEXT" help:"Why. It goes on the trail."`
+	Reason    string `env:"-" required:"" placeholder:"TEXT" help:"Why. It goes on the trail."`
+	Protected bool   `env:"-" help:"Let only operators see or release it."`
 	clientFlags
 }
 
 func (cmd *holdPlaceCmd) Run(ctx context.Context, term *terminal) error {
-	request := wire.HoldRequest{From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason}
+	request := wire.HoldRequest{From: cmd.From, To: cmd.To, TZ: cmd.TZ, Reason: cmd.Reason, Protected: cmd.Protected}
 	return callAndPrint(term, &cmd.clientFlags,
 		func(c *client.Client) (audit.Hold, error) { return c.PlaceHold(ctx, cmd.Tenant, request) },
 		func(h audit.Hold) {
 			term.sayf("Placed hold %s: %s.", h.ID, formatRange(h.Range))
+			if h.Protected {
+				term.sayf("It is protected: only operators see it.")
+			}
 			if len(h.Purged) > 0 {
 				term.sayf("It covers the other days. Retention had already purged %s (UTC).", h.Purged)
 			}
@@ -44,7 +48,11 @@ func (cmd *holdListCmd) Run(ctx context.Context, term *terminal) error {
 	return listing[audit.Hold]{
 		name: "holds", header: []string{"ID", "RANGE", "PLACED", "BY", "RELEASED", "REASON"},
 		row: func(h audit.Hold) []string {
-			return []string{h.ID, formatRange(h.Range), formatTime(h.PlacedAt), h.PlacedBy, formatTime(h.ReleasedAt), h.Reason}
+			placedBy := h.PlacedBy
+			if h.Protected {
+				placedBy += " (protected)"
+			}
+			return []string{h.ID, formatRange(h.Range), formatTime(h.PlacedAt), placedBy, formatTime(h.ReleasedAt), h.Reason}
 		},
 		fetch: func(c *client.Client, p wire.Paging) (wire.Page[audit.Hold], error) {
 			return c.Holds(ctx, cmd.Tenant, cmd.Released, p)

@@ -26,8 +26,8 @@ type searchCmd struct {
 	rangeFlag
 	zoneFlag
 	Order            string `env:"-" default:"asc" enum:"asc,desc" placeholder:"asc|desc" help:"desc shows the newest first."`
-	IncludeDetails   bool   `env:"-" help:"Show details too. Needs an admin, and the tenant's --allow-details."`
-	IncludeAddresses bool   `env:"-" help:"Show source addresses too. Needs an admin, and the tenant's --keep-addresses."`
+	IncludeDetails   bool   `env:"-" help:"Show details too. Needs an auditor or an admin, and the tenant's --allow-details."`
+	IncludeAddresses bool   `env:"-" help:"Show source addresses too. Needs an auditor or an admin, and the tenant's --keep-addresses."`
 	CountBy          string `env:"-" placeholder:"FIELD" help:"Count the events by a field, such as actor, ip or details.role, largest first."`
 	listFlags
 	filterFlags

@@ -20,7 +20,7 @@ type tenantCmd struct {
 type tenantSetCmd struct {
 	Name           string `arg:"" help:"1 to 63 of a-z, 0-9 and -."`
 	RetentionDays  *int   `env:"-" placeholder:"N" help:"How long events are kept; 0 is for ever. A new tenant has 180."`
-	AllowDetails   *bool  `env:"-" negatable:"" help:"Let admins read and export events' details."`
+	AllowDetails   *bool  `env:"-" negatable:"" help:"Let auditors and admins read and export events' details."`
 	KeepAddresses  *bool  `env:"-" negatable:"" help:"Keep, encrypted, which address or user agent each fingerprint stands for. Turning it off deletes what was kept."`
 	RecordSearches *bool  `env:"-" negatable:"" help:"Put every search and count on the trail."`
 	Shards         *int   `env:"-" placeholder:"N" help:"Index shards per day on DynamoDB. Can only be raised."`

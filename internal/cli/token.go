@@ -18,16 +18,17 @@ type tokenCmd struct {
 
 type tokenCreateCmd struct {
 	Name      string     `env:"-" required:"" placeholder:"NAME" help:"Who or what will use it. The trail and packages show this name."`
-	Role      audit.Role `env:"-" required:"" enum:"writer,reader,admin,operator" placeholder:"ROLE" help:"writer, reader, admin or operator."`
+	Role      audit.Role `env:"-" required:"" enum:"writer,reader,auditor,admin,operator" placeholder:"ROLE" help:"writer, reader, auditor, admin or operator."`
 	ExpiresAt string     `env:"-" placeholder:"TIME" help:"The last day on which it works, or the instant at which it stops."`
 	clientFlags
 }
 
 // Help is shown under the command's usage.
 func (*tokenCreateCmd) Help() string {
-	return `A writer sends events and a reader searches. An admin does both, and handles exports and holds.
-Those three act on the tenant of --tenant; an operator does everything for all tenants. Only the
-secret goes to standard output.
+	return `A writer sends events and a reader searches. An auditor searches and makes exports, and sees only
+its own. An admin does all that, and handles everyone's exports, holds and links. Those four act on
+the tenant of --tenant; an operator does everything for all tenants. Only the secret goes to
+standard output.
 
     EXHIBIT_TOKEN=$(exhibit token create --name billing-app --role writer --tenant acme)`
 }

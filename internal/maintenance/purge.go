@@ -27,7 +27,7 @@ func (p *pass) due(ctx context.Context) (days []audit.PurgedDay, err error) {
 		return nil, err
 	}
 	for _, t := range tenants {
-		r, err := p.Retention.Preview(ctx, t)
+		r, err := p.Retention.Preview(ctx, audit.System("maintenance"), t)
 		if err != nil {
 			return nil, err
 		}

@@ -61,7 +61,7 @@ func (s *Server) handler() http.Handler {
 	for _, proxy := range s.flags.TrustedProxies {
 		c.TrustedProxies = append(c.TrustedProxies, netip.Prefix(proxy))
 	}
-	routes, programs := http.NewServeMux(), api.New(s.Service, log)
+	routes, programs := http.NewServeMux(), api.New(s.Service, s.flags.Console.PublicURL, log)
 	routes.Handle("/v1/", programs)
 	routes.Handle("/services/", programs)
 	routes.Handle("/openapi.json", programs)
@@ -110,7 +110,7 @@ func (s *Server) SignInLink(ctx context.Context) string {
 		s.log.Info("there is no sign-in link, since admin.token does not work", "cause", err)
 		return ""
 	}
-	return console.LinkURL(cmp.Or(s.flags.Console.PublicURL, s.URL), code)
+	return web.LinkURL(cmp.Or(s.flags.Console.PublicURL, s.URL), code)
 }
 
 // announce tells client commands beside the data folder where the API is.

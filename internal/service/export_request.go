@@ -115,14 +115,14 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 	if r.PackageVersion, err = partsVersion(r); err != nil {
 		return x, nil, err
 	}
-	if x.Since, err = s.resolveSince(ctx, tenant, r); err != nil {
+	if x.Since, err = s.resolveSince(ctx, by, tenant, r); err != nil {
 		return x, nil, err
 	}
 	if err := cmp.Or(workbook.CheckColumns(x.Options), pickVersion(&x, r.PackageVersion), writer.CheckRecipients(r.Recipients)); err != nil {
 		return x, nil, err
 	}
 	if r.PreserveUntil != "" {
-		x.PreserveUntil, err = s.preserveUntil(ctx, r)
+		x.PreserveUntil, err = s.preserveUntil(ctx, by, r)
 	}
 	return x, sel, err
 }
@@ -131,12 +131,12 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 const maxSinceDays = 4000
 
 // resolveSince returns the days of the earlier package that r names, if any.
-func (s *Service) resolveSince(ctx context.Context, tenant string, r wire.ExportRequest) (since *audit.Since, err error) {
+func (s *Service) resolveSince(ctx context.Context, by audit.Caller, tenant string, r wire.ExportRequest) (since *audit.Since, err error) {
 	if since = r.Since; r.SinceExport != "" {
 		if since != nil {
 			return nil, invalid("since and since_export both name an earlier package").WithHint("give one or the other")
 		}
-		if err := checkID("export", r.SinceExport); err != nil {
+		if _, err := s.exportRecord(ctx, by, tenant, r.SinceExport); err != nil {
 			return nil, err
 		}
 		if since, err = s.DB.Exports.Covers(ctx, tenant, r.SinceExport); err == nil && since == nil {
@@ -177,7 +177,11 @@ func pickVersion(x *audit.ExportSpec, asked int) error {
 	return nil
 }
 
-func (s *Service) preserveUntil(ctx context.Context, r wire.ExportRequest) (audit.Micros, error) {
+func (s *Service) preserveUntil(ctx context.Context, by audit.Caller, r wire.ExportRequest) (audit.Micros, error) {
+	if !by.Role.Includes(audit.Admin) {
+		return 0, audit.Errorf(audit.Forbidden, "forbidden", "%s needs the role admin, since nobody can lift the lock that it sets", audit.Field("preserve_until")).
+			WithHint("leave it out, and keep the package that you download")
+	}
 	until, err := audit.ParseEnd("preserve_until", r.PreserveUntil, r.TZ)
 	if err != nil {
 		return 0, err
@@ -204,7 +208,7 @@ func archiveDown() *audit.Error {
 
 // authorizeRequest authorises a request or a retry, which --disable-exports turns off.
 func (s *Service) authorizeRequest(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
-	t, err := s.authorizedTenant(ctx, by, tenant, audit.Admin)
+	t, err := s.authorizedTenant(ctx, by, tenant, audit.Auditor)
 	if err == nil && s.Off.Exports {
 		err = switchedOff("exports", "disable-exports")
 	}

@@ -15,11 +15,25 @@ func (s *Service) Export(ctx context.Context, by audit.Caller, tenant, id string
 	return showExport(x), err
 }
 
+// exportRecord answers an export that the caller may not see like one that does not exist.
+// Every operation on one export starts here.
 func (s *Service) exportRecord(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
 	if err := authorizeExport(by, tenant, id); err != nil {
 		return audit.Export{}, err
 	}
-	return s.DB.Exports.Get(ctx, tenant, id)
+	x, err := s.DB.Exports.Get(ctx, tenant, id)
+	if own := onlyRequester(by); err == nil && own != "" && x.RequesterID != own {
+		return audit.Export{}, audit.NoSuch("export", id)
+	}
+	return x, err
+}
+
+// onlyRequester returns the id of the one requester whose exports the caller sees, or "" if it sees everyone's.
+func onlyRequester(by audit.Caller) string {
+	if by.Role.Includes(audit.Admin) {
+		return ""
+	}
+	return by.ID
 }
 
 func showExport(x audit.Export) wire.Export {
@@ -41,7 +55,7 @@ func showExport(x audit.Export) wire.Export {
 }
 
 func authorizeExport(by audit.Caller, tenant, id string) error {
-	if err := Authorize(by, tenant, audit.Admin); err != nil {
+	if err := Authorize(by, tenant, audit.Auditor); err != nil {
 		return err
 	}
 	if tenant != audit.TrailTenant && !audit.ValidTenantName(tenant) {
@@ -50,9 +64,9 @@ func authorizeExport(by audit.Caller, tenant, id string) error {
 	return checkID("export", id)
 }
 
-// Exports lists the tenant's exports, newest first; an empty status lists all.
+// Exports lists the tenant's exports that the caller may see, newest first; an empty status lists all.
 func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, status audit.ExportStatus, p wire.Paging) (wire.Page[wire.Export], error) {
-	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Auditor); err != nil {
 		return wire.Page[wire.Export]{}, err
 	}
 	if !slices.Contains([]audit.ExportStatus{"", audit.ExportQueued, audit.ExportProcessing, audit.ExportReady,
@@ -60,7 +74,7 @@ func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, s
 		return wire.Page[wire.Export]{}, invalid("status is %.20q, and must be queued, processing, ready, expired, failed or cancelled", status)
 	}
 	return listByID(p, func(x wire.Export) string { return x.ID }, func(p postgres.Page) (shown []wire.Export, _ error) {
-		exports, err := s.DB.Exports.List(ctx, tenant, status, p)
+		exports, err := s.DB.Exports.List(ctx, tenant, onlyRequester(by), status, p)
 		for _, x := range exports {
 			shown = append(shown, showExport(x))
 		}
@@ -70,7 +84,7 @@ func (s *Service) Exports(ctx context.Context, by audit.Caller, tenant string, s
 
 // CancelExport ends a queued or processing export.
 func (s *Service) CancelExport(ctx context.Context, by audit.Caller, tenant, id string) (wire.Export, error) {
-	if err := authorizeExport(by, tenant, id); err != nil {
+	if _, err := s.exportRecord(ctx, by, tenant, id); err != nil {
 		return wire.Export{}, err
 	}
 	x, err := s.DB.Exports.Cancel(ctx, by, tenant, id)
@@ -85,7 +99,7 @@ func (s *Service) RetryExport(ctx context.Context, by audit.Caller, tenant, id s
 	if _, err := s.authorizeRequest(ctx, by, tenant); err != nil {
 		return wire.Export{}, err
 	}
-	if err := checkID("export", id); err != nil {
+	if _, err := s.exportRecord(ctx, by, tenant, id); err != nil {
 		return wire.Export{}, err
 	}
 	x, err := s.DB.Exports.Retry(ctx, by, tenant, id, s.Limits)

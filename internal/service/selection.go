@@ -131,7 +131,7 @@ func (f *addressFinder) find(term *audit.Expr, match func(string) bool) (found [
 
 // authorizeDetails refuses a caller who may not read the tenant's details, and puts that on the trail.
 func (s *Service) authorizeDetails(ctx context.Context, sel *selection) (err error) {
-	if sel.tenant, err = s.authorizedTenant(ctx, sel.by, sel.Tenant, audit.Admin); err == nil && !sel.tenant.AllowDetails {
+	if sel.tenant, err = s.authorizedTenant(ctx, sel.by, sel.Tenant, audit.Auditor); err == nil && !sel.tenant.AllowDetails {
 		err = audit.DetailsNotAllowed(sel.Tenant)
 	}
 	s.recordRefusal(ctx, sel.entry(actionReadDetails), err)
@@ -140,7 +140,7 @@ func (s *Service) authorizeDetails(ctx context.Context, sel *selection) (err err
 
 // authorizeAddresses is authorizeDetails for the kept addresses, which what needs.
 func (s *Service) authorizeAddresses(ctx context.Context, sel *selection, what string) (err error) {
-	if sel.tenant, err = s.authorizedTenant(ctx, sel.by, sel.Tenant, audit.Admin); err == nil && !sel.tenant.KeepAddresses {
+	if sel.tenant, err = s.authorizedTenant(ctx, sel.by, sel.Tenant, audit.Auditor); err == nil && !sel.tenant.KeepAddresses {
 		err = audit.AddressesNotKept(sel.Tenant, what)
 	}
 	s.recordRefusal(ctx, sel.entry(actionReadAddresses), err)

@@ -10,9 +10,6 @@ import (
 	"exhibit/internal/intake/redact"
 )
 
-// LinkLife is how long a sign-in link works.
-const LinkLife = 15 * time.Minute
-
 // SignIn says how a session is to start.
 type SignIn struct {
 	// From has the request's id, address and user agent.
@@ -26,37 +23,14 @@ func (s *Service) SignInWithToken(ctx context.Context, in SignIn, token string) 
 	if err != nil {
 		return "", err
 	}
-	return s.startSession(ctx, in, session, "token")
-}
-
-// SignInLink returns a code that starts one session of the token, within LinkLife.
-func (s *Service) SignInLink(ctx context.Context, token string) (string, error) {
-	session, err := s.tokenSession(ctx, token)
-	if err != nil {
-		return "", err
-	}
-	code := rand.Text()
-	return code, s.DB.Access.CreateLink(ctx, audit.HashToken(code), session, LinkLife)
-}
-
-// SignInWithLink uses up a code of SignInLink, and returns a session's secret.
-func (s *Service) SignInWithLink(ctx context.Context, in SignIn, code string) (string, error) {
-	session, found, err := s.DB.Access.TakeLink(ctx, audit.HashToken(code))
-	if err != nil {
-		return "", err
-	}
-	if !found {
-		return "", audit.Errorf(audit.Unauthenticated, "unauthenticated", "this sign-in link has been used or has expired").
-			WithHint("sign in with the token in the data folder's admin.token, or restart the server for a new link")
-	}
-	return s.startSession(ctx, in, session, "link")
+	return s.startSession(ctx, in, session, map[string]string{"method": "token"})
 }
 
 // SignInWithIdentity returns the secret of a session for someone whom an
 // identity provider has vouched for. Someone without a grant is refused.
 func (s *Service) SignInWithIdentity(ctx context.Context, in SignIn, subject, name string, grants []audit.Grant) (string, error) {
 	session := audit.Session{CallerID: "oidc:" + redact.Text(subject), Name: redact.Text(name), Grants: grants}
-	return s.startSession(ctx, in, session, "oidc")
+	return s.startSession(ctx, in, session, map[string]string{"method": "oidc"})
 }
 
 // tokenSession leaves no entry for an unknown token: the trail is kept for
@@ -70,8 +44,9 @@ func (s *Service) tokenSession(ctx context.Context, token string) (audit.Session
 	return audit.Session{TokenID: t.ID, CallerID: t.ID, Name: t.Name, Grants: []audit.Grant{{Role: t.Role, Tenant: t.Tenant}}}, err
 }
 
-func (s *Service) startSession(ctx context.Context, in SignIn, session audit.Session, method string) (string, error) {
-	entry := audit.Entry{By: in.From, Action: "console.sign_in", Details: map[string]string{"method": method}}
+// startSession puts the sign-in on the trail, with details that say how it was made.
+func (s *Service) startSession(ctx context.Context, in SignIn, session audit.Session, details map[string]string) (string, error) {
+	entry := audit.Entry{By: in.From, Action: "console.sign_in", Details: details}
 	entry.By.ID, entry.By.Name = session.CallerID, session.Name
 	if len(session.Grants) == 0 {
 		refusal := audit.Errorf(audit.Forbidden, "no_role", "%s is in no group that has a role here", session.Name).
@@ -83,7 +58,7 @@ func (s *Service) startSession(ctx context.Context, in SignIn, session audit.Ses
 	entry.By.Role, entry.Tenant = first.Role, first.Tenant
 	if first.Role == audit.Writer {
 		refusal := audit.Errorf(audit.Forbidden, "forbidden", "a writer's token only sends events").
-			WithHint("sign in with a reader's, an admin's or an operator's token")
+			WithHint("sign in with a reader's, an auditor's, an admin's or an operator's token")
 		s.recordRefusal(ctx, entry, refusal)
 		return "", refusal
 	}

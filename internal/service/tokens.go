@@ -8,6 +8,9 @@ import (
 	"exhibit/internal/wire"
 )
 
+// maxNameBytes bounds the name in a token or a link.
+const maxNameBytes = 200
+
 // CreateToken makes a token.
 func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r wire.TokenRequest) (wire.NewToken, error) {
 	if err := AuthorizeOperator(by); err != nil {
@@ -26,12 +29,12 @@ func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r wire.Token
 
 func (s *Service) describeToken(ctx context.Context, r wire.TokenRequest) (t audit.Token, err error) {
 	t = audit.Token{Role: r.Role, Tenant: r.Tenant}
-	if t.Name, err = requiredText("name", r.Name, 200); err != nil {
+	if t.Name, err = requiredText("name", r.Name, maxNameBytes); err != nil {
 		return t, err
 	}
 	switch {
 	case !r.Role.Valid():
-		return t, invalid("role is %.40q, and must be writer, reader, admin or operator", r.Role)
+		return t, invalid("role is %.40q, and must be writer, reader, auditor, admin or operator", r.Role)
 	case r.Role == audit.Operator:
 		if r.Tenant != "" {
 			return t, invalid("%s is given, but an operator acts for all tenants", audit.Field("tenant")).WithHint("leave the tenant out, or use the role admin")

@@ -27,3 +27,15 @@ type NewToken struct {
 	audit.Token
 	Secret string `json:"token"`
 }
+
+// LinkRequest asks for a link that signs a person in to a tenant's console.
+type LinkRequest struct {
+	Name string     `json:"name" doc:"Whom it signs in. The trail and packages show this name."`
+	Role audit.Role `json:"role" enum:"reader,auditor"`
+}
+
+// Link signs in once, until it expires. It is shown this once.
+type Link struct {
+	URL       string       `json:"url"`
+	ExpiresAt audit.Micros `json:"expires_at"`
+}

@@ -19,9 +19,9 @@ type Search struct {
 	Query  string
 	// Order is "asc", the default, or "desc".
 	Order string
-	// IncludeDetails needs an admin and the tenant's allow_details.
+	// IncludeDetails needs an auditor or an admin, and the tenant's allow_details.
 	IncludeDetails bool
-	// IncludeAddresses needs an admin and the tenant's keep_addresses.
+	// IncludeAddresses needs an auditor or an admin, and the tenant's keep_addresses.
 	IncludeAddresses bool
 	Paging
 }

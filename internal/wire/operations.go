@@ -8,6 +8,8 @@ type HoldRequest struct {
 	To     string `json:"to,omitempty"`
 	TZ     string `json:"tz,omitempty"`
 	Reason string `json:"reason"`
+
+	Protected bool `json:"protected,omitempty" doc:"Only an operator places, sees or releases a protected hold."`
 }
 
 // CheckRequest bounds a ledger check. A missing bound is open.

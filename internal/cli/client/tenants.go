@@ -70,3 +70,8 @@ func (c *Client) Tokens(ctx context.Context, p wire.Paging) (wire.Page[audit.Tok
 func (c *Client) RevokeToken(ctx context.Context, id string) error {
 	return c.call(ctx, http.MethodDelete, "/v1/tokens/"+pathSegment(id), nil, nil)
 }
+
+// CreateLink makes a link that signs a person in to the tenant's console.
+func (c *Client) CreateLink(ctx context.Context, tenant string, r wire.LinkRequest) (wire.Link, error) {
+	return callFor[wire.Link](ctx, c, http.MethodPost, tenantPath(tenant, "/links"), r)
+}

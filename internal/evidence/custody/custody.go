@@ -38,10 +38,11 @@ func hashSource(inline string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// Policy returns a Content-Security-Policy that admits the page and nothing else.
-func Policy() string {
+// Policy returns a Content-Security-Policy that admits the page and nothing else. frameAncestors is the
+// value of that directive.
+func Policy(frameAncestors string) string {
 	return "default-src 'none'; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
-		"; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+		"; base-uri 'none'; form-action 'none'; frame-ancestors " + frameAncestors
 }
 
 // Write renders the record of x as it stands at now.

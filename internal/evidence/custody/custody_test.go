@@ -73,7 +73,7 @@ func TestUsersTextStaysText(t *testing.T) {
 
 func TestThePolicyAdmitsThePagesStyle(t *testing.T) {
 	sum := sha256.Sum256([]byte(regexp.MustCompile(`(?s)<style>(.+)</style>`).FindStringSubmatch(render(t, wire.Export{}))[1]))
-	if want := "style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "';"; !strings.Contains(custody.Policy(), want) {
-		t.Errorf("the policy is %s, and lacks %s", custody.Policy(), want)
+	if want := "style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "';"; !strings.Contains(custody.Policy("'none'"), want) {
+		t.Errorf("the policy is %s, and lacks %s", custody.Policy("'none'"), want)
 	}
 }

@@ -74,11 +74,12 @@ func lockExport(ctx context.Context, tx pgx.Tx, tenant, id string) (audit.Export
 	return readExport(ctx, tx, tenant, id)
 }
 
-// List lists the tenant's exports; an empty status lists all.
-func (s *Exports) List(ctx context.Context, tenant string, status audit.ExportStatus, p Page) ([]audit.Export, error) {
+// List lists the tenant's exports. An empty requesterID lists everyone's, and an empty status all.
+func (s *Exports) List(ctx context.Context, tenant, requesterID string, status audit.ExportStatus, p Page) ([]audit.Export, error) {
 	exports, err := collect(ctx, s.pool, scanExport, exportView+`
-		WHERE e.tenant = $1 AND $2 IN ('', `+exportStatus+`) AND ($3 = '' OR e.id < $3) ORDER BY e.id DESC LIMIT $4`,
-		tenant, status, p.Before, p.Limit)
+		WHERE e.tenant = $1 AND $2 IN ('', `+exportStatus+`) AND $5 IN ('', e.requester_id) AND ($3 = '' OR e.id < $3)
+		ORDER BY e.id DESC LIMIT $4`,
+		tenant, status, p.Before, p.Limit, requesterID)
 	return exports, wrap("list exports", err)
 }
 

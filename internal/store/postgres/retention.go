@@ -45,9 +45,10 @@ func countDays(ctx context.Context, q querier, tenant string, whole audit.Range)
 	return n, wrap("count days", err)
 }
 
-// Preview says what t.RetentionDays, whether stored or only proposed, would purge.
-func (s *Retention) Preview(ctx context.Context, t audit.Tenant) (audit.Retention, error) {
-	r, err := readRetention(ctx, s.pool, t, audit.AllTime(), "")
+// Preview says what t.RetentionDays, whether stored or only proposed, would purge if there were
+// only the holds that the caller may see.
+func (s *Retention) Preview(ctx context.Context, by audit.Caller, t audit.Tenant) (audit.Retention, error) {
+	r, err := readRetention(ctx, s.pool, t, audit.AllTime(), ignoredHolds{protected: !seesProtected(by)})
 	return r, wrap("work out retention", err)
 }
 
@@ -61,17 +62,23 @@ func (s *Retention) Overdue(ctx context.Context, at audit.Micros) ([]audit.Tenan
 }
 
 // PreviewRelease is Preview for the days of one hold, as if that hold were released.
-func (s *Retention) PreviewRelease(ctx context.Context, t audit.Tenant, holdID string) (r audit.Retention, err error) {
-	h, err := readHold(ctx, s.pool, t.Name, holdID, "")
+func (s *Retention) PreviewRelease(ctx context.Context, by audit.Caller, t audit.Tenant, holdID string) (r audit.Retention, err error) {
+	h, err := readHold(ctx, s.pool, by, t.Name, holdID, "")
 	if err == nil {
-		r, err = readRetention(ctx, s.pool, t, h.Range, h.ID)
+		r, err = readRetention(ctx, s.pool, t, h.Range, ignoredHolds{id: h.ID, protected: !seesProtected(by)})
 	}
 	return r, wrap("work out retention", err)
 }
 
+// ignoredHolds names the holds that a preview leaves out: the one with this id, and perhaps the protected ones.
+type ignoredHolds struct {
+	id        string
+	protected bool
+}
+
 // readRetention works out the watermark, and lists the open days of within
-// that are past retention. It leaves out the hold with the id released, if any.
-func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.Range, released string) (audit.Retention, error) {
+// that are past retention.
+func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.Range, ignored ignoredHolds) (audit.Retention, error) {
 	none := []audit.DayCount{}
 	r := audit.Retention{Tenant: t.Name, RetentionDays: t.RetentionDays, Due: none, Pinned: none, Held: none}
 	at, err := now(ctx, q)
@@ -86,9 +93,9 @@ func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.
 		return r, err
 	}
 	rows, err := q.Query(ctx, `
-		SELECT day, `+eventsOfDay+`, EXISTS (`+holdsOfDay+` AND h.id <> $5)
+		SELECT day, `+eventsOfDay+`, EXISTS (`+holdsOfDay+` AND h.id <> $5 AND NOT ($6 AND h.protected))
 		FROM tenant_days d WHERE tenant = $1 AND state = 'open' AND day < $2 AND day BETWEEN $3 AND $4 ORDER BY day`,
-		t.Name, t.Horizon(at).Day(), within.FirstDay(), within.LastDay(), released)
+		t.Name, t.Horizon(at).Day(), within.FirstDay(), within.LastDay(), ignored.id, ignored.protected)
 	if err != nil {
 		return r, err
 	}
@@ -138,7 +145,7 @@ func (s *Retention) CloseDay(ctx context.Context, by audit.Caller, tenant string
 		if err != nil {
 			return err
 		}
-		r, err := readRetention(ctx, tx, t, day.Range(), "")
+		r, err := readRetention(ctx, tx, t, day.Range(), ignoredHolds{})
 		if closed = len(r.Due) > 0; err != nil || !closed {
 			return err
 		}

@@ -28,7 +28,7 @@ func TestDayIsClosedOnlyIfNoRetentionHoldOrActiveExportKeepsIt(t *testing.T) {
 	in.SetRetention(tenant, 30)
 	wantClosed(t, in, 29, false)
 
-	hold, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, audit.Range{From: noon(100) + 5, To: noon(100) + 6}, "Litigation")
+	hold, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, audit.Range{From: noon(100) + 5, To: noon(100) + 6}, "Litigation", false)
 	test.Must(t, err)
 	wantClosed(t, in, 100, false)
 	wantClosed(t, in, 101, true)
@@ -57,7 +57,7 @@ func TestClosedDayIsRefusedWithARangeThatWorks(t *testing.T) {
 	}
 	in.SetRetention(tenant, 0)
 	wantCode(t, in.TrySend(tenant, 1, noon(99)), audit.CodeDayPurged)
-	_, err := in.DB.Retention.PlaceHold(t.Context(), operator, tenant, installtest.DaysBack(99, 98), "Too late")
+	_, err := in.DB.Retention.PlaceHold(t.Context(), operator, tenant, installtest.DaysBack(99, 98), "Too late", false)
 	wantCode(t, err, "range_purged")
 
 	limits := installtest.Limits
@@ -81,7 +81,7 @@ func TestRangeAcrossHeldDaysIsToldTheRealSpansAndCanBeHeld(t *testing.T) {
 	for daysAgo := 100; daysAgo > 90; daysAgo-- {
 		in.Send(1, noon(daysAgo))
 	}
-	first, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, installtest.DaysBack(97, 95), "Litigation")
+	first, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, installtest.DaysBack(97, 95), "Litigation", false)
 	test.Must(t, err)
 	in.SetRetention(tenant, 30)
 	for daysAgo := 100; daysAgo > 90; daysAgo-- {
@@ -97,7 +97,7 @@ func TestRangeAcrossHeldDaysIsToldTheRealSpansAndCanBeHeld(t *testing.T) {
 		t.Errorf("got %+v, want it to name %s as purged and %s as left", refusal, purged, left)
 	}
 
-	second, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, across, "Wider litigation")
+	second, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, across, "Wider litigation", false)
 	if err != nil || !slices.Equal(second.Purged, purged) {
 		t.Fatalf("got %+v, %v; want a hold that names %s as purged", second, err, purged)
 	}
@@ -112,19 +112,19 @@ func TestPreviewCountsWhatWillGoOnceExportsEnd(t *testing.T) {
 		in.Send(1<<i, noon(daysAgo))
 	}
 	in.Request(installtest.DaysBack(90, 90))
-	hold, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, installtest.DaysBack(80, 1), "Litigation")
+	hold, err := in.DB.Retention.PlaceHold(ctx, operator, tenant, installtest.DaysBack(80, 1), "Litigation", false)
 	test.Must(t, err)
-	_, err = in.DB.Retention.PlaceHold(ctx, operator, tenant, installtest.DaysBack(70, 70), "Another case")
+	_, err = in.DB.Retention.PlaceHold(ctx, operator, tenant, installtest.DaysBack(70, 70), "Another case", false)
 	test.Must(t, err)
 	events := func(r audit.Retention, err error) [3]int64 {
 		test.Must(t, err)
 		return [3]int64{audit.EventsOf(r.Due), audit.EventsOf(r.Pinned), audit.EventsOf(r.Held)}
 	}
 	lowered := audit.Tenant{Name: tenant, RetentionDays: 30}
-	if got, want := events(in.DB.Retention.Preview(ctx, lowered)), [3]int64{1, 2, 4 + 8}; got != want {
+	if got, want := events(in.DB.Retention.Preview(ctx, operator, lowered)), [3]int64{1, 2, 4 + 8}; got != want {
 		t.Errorf("lowering retention gives %v events due, pinned and held; want %v", got, want)
 	}
-	if got, want := events(in.DB.Retention.PreviewRelease(ctx, lowered, hold.ID)), [3]int64{0, 4, 8}; got != want {
+	if got, want := events(in.DB.Retention.PreviewRelease(ctx, operator, lowered, hold.ID)), [3]int64{0, 4, 8}; got != want {
 		t.Errorf("releasing the hold gives %v events due, pinned and held; want %v", got, want)
 	}
 }

@@ -36,10 +36,11 @@ func Start(t testing.TB, expected *regexp.Regexp) Tab {
 		chromedp.WSURLReadTimeout(time.Minute), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		// The defaults turn off background networking and sync. These turn off the
 		// rest, and no name resolves, so only the test's own servers can be reached.
+		// To a browser, localhost is another site than 127.0.0.1.
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-domain-reliability", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("no-pings", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("disable-features", "Translate,AutofillServerCommunication,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying"),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
 	logged, downloads := &errorLog{expected: expected}, t.TempDir()
 	ctx, giveUp := context.WithTimeout(context.Background(), 8*time.Minute)

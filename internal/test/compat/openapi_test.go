@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/test"
 )
 
@@ -67,6 +68,12 @@ func describeAPI(t *testing.T, document string) facts {
 	for route, methods := range doc.Paths {
 		for method, op := range methods {
 			a.add(op.ID, strings.ToUpper(method)+" "+route, "role "+op.Role)
+			// A route may be opened to a lower role, and never closed to one.
+			for _, role := range []audit.Role{audit.Writer, audit.Reader, audit.Auditor, audit.Admin, audit.Operator} {
+				if needed := audit.Role(op.Role); needed.Valid() && role != needed && role.Includes(needed) {
+					a.add(op.ID, "role "+string(role))
+				}
+			}
 			a.addOperation(op)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/web"
 	"exhibit/internal/wire"
 )
 
@@ -32,6 +33,14 @@ func (a *api) routeAccess() {
 		pattern: "PUT /v1/tenants/{tenant}", id: "setTenant", summary: "Create a tenant, or change the settings that are given", role: audit.Operator,
 	}, func(c *call, in wire.TenantSettings) (audit.Tenant, error) {
 		return a.svc.SetTenant(c.ctx, c.by, c.tenant, in)
+	})
+
+	handle(a, route{
+		pattern: "POST /v1/tenants/{tenant}/links", id: "createLink", summary: "Make a link that signs a named person in to the tenant's console, once",
+		role: audit.Admin, status: http.StatusCreated,
+	}, func(c *call, in wire.LinkRequest) (wire.Link, error) {
+		link, err := a.svc.CreateLink(c.ctx, c.by, c.tenant, in)
+		return wire.Link{URL: web.LinkURL(web.BaseURL(c.r, a.publicURL), link.Code), ExpiresAt: link.ExpiresAt}, err
 	})
 
 	handle(a, route{

@@ -12,21 +12,23 @@ import (
 )
 
 // allowed says, apart from the code under test, who may call each operation:
-// (w)riter, (r)eader, (a)dmin, (o)perator, or (*) those without a token too.
+// (w)riter, (r)eader, a(u)ditor, (a)dmin, (o)perator, or (*) those without a token too.
 var allowed = map[string]string{
 	"getOpenAPI": "*", "getKeys": "*",
-	"listTenants": "wrao", "getTenant": "wrao",
+	"listTenants": "wruao", "getTenant": "wruao",
 	"sendEvents": "wao", "recordImport": "wao", "sendLog": "wao",
 	"listRejects": "ao", "readReject": "ao", "replayReject": "ao", "dropReject": "ao",
 	"getHECHealth1": "*", "getHECHealth2": "*", "sendOTLP": otherProtocol, "sendHEC1": otherProtocol, "sendHEC2": otherProtocol, "sendHEC3": otherProtocol,
-	"searchEvents":  "rao",
-	"requestExport": "ao", "previewExport": "ao", "listExports": "ao", "getExport": "ao", "cancelExport": "ao", "retryExport": "ao",
-	"downloadExport": "ao", "confirmDownload": "ao", "getRetention": "ao", "placeHold": "ao", "listHolds": "ao", "releaseHold": "ao",
-	"previewRelease": "ao", "countEvents": "rao",
-	"getHead": "ao", "checkLedger": "ao",
+	"searchEvents":  "ruao",
+	"requestExport": "uao", "previewExport": "uao", "listExports": "uao", "getExport": "uao", "cancelExport": "uao", "retryExport": "uao",
+	"downloadExport": "uao", "confirmDownload": "uao", "getRetention": "ao", "placeHold": "ao", "listHolds": "ao", "releaseHold": "ao",
+	"previewRelease": "ao", "countEvents": "ruao",
+	"getHead": "ao", "checkLedger": "ao", "createLink": "ao",
 	"setTenant": "o", "createToken": "o", "listTokens": "o", "revokeToken": "o", "getRollback": "o", "acknowledgeRollback": "o",
 	"getStatus": "o", "listOutbox": "o", "getOutboxEvent": "o", "requeueOutboxEvent": "o", "runMaintenance": "o",
 }
+
+var letters = map[audit.Role]string{audit.Writer: "w", audit.Reader: "r", audit.Auditor: "u", audit.Admin: "a", audit.Operator: "o"}
 
 // otherProtocol marks an operation that refuses in its own way, and has a test of its own.
 const otherProtocol = "-"
@@ -52,10 +54,10 @@ func fill(request, tenant, id string) string {
 func TestEveryRouteRefusesNoTokenTheWrongTenantAndTheWrongRole(t *testing.T) {
 	t.Parallel()
 	c := start(t)
-	c.SetRetention("other", 0)
+	c.SetRetention("Default", 0) // another tenant than default
 	own, foreign := map[audit.Role]string{audit.Operator: c.Token}, map[audit.Role]string{}
-	for _, role := range []audit.Role{audit.Writer, audit.Reader, audit.Admin} {
-		own[role], foreign[role] = c.NewToken(role, "default"), c.NewToken(role, "other")
+	for _, role := range []audit.Role{audit.Writer, audit.Reader, audit.Auditor, audit.Admin} {
+		own[role], foreign[role] = c.NewToken(role, "default"), c.NewToken(role, "Default")
 	}
 	operations := c.operations()
 	equal(t, "operations in the document", len(operations), len(allowed))
@@ -77,7 +79,7 @@ func TestEveryRouteRefusesNoTokenTheWrongTenantAndTheWrongRole(t *testing.T) {
 			c.as("").do(request+query, body).refused(401, "unauthenticated")
 			c.as("exh_unknown").do(request+query, body).refused(401, "unauthenticated")
 			for role, token := range own {
-				if !strings.Contains(who, string(role[:1])) {
+				if !strings.Contains(who, letters[role]) {
 					c.as(token).do(request+query, body).refused(403, "forbidden")
 				} else if a := c.as(token).do(request+query, body); a.err != nil || slices.Contains([]int{401, 403}, a.status) || a.status >= 500 {
 					t.Errorf("%s answered the %s %d %s (%v)", request, role, a.status, a.body, a.err)
@@ -174,7 +176,7 @@ func TestEveryErrorIsAProblemThatNamesItsCause(t *testing.T) {
 		{tenant, `{"retention_days":1e30}`, 422, "invalid_request", "retention_days must be a whole number"},
 		{tenant, `{"retention_days":-1}`, 422, "invalid_request", "retention_days is -1"},
 		{tenant, strings.Repeat(" ", 200<<10), 413, "request_too_large", "128 KiB"},
-		{"PUT /v1/tenants/Acme", `{}`, 422, "invalid_request", "a-z"},
+		{"PUT /v1/tenants/_acme", `{}`, 422, "invalid_request", "a-z"},
 		{"POST /v1/tenants/absent/exports", `{nonsense`, 404, "tenant_not_found", "absent"},
 		{"POST " + exports, `{"filter":{"user":"ops"}}`, 422, "unknown_field", `"filter.user"`},
 		{"POST " + exports, `{"recipients":"age1"}`, 422, "invalid_request", "recipients must be an array of strings"},

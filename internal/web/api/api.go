@@ -26,11 +26,13 @@ type api struct {
 	mux    *http.ServeMux
 	doc    *huma.OpenAPI
 	bodies *bodyBudget
+	// publicURL is where browsers reach the console, or empty.
+	publicURL string
 }
 
 // New returns the handler of /v1/, /services/ and /openapi.json. It belongs inside web.Wrap.
-func New(svc *service.Service, log *slog.Logger) http.Handler {
-	a := &api{svc: svc, log: cmp.Or(log, slog.New(slog.DiscardHandler)), mux: http.NewServeMux(), doc: newDocument(), bodies: newBodyBudget()}
+func New(svc *service.Service, publicURL string, log *slog.Logger) http.Handler {
+	a := &api{svc: svc, log: cmp.Or(log, slog.New(slog.DiscardHandler)), mux: http.NewServeMux(), doc: newDocument(), bodies: newBodyBudget(), publicURL: publicURL}
 	a.routeEvents()
 	a.routeShippers()
 	a.routeRejects()
@@ -45,7 +47,7 @@ func New(svc *service.Service, log *slog.Logger) http.Handler {
 	return a.mux
 }
 
-// Values of route.role beside the four roles.
+// Values of route.role beside the five roles.
 const (
 	anyone   audit.Role = "none"
 	anyToken audit.Role = "any"

@@ -20,7 +20,7 @@ const headerDownloadID = "Exhibit-Download-Id"
 func (a *api) routeDownload(path string) {
 	rt := route{
 		pattern: "POST " + path, id: "downloadExport", summary: "Download a package; the trail records it first",
-		role: audit.Admin, status: http.StatusOK, recordsRefusals: true,
+		role: audit.Auditor, status: http.StatusOK, recordsRefusals: true,
 		header: []param{text("Range", "One range of bytes."), text("If-Range", "The ETag of the part that the client has.")},
 	}
 	file := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}

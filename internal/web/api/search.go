@@ -54,8 +54,8 @@ func searchParams() []param {
 		params = append(params, texts(f.Name, f.Help+" Only the whole value matches. Given twice, either does."))
 	}
 	return paged(append(params, text("order", "asc, the default, or desc."),
-		flag("include_details", "Needs an admin and the tenant's allow_details."),
-		flag("include_addresses", "Needs an admin and the tenant's keep_addresses."))...)
+		flag("include_details", "Needs an auditor or an admin, and the tenant's allow_details."),
+		flag("include_addresses", "Needs an auditor or an admin, and the tenant's keep_addresses."))...)
 }
 
 func (q query) search() wire.Search {

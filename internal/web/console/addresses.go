@@ -12,7 +12,7 @@ import (
 // them goes on the trail, so a link from someone else must not do it.
 func addressesToken(v *visit) string { return sign(v.cookie(sessionCookie), "addresses of "+v.tenant) }
 
-func keepsAddressesFor(v *visit, t audit.Tenant) bool { return t.KeepAddresses && v.frame.Admin() }
+func keepsAddressesFor(v *visit, t audit.Tenant) bool { return t.KeepAddresses && v.frame.Auditor() }
 
 // viewOf returns the visit's scope with how its events are shown: their order, and whether with addresses.
 func viewOf(v *visit, t audit.Tenant) url.Values {

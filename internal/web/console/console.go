@@ -10,10 +10,12 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/service"
+	"exhibit/internal/web"
 )
 
+// securityPolicy lacks the value of its last directive.
 const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	"form-action 'self'; base-uri 'none'; frame-ancestors "
 
 // Console is the http.Handler for every path that the API does not have.
 type Console struct {
@@ -21,6 +23,8 @@ type Console struct {
 	flags   Flags
 	// data is the server's data folder, for the commands that pages suggest.
 	data string
+	// frameAncestors says who may frame the pages, as a Content-Security-Policy does.
+	frameAncestors string
 	// sso is nil without an issuer.
 	sso     *provider
 	pages   pages
@@ -32,6 +36,7 @@ type Console struct {
 // contact the identity provider.
 func New(s *service.Service, flags Flags, data string) *Console {
 	c := &Console{service: s, flags: flags, data: data, pages: loadPages(), origins: http.NewCrossOriginProtection(), mux: http.NewServeMux()}
+	c.frameAncestors = flags.frameAncestors()
 	if flags.PublicURL != "" {
 		_ = c.origins.AddTrustedOrigin(flags.origin()) // Flags.Check has validated it
 	}
@@ -46,12 +51,13 @@ func (c *Console) route() {
 	c.mux.HandleFunc("GET /static/{name}", c.pages.serveAsset)
 	c.mux.Handle("GET /favicon.ico", http.RedirectHandler("/static/mark.svg", http.StatusFound))
 	for pattern, h := range map[string]handler{
-		"GET /sign-in":        c.signInForm,
-		"POST /sign-in":       c.signInWithToken,
-		"GET " + linkPath:     c.signInWithLink,
-		"GET /sign-in/sso":    c.startSSO,
-		"GET " + callbackPath: c.finishSSO,
-		"/":                   c.notFound,
+		"GET /sign-in":         c.signInForm,
+		"POST /sign-in":        c.signInWithToken,
+		"GET " + web.LinkPath:  c.openLink,
+		"POST " + web.LinkPath: c.signInWithLink,
+		"GET /sign-in/sso":     c.startSSO,
+		"GET " + callbackPath:  c.finishSSO,
+		"/":                    c.notFound,
 	} {
 		c.mux.Handle(pattern, c.serve(h))
 	}
@@ -61,6 +67,7 @@ func (c *Console) route() {
 		export    = "/t/{tenant}/exports/{id}"
 		retention = "/t/{tenant}/retention"
 		reject    = "/t/{tenant}/rejects/{id}"
+		links     = "/t/{tenant}/links"
 		outbox    = outboxPath + "/{id}"
 		tenant    = tenantsPath + "/{name}"
 	)
@@ -79,6 +86,7 @@ func (c *Console) route() {
 		retention:               c.retention,
 		"/t/{tenant}/rejects":   c.rejects,
 		reject:                  c.reject,
+		links:                   c.links,
 
 		"/operations": c.status,
 		outboxPath:    c.outbox,
@@ -109,6 +117,7 @@ func (c *Console) route() {
 		reject:                           {reject, c.showDetails},
 		reject + "/replay":               {reject, c.replayReject},
 		reject + "/drop":                 {reject, c.dropReject},
+		links:                            {links, c.createLink},
 
 		outbox + "/requeue":         {outbox, c.requeue},
 		tenantsPath:                 {tenantsPath, c.createTenant},
@@ -137,7 +146,7 @@ func onPage(pattern string, h handler) handler {
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
-	h.Set("Content-Security-Policy", securityPolicy)
+	h.Set("Content-Security-Policy", securityPolicy+c.frameAncestors)
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("Cross-Origin-Opener-Policy", "same-origin")

@@ -42,7 +42,7 @@ type fact struct {
 func detailsToken(v *visit) string { return sign(v.cookie(sessionCookie), "details of "+v.r.URL.Path) }
 
 func (c *Console) showDetails(v *visit) error {
-	if err := service.Authorize(v.by, v.tenant, audit.Admin); err != nil {
+	if err := service.Authorize(v.by, v.tenant, audit.Auditor); err != nil {
 		return err
 	}
 	return v.redirect(withQuery(v.r.URL.EscapedPath(), with(v.r.URL.Query(), "details", detailsToken(v)))+"#details", nil)

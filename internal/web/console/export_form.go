@@ -100,7 +100,7 @@ func previewedScope(r wire.ExportRequest) string {
 // exportForm shows the form with what it would export. Changes are previewed by
 // POST, which keeps the reason and the recipients out of URLs.
 func (c *Console) exportForm(v *visit) error {
-	if err := service.Authorize(v.by, v.tenant, audit.Admin); err != nil {
+	if err := service.Authorize(v.by, v.tenant, audit.Auditor); err != nil {
 		return err
 	}
 	tenant, err := c.service.Tenant(v.ctx, v.by, v.tenant)

@@ -95,7 +95,7 @@ func (c *Console) custody(v *visit) error {
 	if err := custody.Write(&record, x, time.Now()); err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Security-Policy", custody.Policy())
+	v.w.Header().Set("Content-Security-Policy", custody.Policy(c.frameAncestors))
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	_, _ = record.WriteTo(v.w) // fails only if the browser has gone
 	return nil

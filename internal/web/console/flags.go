@@ -1,10 +1,12 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,15 +16,16 @@ import (
 
 // Flags are the console's settings, as flags of `exhibit serve`.
 type Flags struct {
-	PublicURL   string        `placeholder:"URL" help:"Where browsers reach the console, such as https://audit.example.com. Single sign-on needs it."`
-	SessionLife time.Duration `default:"8h" help:"How long a sign-in to the console lasts."`
+	PublicURL    string        `placeholder:"URL" help:"Where browsers reach the console, such as https://audit.example.com. Single sign-on needs it."`
+	SessionLife  time.Duration `default:"8h" help:"How long a sign-in to the console lasts."`
+	FrameOrigins []string      `placeholder:"ORIGIN" help:"Sites that may show the console in a frame, such as https://app.example.com or https://*.example.com (default: none)."`
 
 	OIDCIssuer       string   `name:"oidc-issuer" placeholder:"URL" help:"The OpenID Connect issuer for single sign-on."`
 	OIDCClientID     string   `name:"oidc-client-id" placeholder:"ID" help:"The console's client id at the issuer."`
 	OIDCClientSecret string   `name:"oidc-client-secret" placeholder:"SECRET" help:"The client's secret; a public client has none. Prefer the variable to the flag."`
 	OIDCGroupsClaim  string   `name:"oidc-groups-claim" default:"groups" help:"The claim that lists a person's groups; use dots for a nested one."`
 	OIDCNameClaim    string   `name:"oidc-name-claim" placeholder:"CLAIM" help:"The claim that names a person on the trail. Choose one that people cannot change (default: email if the issuer has verified it)."`
-	OIDCGroup        []string `name:"oidc-group" sep:";" placeholder:"GROUP=ROLE[:TENANT]" help:"Give a group's members a role: auditors=reader:default, or platform=operator. Repeat it, or separate with ';'."`
+	OIDCGroup        []string `name:"oidc-group" sep:";" placeholder:"GROUP=ROLE[:TENANT]" help:"Give a group's members a role: auditors=auditor:default, or platform=operator. Repeat it, or separate with ';'."`
 	OIDCScope        []string `name:"oidc-scope" placeholder:"SCOPE" help:"Scopes to ask for besides openid (default: profile, email, and groups if the issuer lists it)."`
 }
 
@@ -35,6 +38,9 @@ func (f Flags) Check() error {
 		if u, ok := webURL(f.PublicURL); !ok || strings.Trim(u.Path, "/") != "" {
 			return errors.New("--public-url must be a scheme and a host with no path, such as https://audit.example.com")
 		}
+	}
+	if err := f.checkFraming(); err != nil {
+		return err
 	}
 	if f.OIDCIssuer == "" {
 		if f.OIDCClientID != "" || f.OIDCClientSecret != "" || f.OIDCNameClaim != "" || len(f.OIDCGroup)+len(f.OIDCScope) > 0 {
@@ -55,10 +61,34 @@ func (f Flags) Check() error {
 	case f.OIDCGroupsClaim == "":
 		return errors.New("--oidc-issuer needs --oidc-groups-claim, such as groups")
 	case len(f.OIDCGroup) == 0:
-		return errors.New("--oidc-issuer needs an --oidc-group, such as auditors=reader:default, or nobody could sign in")
+		return errors.New("--oidc-issuer needs an --oidc-group, such as auditors=auditor:default, or nobody could sign in")
 	}
 	_, err := f.mappings()
 	return err
+}
+
+// frameOrigin admits only what a Content-Security-Policy reads as one source.
+var frameOrigin = regexp.MustCompile(`^(?i)https?://(\*\.)?[a-z0-9-]+(\.[a-z0-9-]+)*(:[0-9]{1,5})?/?$`)
+
+func (f Flags) checkFraming() error {
+	for _, origin := range f.FrameOrigins {
+		if !frameOrigin.MatchString(origin) {
+			return fmt.Errorf("--frame-origins: %q must be a scheme and a host with no path, such as https://app.example.com", origin)
+		}
+	}
+	if u, ok := webURL(f.PublicURL); ok && len(f.FrameOrigins) > 0 && u.Scheme != "https" && !loopback(u.Hostname()) {
+		return errors.New("--frame-origins needs https in --public-url, since browsers keep no cookie for a frame of another site without it")
+	}
+	return nil
+}
+
+// frameAncestors returns FrameOrigins as a Content-Security-Policy lists them.
+func (f Flags) frameAncestors() string {
+	var sources []string
+	for _, origin := range f.FrameOrigins {
+		sources = append(sources, strings.TrimSuffix(origin, "/"))
+	}
+	return cmp.Or(strings.Join(sources, " "), "'none'")
 }
 
 func webURL(text string) (*url.URL, bool) {
@@ -97,7 +127,7 @@ func (f Flags) mappings() (all []mapping, err error) {
 		m := mapping{group: strings.TrimSpace(text[:at]), Grant: audit.Grant{Role: audit.Role(role), Tenant: tenant}}
 		switch {
 		case !m.Role.Valid() || m.Role == audit.Writer:
-			return nil, fmt.Errorf("--oidc-group %q: the role must be reader, admin or operator", text)
+			return nil, fmt.Errorf("--oidc-group %q: the role must be reader, auditor, admin or operator", text)
 		case m.Role == audit.Operator && tenant != "":
 			return nil, fmt.Errorf("--oidc-group %q: an operator acts for all tenants; leave the tenant out, or use the role admin", text)
 		case m.Role != audit.Operator && tenant != audit.TrailTenant && !audit.ValidTenantName(tenant):

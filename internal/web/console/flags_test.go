@@ -25,9 +25,16 @@ func TestSettingsThatCannotWorkAreNamed(t *testing.T) {
 		sso + "--public-url=":                "needs --public-url",
 		sso:                                  "nobody could sign in",
 		sso + "--oidc-group=a":               "must be GROUP=",
-		sso + "--oidc-group=a=writer:t":      "reader, admin or operator",
-		sso + "--oidc-group=a=operator:t":    "leave the tenant out",
-		sso + "--oidc-group=a=admin":         "as in admin:default",
+		sso + "--oidc-group=a=writer:t":      "reader, auditor, admin or operator",
+		sso + "--oidc-group=a=auditor:Org_7": "",
+		"--frame-origins=https://app.example.com/,https://*.example.com:8443": "",
+		"--frame-origins=*":                                                         "must be a scheme and a host",
+		"--frame-origins=https://*":                                                 "must be a scheme and a host",
+		"--frame-origins=https://example.com/app":                                   "no path",
+		"--frame-origins=https://example.com;sandbox":                               "must be a scheme and a host",
+		"--frame-origins=https://example.com --public-url=http://audit.example.com": "needs https",
+		sso + "--oidc-group=a=operator:t":                                           "leave the tenant out",
+		sso + "--oidc-group=a=admin":                                                "as in admin:default",
 	} {
 		var f Flags
 		if _, err := kong.Must(&f).Parse(strings.Fields(args)); err != nil {

@@ -51,7 +51,10 @@ type frame struct {
 // Base is where the tenant's pages are.
 func (f *frame) Base() string { return "/t/" + f.Tenant }
 
-// Admin reports whether the caller handles the tenant's exports and holds.
+// Auditor reports whether the caller may export, and read what the tenant allows of details and addresses.
+func (f *frame) Auditor() bool { return f.By.Role.Includes(audit.Auditor) }
+
+// Admin reports whether the caller handles everyone's exports, and the tenant's holds and links.
 func (f *frame) Admin() bool { return f.By.Role.Includes(audit.Admin) }
 
 // Operator reports whether the caller runs the installation.
@@ -78,10 +81,13 @@ func (f *frame) Navigation() (entries []entry) {
 	}
 	home := "/t/" + f.Home
 	add("", "Events", "events", home+"/events")
-	if f.Admin() {
+	if f.Auditor() {
 		add("", "Exports", "exports", home+"/exports")
+	}
+	if f.Admin() {
 		add("", "Retention", "retention", home+"/retention")
 		add("", "Rejects", "rejects", home+"/rejects")
+		add("", "Sign-in links", "links", home+"/links")
 	}
 	add("", "Public keys", "keys", "/keys")
 	if f.Operator() {

@@ -100,7 +100,7 @@ func (c *Console) placeHold(v *visit) error {
 		return c.redisplay(v, err, c.retention)
 	}
 	hold, err := c.service.PlaceHold(v.ctx, v.by, v.tenant, wire.HoldRequest{
-		From: v.form.Get("from"), To: v.form.Get("to"), TZ: v.form.Get("tz"), Reason: v.form.Get("reason"),
+		From: v.form.Get("from"), To: v.form.Get("to"), TZ: v.form.Get("tz"), Reason: v.form.Get("reason"), Protected: v.form.Has("protected"),
 	})
 	if err != nil {
 		return c.redisplay(v, err, c.retention)

@@ -19,11 +19,13 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	s.sendSample(10, lastDays(1))
 	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, wire.TenantSettings{AllowDetails: new(true)})
 	test.Must(t, err)
-	export := "/t/default/exports/" + s.Await(audit.DefaultTenant, s.requestExport("audit").ID).ID
+	exportID := s.Await(audit.DefaultTenant, s.requestExport("audit").ID).ID
+	export := "/t/default/exports/" + exportID
 	hold, err := s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, wire.HoldRequest{From: lastDays(1).From.String(), Reason: "matter"})
 	test.Must(t, err)
 	reader, admin := s.visit(s.NewToken(audit.Reader, audit.DefaultTenant)), s.visit(s.NewToken(audit.Admin, audit.DefaultTenant))
 	outsider := s.visit(s.NewToken(audit.Admin, "other"))
+	auditor := s.visit(s.NewToken(audit.Auditor, audit.DefaultTenant))
 	event := reader.get("/").find(eventLink)
 
 	for _, path := range []string{"/", event, "/keys"} {
@@ -31,13 +33,17 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		if forms := page.all(`method="post" action="([^"]*)"`); !slices.Equal(forms, []string{"/sign-out"}) {
 			t.Errorf("%s offers a reader the forms %q", path, forms)
 		}
-		if links := page.all(`href="([^"]*/(?:exports|retention|rejects|operations|other|_system)[^"]*)"`); links != nil {
+		if links := page.all(`href="([^"]*/(?:exports|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
 			t.Errorf("%s offers a reader the links %q", path, links)
 		}
 	}
-	if page := admin.get("/t/default/retention").is(http.StatusOK, "Place hold"); strings.Contains(page.body, "retention_days") {
-		t.Error("an admin is offered a change of retention")
+	for _, path := range []string{"/", event, "/t/default/exports", "/t/default/exports/new"} {
+		page := auditor.get(path).is(http.StatusOK, `href="/t/default/exports"`).lacks(exportID, "preserve_until")
+		if links := page.all(`href="([^"]*/(?:retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
+			t.Errorf("%s offers an auditor the links %q", path, links)
+		}
 	}
+	admin.get("/t/default/retention").is(http.StatusOK, "Place hold").lacks("retention_days", "protected")
 
 	// One form that would do for every action.
 	form := []string{
@@ -55,10 +61,13 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		}
 	}
 	reject := "/t/default/rejects/" + s.setAside(`{"action":"no time"}`)
+	ofExport := []string{
+		export, export + "/custody", "/t/default/exports/new?like=" + exportID,
+		"POST " + export + "/download", "POST " + export + "/cancel", "POST " + export + "/retry",
+	}
+	forAuditors := append([]string{"/t/default/exports", "/t/default/exports/new", "POST " + event, "POST /t/default/exports", "POST /t/default/exports/new"}, ofExport...)
 	forAdmins := []string{
-		"/t/default/exports", "/t/default/exports/new", export, export + "/custody", "/t/default/retention",
-		"POST " + event, "POST /t/default/exports", "POST /t/default/exports/new", "POST " + export + "/download", "POST " + export + "/cancel",
-		"POST " + export + "/retry", "POST /t/default/holds", "POST /t/default/holds/" + hold.ID + "/release",
+		"/t/default/retention", "/t/default/links", "POST /t/default/links", "POST /t/default/holds", "POST /t/default/holds/" + hold.ID + "/release",
 		"/t/default/rejects", reject, "POST " + reject, "POST " + reject + "/replay", "POST " + reject + "/drop",
 	}
 	outbox := "/operations/outbox/" + postgres.NewID()
@@ -73,10 +82,29 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		return slices.DeleteFunc(page.Items, func(e wire.Event) bool { return strings.HasPrefix(e.Actor, "exhibit:") })
 	}
 	before := len(successes())
-	refused(reader, http.StatusForbidden, slices.Concat(forAdmins, forOperators)...)
+	refused(reader, http.StatusForbidden, slices.Concat(forAuditors, forAdmins, forOperators)...)
+	refused(auditor, http.StatusForbidden, slices.Concat(forAdmins, forOperators)...)
+	refused(auditor, http.StatusNotFound, ofExport...)
 	refused(admin, http.StatusForbidden, forOperators...)
-	refused(outsider, http.StatusNotFound, append(forAdmins, "/t/default/events", "/t/default/histogram", "/t/default/counts", "/t/default/counts?by=actor", event, "/t/_system/events")...)
+	refused(outsider, http.StatusNotFound, append(slices.Concat(forAuditors, forAdmins), "/t/default/events", "/t/default/histogram", "/t/default/counts", "/t/default/counts?by=actor", event, "/t/_system/events")...)
 	if done := successes()[before:]; len(done) > 0 {
 		t.Errorf("refused requests did %+v", done)
 	}
+}
+
+func TestOnlyAnOperatorSeesAProtectedHold(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const page = "/t/default/retention?released=yes"
+	operator, admin := s.visit(s.Token), s.visit(s.NewToken(audit.Admin, audit.DefaultTenant))
+	before := admin.get(page).is(http.StatusOK).body
+	hold := []string{"from", lastDays(1).FirstDay().String(), "reason", "Matter 12", "protected", "on"}
+	operator.post("/t/default/holds", hold...).is(http.StatusOK, "Matter 12", "Protected: only operators")
+	if after := admin.get(page); after.body != before {
+		t.Errorf("the admin's page has changed:\n%s", after.main())
+	}
+	admin.post("/t/default/holds", hold...).is(http.StatusForbidden, "Only an operator")
+	release := "/t/default/holds/" + s.holds()[0].ID + "/release"
+	admin.post(release, "agreed", "0").is(http.StatusNotFound).lacks("Matter 12")
+	operator.post(release, "agreed", "0").is(http.StatusOK, "is released")
 }

@@ -12,7 +12,7 @@ import (
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
-	"exhibit/internal/web/console"
+	"exhibit/internal/web"
 )
 
 func TestASessionIsSharedByReplicasAndEndsOnSignOutExpiryOrRevocation(t *testing.T) {
@@ -100,7 +100,7 @@ func TestASignInLinkWorksOnce(t *testing.T) {
 	}
 	code, err := s.Service.SignInLink(t.Context(), s.Token)
 	test.Must(t, err)
-	link := console.LinkURL("", code)
+	link := web.LinkURL("", code)
 
 	asCookie := s.stranger()
 	if asCookie.header.Set("Cookie", "exhibit_session="+code); asCookie.signedIn() {
@@ -113,7 +113,7 @@ func TestASignInLinkWorksOnce(t *testing.T) {
 	code, err = s.Service.SignInLink(t.Context(), s.Token)
 	test.Must(t, err)
 	s.SQL(`UPDATE sessions SET expires_at = expires_at - interval '15 minutes' WHERE link`)
-	s.stranger().get(console.LinkURL("", code)).is(http.StatusUnauthorized, "has expired")
+	s.stranger().get(web.LinkURL("", code)).is(http.StatusUnauthorized, "has expired")
 }
 
 func TestLocalModeOffersALinkWhileItsTokenWorks(t *testing.T) {

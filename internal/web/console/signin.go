@@ -1,20 +1,11 @@
 package console
 
 import (
-	"net/http"
-	"net/url"
 	"strings"
 	"unicode"
 
 	"exhibit/internal/service"
 )
-
-const linkPath = "/sign-in/link"
-
-// LinkURL returns the address at which a code of service.SignInLink signs in.
-func LinkURL(base, code string) string {
-	return withQuery(strings.TrimRight(base, "/")+linkPath, url.Values{"code": {code}})
-}
 
 type signInPage struct {
 	frame
@@ -49,14 +40,6 @@ func (c *Console) signIn(v *visit) service.SignIn {
 func (c *Console) signInWithToken(v *visit) error {
 	v.frame.FormPage = withQuery("/sign-in", only(v.form, "next"))
 	secret, err := c.service.SignInWithToken(v.ctx, c.signIn(v), strings.TrimSpace(v.form.Get("token")))
-	return c.finishSignIn(v, secret, err)
-}
-
-func (c *Console) signInWithLink(v *visit) error {
-	if v.r.Method == http.MethodHead {
-		return nil // a link checker must not use the link up
-	}
-	secret, err := c.service.SignInWithLink(v.ctx, c.signIn(v), v.form.Get("code"))
 	return c.finishSignIn(v, secret, err)
 }
 

@@ -32,7 +32,7 @@ func (c *Console) showTokens(v *visit, made *wire.NewToken) error {
 		c.setProblem(v, err) // still render the page: the secret can be shown only now
 	}
 	return c.render(v, "tokens", "Tokens", &tokensPage{
-		Tokens: found.Items, Roles: []audit.Role{audit.Reader, audit.Writer, audit.Admin, audit.Operator},
+		Tokens: found.Items, Roles: []audit.Role{audit.Reader, audit.Writer, audit.Auditor, audit.Admin, audit.Operator},
 		Now: audit.MicrosOf(time.Now()), New: made, Pager: v.pager(tokensPath, nil, found.NextCursor),
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/web"
@@ -28,12 +27,11 @@ type visit struct {
 	r   *http.Request
 	ctx context.Context
 	// form is the query of a GET, or the body of a POST.
-	form   url.Values
-	by     audit.Caller
-	tenant string
-	frame  frame
-	// secure reports whether the browser uses https.
-	secure bool
+	form    url.Values
+	by      audit.Caller
+	tenant  string
+	frame   frame
+	cookies cookieKind
 }
 
 // handler answers a visit, or returns the error to answer it with.
@@ -41,9 +39,7 @@ type handler func(*visit) error
 
 func (c *Console) serve(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{w: w, r: r, ctx: r.Context(), by: web.Caller(r, audit.Caller{}), tenant: r.PathValue("tenant")}
-		// A forged X-Forwarded-Proto only makes its sender's own cookies stricter.
-		v.secure = r.TLS != nil || strings.HasPrefix(c.flags.origin(), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
+		v := &visit{w: w, r: r, ctx: r.Context(), by: web.Caller(r, audit.Caller{}), tenant: r.PathValue("tenant"), cookies: c.cookieKind(r)}
 		if r.Header.Get("Sec-Fetch-Dest") == "empty" {
 			web.Quiet(r) // a background refresh by console.js
 		}
@@ -168,32 +164,6 @@ func (c *Console) selectTenant(v *visit, session audit.Session) error {
 	f.By = session.Caller(f.Tenant)
 	return nil
 }
-
-// cookieName adds the __Host- prefix under https, so that sibling hosts cannot set the cookie.
-func (v *visit) cookieName(name string) string {
-	if v.secure {
-		return "__Host-" + name
-	}
-	return name
-}
-
-func (v *visit) cookie(name string) string {
-	cookie, err := v.r.Cookie(v.cookieName(name))
-	if err != nil {
-		return ""
-	}
-	return cookie.Value
-}
-
-// setCookie uses SameSite=Lax, since links from mail and the identity provider's
-// redirect must carry the cookie. With 0 seconds it lasts until the browser closes.
-func (v *visit) setCookie(name, value string, seconds int) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: v.secure, SameSite: http.SameSiteLaxMode,
-	})
-}
-
-func (v *visit) dropCookie(name string) { v.setCookie(name, "", -1) }
 
 func (v *visit) redirect(path string, query url.Values) error {
 	http.Redirect(v.w, v.r, withQuery(path, query), http.StatusSeeOther)

@@ -218,6 +218,9 @@ addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 const { address } = document.documentElement.dataset;
 if (address) history.replaceState(null, "", address);
 
+// A sign-in link waits for a click, since mail scanners run scripts too. Only an allowed site can put it in a frame.
+if (self !== top) document.getElementById("open-link")?.submit();
+
 all(".zone input").forEach(offerZones);
 all("#search").forEach(tidySearch);
 all("[data-preview]").forEach(previewChanges);
