@@ -66,6 +66,10 @@ services:
     <<: *role
     command: [serve, --roles=maintenance]
 
+  delivery:
+    <<: *role
+    command: [serve, --roles=delivery]
+
   postgres:
     <<: *server
     image: postgres:18.6

@@ -99,6 +99,26 @@ groups:
         annotations:
           summary: A maintenance step keeps failing. `exhibit status` names it.
 
+      - alert: ExhibitDeliveryStopped
+        expr: max(exhibit_problems{kind="delivery_stopped"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: There are sinks or schedules, and no process runs the role delivery.
+
+      - alert: ExhibitDeliveryFailing
+        expr: max(exhibit_sinks_failing + exhibit_schedules_failing + exhibit_sink_dead_notices) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A sink or a schedule keeps failing. The log names its tenant, and `exhibit sink list` or `exhibit schedule list` the cause.
+
+      - alert: ExhibitDeliveryMissed
+        expr: sum(increase(exhibit_sink_events_total{outcome="missed"}[1h])) + sum(increase(exhibit_schedule_periods_total{outcome="missed"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A sink has passed over events, or a schedule a period. The trail's sink.miss and schedule.miss say why.
+
       - alert: ExhibitServerErrors
         expr: sum(rate(exhibit_http_requests_total{status=~"5.."}[5m])) > 0.05 * sum(rate(exhibit_http_requests_total[5m]))
         for: 10m

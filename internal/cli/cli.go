@@ -32,8 +32,11 @@ type commands struct {
 	Stream      streamCmd      `cmd:"" help:"Consume a Kinesis stream, and list or replay the records that were set aside."`
 	Sample      sampleCmd      `cmd:"" help:"Print generated events as JSON lines, to try Exhibit with."`
 	Search      searchCmd      `cmd:"" help:"Search events."`
+	Tail        tailCmd        `cmd:"" help:"Follow events as they are sealed."`
+	Sink        sinkCmd        `cmd:"" help:"Push events to a SIEM or a webhook, or tell a webhook of exports."`
 	Export      exportCmd      `cmd:"" help:"Request an evidence package, wait for it, download it and check it."`
 	Exports     exportsCmd     `cmd:"" help:"List, show, download, cancel and retry exports, or print a custody record."`
+	Schedule    scheduleCmd    `cmd:"" help:"Have a package made, and delivered, every day, week, month or quarter."`
 	Verify      verifyCmd      `cmd:"" help:"Check an evidence package, with no server and no network."`
 	Tenant      tenantCmd      `cmd:"" help:"Create tenants and change their settings."`
 	Token       tokenCmd       `cmd:"" help:"Create, list and revoke access tokens."`
@@ -41,7 +44,7 @@ type commands struct {
 	Hold        holdCmd        `cmd:"" help:"Protect a range of events from being purged by retention."`
 	Key         keyCmd         `cmd:"" help:"Show the public keys, or rotate keys."`
 	Ledger      ledgerCmd      `cmd:"" help:"Check stored events against the ledger, print its head, or acknowledge a restore."`
-	Outbox      outboxCmd      `cmd:"" help:"Inspect and requeue deliveries to the queue."`
+	Outbox      outboxCmd      `cmd:"" help:"Inspect and requeue deliveries to the queue and to webhooks."`
 	Maintenance maintenanceCmd `cmd:"" help:"Expire packages and purge old events now."`
 	Status      statusCmd      `cmd:"" help:"Show the state of exports, the outbox, sealing and maintenance."`
 	Health      healthCmd      `cmd:"" help:"Exit 0 if the server is ready."`

@@ -13,6 +13,15 @@ import (
 	"exhibit/internal/wire"
 )
 
+// contentFlags says what a package holds, for one export or for each of a schedule.
+type contentFlags struct {
+	Format           string   `env:"-" group:"Package" default:"csv" enum:"csv,jsonl,xlsx" placeholder:"csv|jsonl|xlsx" help:"jsonl is for tools. xlsx adds a workbook for people, in which every value stays text."`
+	Column           []string `env:"-" group:"Package" aliases:"columns" placeholder:"details.NAME" help:"Give this member of details a column of the workbook. May be repeated. Needs --format xlsx and --include-details."`
+	IncludeDetails   bool     `env:"-" group:"Package" help:"Add each event's masked details. Needs the tenant's --allow-details."`
+	IncludeAddresses bool     `env:"-" group:"Package" help:"Add a file that says which address or user agent each fingerprint stands for. Needs the tenant's --keep-addresses."`
+	Recipient        []string `env:"-" group:"Package" aliases:"recipients" placeholder:"age1…" help:"Encrypt the package to this age key. May be repeated."`
+}
+
 type exportCmd struct {
 	From string `env:"-" placeholder:"TIME" help:"The first day or instant, such as 2026-03-01 or 2026-03-01T09:30:00Z."`
 	To   string `env:"-" placeholder:"TIME" help:"The last day, or the instant before which to stop. A time in the future means now."`
@@ -24,17 +33,13 @@ type exportCmd struct {
 	IdempotencyKey string `env:"-" placeholder:"KEY" help:"Running the same command with the same key gives the same export."`
 	filterFlags
 
-	Format           string   `env:"-" group:"Package" default:"csv" enum:"csv,jsonl,xlsx" placeholder:"csv|jsonl|xlsx" help:"jsonl is for tools. xlsx adds a workbook for people, in which every value stays text."`
-	Column           []string `env:"-" group:"Package" aliases:"columns" placeholder:"details.NAME" help:"Give this member of details a column of the workbook. May be repeated. Needs --format xlsx and --include-details."`
-	IncludeDetails   bool     `env:"-" group:"Package" help:"Add each event's masked details. Needs the tenant's --allow-details."`
-	IncludeAddresses bool     `env:"-" group:"Package" help:"Add a file that says which address or user agent each fingerprint stands for. Needs the tenant's --keep-addresses."`
-	PackageVersion   int      `env:"-" group:"Package" placeholder:"1|2" help:"The package's format. 2 attests that a filter left nothing out, and carries an outsider's timestamp if there is one. Default: 1, unless the export needs 2."`
-	Since            string   `env:"-" group:"Package" xor:"since" placeholder:"OLD.zip" help:"An earlier package or a saved head. Also cover its days, so that the recipient can check that they are unchanged."`
-	SinceExport      string   `env:"-" group:"Package" xor:"since" placeholder:"ID" help:"The same, for the package of an earlier export that the server still lists."`
-	Recipient        []string `env:"-" group:"Package" aliases:"recipients" placeholder:"age1…" help:"Encrypt the package to this age key. May be repeated."`
-	PreserveUntil    string   `env:"-" group:"Package" placeholder:"TIME" help:"Keep the package under S3 Object Lock until then. Nobody can undo this."`
-	SplitRecords     *int64   `env:"-" group:"Package" placeholder:"N" help:"Make several packages of adjacent ranges, with at most N records each, in the folder or prefix of --output."`
-	AllowDamaged     bool     `env:"-" group:"Package" help:"Export the rows even if they differ from the ledger. Such a package fails verification."`
+	contentFlags
+	PackageVersion int    `env:"-" group:"Package" placeholder:"1|2" help:"The package's format. 2 attests that a filter left nothing out, and carries an outsider's timestamp if there is one. Default: 1, unless the export needs 2."`
+	Since          string `env:"-" group:"Package" xor:"since" placeholder:"OLD.zip" help:"An earlier package or a saved head. Also cover its days, so that the recipient can check that they are unchanged."`
+	SinceExport    string `env:"-" group:"Package" xor:"since" placeholder:"ID" help:"The same, for the package of an earlier export that the server still lists."`
+	PreserveUntil  string `env:"-" group:"Package" placeholder:"TIME" help:"Keep the package under S3 Object Lock until then. Nobody can undo this."`
+	SplitRecords   *int64 `env:"-" group:"Package" placeholder:"N" help:"Make several packages of adjacent ranges, with at most N records each, in the folder or prefix of --output."`
+	AllowDamaged   bool   `env:"-" group:"Package" help:"Export the rows even if they differ from the ledger. Such a package fails verification."`
 
 	fetchFlags
 	clientFlags

@@ -69,6 +69,14 @@ func (f filterFlags) describe() string {
 	return audit.And(f.Expr(), query).String()
 }
 
+// asQuery returns the query with the filters, for a call that takes only a query.
+func (f filterFlags) asQuery() (string, error) {
+	if _, err := audit.ParseQuery(string(f.Query)); err != nil || f.Expr() == nil {
+		return string(f.Query), f.pointAt(err)
+	}
+	return f.describe(), nil
+}
+
 // mayDrawNotes reports whether the server may have something to say of the query and the filters.
 func (f filterFlags) mayDrawNotes() bool {
 	query, _ := audit.ParseQuery(string(f.Query))

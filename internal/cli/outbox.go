@@ -47,7 +47,7 @@ func (cmd *outboxShowCmd) Run(ctx context.Context, term *terminal) error {
 				deadline = formatTime(audit.MicrosOf(o.DeadAt.UTC().Add(audit.RequeueWindow)))
 			}
 			term.fields(
-				"Event", o.ID, "Status", string(o.Status), "Tenant", o.Tenant, "Export", o.ExportID, "Still wanted", yesNo(o.Wanted),
+				"Event", o.ID, "Status", string(o.Status), "Tenant", o.Tenant, "Export", o.ExportID, "Notice for sink", o.SinkID, "Still wanted", yesNo(o.Wanted),
 				"Attempts", strconv.Itoa(o.Attempts), "Last error", o.LastError,
 				"Created", formatTime(o.CreatedAt), "Delivered", formatTime(o.DeliveredAt), "Dead since", formatTime(o.DeadAt), "Requeue before", deadline,
 			)

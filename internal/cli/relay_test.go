@@ -73,7 +73,7 @@ func TestRelayNamesAWrongSettingInTheSourcesURLAndExits(t *testing.T) {
 
 func TestRelayRefusesAWrongCall(t *testing.T) {
 	runRelay(t).want(t, exitUsage, "--source-url is missing")
-	for _, flag := range []string{"--poll-interval=0s", "--batch-timeout=0s", "--only-tenant=Acme"} {
+	for _, flag := range []string{"--poll-interval=0s", "--batch-timeout=0s", "--only-tenant=_acme"} {
 		name, _, _ := strings.Cut(flag, "=")
 		runRelay(t, "--source-url=postgres://"+env.FreeAddr(t), flag).want(t, exitUsage, name)
 	}

@@ -13,6 +13,7 @@ import (
 	"filippo.io/age"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test/env"
 )
@@ -27,6 +28,8 @@ import (
 //	sql STATEMENTS       run them as the database's superuser
 //	capture NAME REGEXP  set $NAME to the first group that matches in stdout
 //	age-key FILE         write a secret key, and set $RECIPIENT
+//	receiver             start a webhook's receiver, and set $HOOK and $SECRET
+//	await REGEXP ARG...  run exhibit until its stdout matches
 func TestScripts(t *testing.T) {
 	for _, name := range scripts(t) {
 		t.Run(name, func(t *testing.T) {
@@ -36,7 +39,7 @@ func TestScripts(t *testing.T) {
 				Files: []string{filepath.Join("testdata", "script", name)},
 				Setup: s.setUp,
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
-					"serve": s.serve, "post": s.post, "capture": capture, "age-key": ageKey,
+					"serve": s.serve, "post": s.post, "capture": capture, "age-key": ageKey, "receiver": s.receiver, "await": s.await,
 					"halt":    func(*testscript.TestScript, bool, []string) { s.server.Stop() },
 					"backup":  func(*testscript.TestScript, bool, []string) { s.backup = env.CopyDatabase(t, s.database) },
 					"restore": func(*testscript.TestScript, bool, []string) { s.database = s.backup },
@@ -91,6 +94,18 @@ func (s *session) post(ts *testscript.TestScript, _ bool, args []string) {
 	if answer.StatusCode != http.StatusOK {
 		ts.Fatalf("the server answered %s", answer.Status)
 	}
+}
+
+func (s *session) receiver(ts *testscript.TestScript, _ bool, _ []string) {
+	r := sinktest.Start(s.t)
+	ts.Setenv("HOOK", r.URL)
+	ts.Setenv("SECRET", r.Secret)
+}
+
+func (s *session) await(ts *testscript.TestScript, _ bool, args []string) {
+	env.Eventually(s.t, strings.Join(args, " "), func() bool {
+		return ts.Exec("exhibit", args[1:]...) == nil && regexp.MustCompile(args[0]).MatchString(ts.ReadFile("stdout"))
+	})
 }
 
 func capture(ts *testscript.TestScript, _ bool, args []string) {

@@ -20,15 +20,36 @@ type rangeFlag struct {
 	Range string `env:"-" placeholder:"NAME" help:"In place of --from and --to: yesterday, last-week, last-month, last-quarter or last-year, in --tz."`
 }
 
+// shownFlags is embedded by the commands that hand out single events.
+type shownFlags struct {
+	IncludeDetails   bool `env:"-" help:"Add details. Needs an auditor or an admin, and the tenant's --allow-details."`
+	IncludeAddresses bool `env:"-" help:"Add source addresses. Needs an auditor or an admin, and the tenant's --keep-addresses."`
+}
+
+// columns returns the cells that were asked for.
+func (f shownFlags) columns(address, details string, others ...string) []string {
+	if f.IncludeAddresses {
+		others = append(others, address)
+	}
+	if f.IncludeDetails {
+		others = append(others, details)
+	}
+	return others
+}
+
+func (f shownFlags) row(e wire.Event) []string {
+	status, target := strings.TrimSpace(e.Status+" "+e.ErrorCode), strings.TrimSpace(e.TargetType+" "+e.TargetID)
+	return f.columns(cmp.Or(e.SourceIP, e.IPFingerprint), string(e.Details), e.Time.String(), e.Actor, e.Action, status, target, e.Reason)
+}
+
 type searchCmd struct {
 	From string `env:"-" placeholder:"TIME" help:"The first day or instant, such as 2026-03-01 or 2026-03-01T09:30:00Z."`
 	To   string `env:"-" placeholder:"TIME" help:"The last day, or the instant before which to stop."`
 	rangeFlag
 	zoneFlag
-	Order            string `env:"-" default:"asc" enum:"asc,desc" placeholder:"asc|desc" help:"desc shows the newest first."`
-	IncludeDetails   bool   `env:"-" help:"Show details too. Needs an auditor or an admin, and the tenant's --allow-details."`
-	IncludeAddresses bool   `env:"-" help:"Show source addresses too. Needs an auditor or an admin, and the tenant's --keep-addresses."`
-	CountBy          string `env:"-" placeholder:"FIELD" help:"Count the events by a field, such as actor, ip or details.role, largest first."`
+	Order string `env:"-" default:"asc" enum:"asc,desc" placeholder:"asc|desc" help:"desc shows the newest first."`
+	shownFlags
+	CountBy string `env:"-" placeholder:"FIELD" help:"Count the events by a field, such as actor, ip or details.role, largest first."`
 	listFlags
 	filterFlags
 	clientFlags
@@ -64,22 +85,8 @@ func (cmd *searchCmd) Run(ctx context.Context, term *terminal) error {
 			},
 		}.print(term, &cmd.clientFlags, cmd.listFlags))
 	}
-	// columns returns the cells that were asked for.
-	columns := func(address, details string, others ...string) []string {
-		if cmd.IncludeAddresses {
-			others = append(others, address)
-		}
-		if cmd.IncludeDetails {
-			others = append(others, details)
-		}
-		return others
-	}
 	return cmd.pointAt(listing[wire.Event]{
-		name: "events", header: columns("ADDRESS", "DETAILS", "TIME", "ACTOR", "ACTION", "STATUS", "TARGET", "REASON"),
-		row: func(e wire.Event) []string {
-			status, target := strings.TrimSpace(e.Status+" "+e.ErrorCode), strings.TrimSpace(e.TargetType+" "+e.TargetID)
-			return columns(cmp.Or(e.SourceIP, e.IPFingerprint), string(e.Details), e.Time.String(), e.Actor, e.Action, status, target, e.Reason)
-		},
+		name: "events", header: cmd.columns("ADDRESS", "DETAILS", "TIME", "ACTOR", "ACTION", "STATUS", "TARGET", "REASON"), row: cmd.row,
 		fetch: func(c *client.Client, p wire.Paging) (wire.Page[wire.Event], error) {
 			return c.Search(ctx, cmd.Tenant, search(p))
 		},

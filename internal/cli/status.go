@@ -24,10 +24,14 @@ func (cmd *statusCmd) Run(ctx context.Context, term *terminal) error {
 }
 
 func (t *terminal) showStatus(s audit.Status) {
-	seconds := func(n float64) string { return time.Duration(n * float64(time.Second)).Round(time.Second).String() }
 	outbox := fmt.Sprintf("%d pending, %d dead", s.OutboxPending, s.OutboxDead)
 	if s.OutboxAgeSeconds >= 1 {
-		outbox += "; the oldest is overdue by " + seconds(s.OutboxAgeSeconds)
+		outbox += "; the oldest is overdue by " + formatSeconds(s.OutboxAgeSeconds)
+	}
+	var delivery string
+	if s.SinksFailing+s.SchedulesFailing+s.NoticesDead > 0 || s.SinkLagSeconds >= 1 {
+		delivery = fmt.Sprintf("%s and %s failing; %s; the other sinks lag by up to %s", quantity(s.SinksFailing, "sink"),
+			quantity(s.SchedulesFailing, "schedule"), quantity(s.NoticesDead, "dead notice"), formatSeconds(s.SinkLagSeconds))
 	}
 	last, failed := "never", ""
 	if m := s.LastMaintenance; m != nil && m.FinishedAt > 0 {
@@ -42,7 +46,7 @@ func (t *terminal) showStatus(s audit.Status) {
 	}
 	t.fields(
 		"Database time", formatTime(s.Now), "Exports", fmt.Sprintf("%d queued, %d processing", s.ExportsQueued, s.ExportsProcessing),
-		"Outbox", outbox, "Last maintenance", last, "Failed steps", failed, "Next maintenance", formatTime(s.NextMaintenance),
+		"Outbox", outbox, "Delivery", delivery, "Last maintenance", last, "Failed steps", failed, "Next maintenance", formatTime(s.NextMaintenance),
 		"Hot", hot, "Cold", cold,
 	)
 	for _, p := range s.Problems {
@@ -52,7 +56,7 @@ func (t *terminal) showStatus(s audit.Status) {
 	rows := [][]string{{"TENANT", "HEAD", "SEAL LAG", "ANCHOR LAG", "REFUSED BATCHES", "HALTED"}}
 	for _, l := range s.Ledgers {
 		rows = append(rows, []string{
-			l.Tenant, strconv.FormatInt(l.Sequence, 10), seconds(l.LagSeconds), seconds(l.AnchorLagSeconds), strconv.FormatInt(l.RefusedBatches, 10), l.Halted,
+			l.Tenant, strconv.FormatInt(l.Sequence, 10), formatSeconds(l.LagSeconds), formatSeconds(l.AnchorLagSeconds), strconv.FormatInt(l.RefusedBatches, 10), l.Halted,
 		})
 	}
 	t.sayf("")

@@ -52,6 +52,10 @@ func formatTime(m audit.Micros) string {
 	return m.UTC().Format(time.RFC3339)
 }
 
+func formatSeconds(n float64) string {
+	return time.Duration(n * float64(time.Second)).Round(time.Second).String()
+}
+
 // formatRange shows a range with its exact bounds.
 func formatRange(r audit.Range) string {
 	from := r.From.UTC().Format(time.RFC3339Nano)

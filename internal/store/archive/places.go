@@ -40,7 +40,7 @@ func (p *Place) UnmarshalText(text []byte) error {
 	}
 	*p = Place{bucket: u.Host, path: strings.Trim(u.Path, "/"), settings: u.RawQuery}
 	if p.path != "" && (checkKey(p.path) != nil || len(p.path) > 512 || strings.ContainsFunc(p.path, func(c rune) bool { return c < ' ' })) {
-		return errors.New("the path must be a plain one of up to 512 bytes, without . or ..")
+		return errors.New("the path must be a plain one of up to 512 bytes, with no . or .. between its slashes")
 	}
 	return nil
 }
@@ -56,11 +56,17 @@ func (p Place) String() string {
 // Places are those that an operator has allowed, each with all that is below it.
 type Places []Place
 
-// For returns the places that one tenant may use.
-func (allowed Places) For(tenant string) (own Places) {
+func (p Place) of(tenant string) Place {
+	p.path = strings.ReplaceAll(p.path, tenantMark, audit.TenantFolder(tenant))
+	return p
+}
+
+// Own returns the places that are a tenant's alone. The name of a shared one might tell it of other tenants.
+func (allowed Places) Own(tenant string) (own Places) {
 	for _, p := range allowed {
-		p.path = strings.ReplaceAll(p.path, tenantMark, audit.TenantFolder(tenant))
-		own = append(own, p)
+		if strings.Contains(p.path, tenantMark) {
+			own = append(own, p.of(tenant))
+		}
 	}
 	return own
 }
@@ -71,9 +77,9 @@ func (allowed Places) Find(tenant, given string) (p Place, err error) {
 	if err := p.UnmarshalText([]byte(given)); err != nil {
 		return p, audit.Errorf(audit.Invalid, "invalid_request", "%s is not valid: %s", field, err)
 	}
-	p = Places{p}.For(tenant)[0]
-	for _, a := range allowed.For(tenant) {
-		if a.bucket == p.bucket && (a.path == "" || strings.HasPrefix(p.path+"/", a.path+"/")) && (p.settings == "" || p.settings == a.settings) {
+	p = p.of(tenant)
+	for _, a := range allowed {
+		if a = a.of(tenant); a.bucket == p.bucket && (a.path == "" || strings.HasPrefix(p.path+"/", a.path+"/")) && (p.settings == "" || p.settings == a.settings) {
 			p.settings = a.settings
 			return p, nil
 		}

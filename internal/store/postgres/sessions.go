@@ -15,7 +15,7 @@ const sessionColumns = `coalesce(token_id, ''), caller_id, name, grants, asked_b
 var sessionLive = `NOT ` + Reached("expires_at", "life") + `
 	AND (token_id IS NULL OR EXISTS (SELECT FROM tokens WHERE id = token_id AND ` + tokenLive + `))`
 
-// scanSession reads a session or a link. Nobody has asked for a session.
+// scanSession reads a session or a link. A session's AskedBy and AskedByID are empty.
 func scanSession(row pgx.Row) (s audit.Link, found bool, err error) {
 	err = row.Scan(&s.TokenID, &s.CallerID, &s.Name, &s.Grants, &s.AskedBy, &s.AskedByID)
 	if errors.Is(err, pgx.ErrNoRows) {

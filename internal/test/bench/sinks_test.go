@@ -32,9 +32,9 @@ func countingReceiver(t *testing.T) (url string, events *atomic.Int64) {
 	return server.URL, events
 }
 
-func (s *site) newSink(tenant string, kind audit.SinkKind, url string) string {
+func (s *site) newSink(tenant string, kind audit.SinkKind, url string) {
 	secret := map[audit.SinkKind]string{audit.SinkSplunk: "token"}[kind]
-	return call[audit.Sink](s, http.MethodPost, "tenants/"+tenant+"/sinks", fmt.Sprintf(`{"kind":%q,"url":%q,"secret":%q}`, kind, url, secret)).ID
+	call[audit.Sink](s, http.MethodPost, "tenants/"+tenant+"/sinks", fmt.Sprintf(`{"kind":%q,"url":%q,"secret":%q}`, kind, url, secret))
 }
 
 func awaitCount(t *testing.T, events *atomic.Int64, want int) {

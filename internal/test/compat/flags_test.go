@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,7 +38,13 @@ func TestCommandsFlagsAndTheirVariablesSurvive(t *testing.T) {
 	for _, name := range []string{"exhibit", "exhibit-verify", "exhibit-lambda"} {
 		described += output(t, exec.Command(filepath.Join(dir, name), "--help"), 0)
 	}
-	checkReleases(t, "flags.txt", parseFacts(described))
+	today := parseFacts(described)
+	// A server runs every role by default, so that list gains each new one.
+	const roles, first = "exhibit serve --roles", "default api,dispatcher,worker,sealer,maintenance"
+	if slices.Contains(today[roles], first+",delivery") {
+		today.add(roles, first)
+	}
+	checkReleases(t, "flags.txt", today)
 }
 
 // These are read with os.Getenv or the like, so only the source shows them:

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/wire"
 )
 
@@ -24,6 +25,8 @@ var allowed = map[string]string{
 	"downloadExport": "uao", "confirmDownload": "uao", "getRetention": "ao", "placeHold": "ao", "listHolds": "ao", "releaseHold": "ao",
 	"previewRelease": "ao", "countEvents": "ruao",
 	"getHead": "ao", "checkLedger": "ao", "createLink": "ao",
+	"readFeed": "ruao", "createSink": "ao", "listSinks": "ao", "getSink": "ao", "changeSink": "ao", "deleteSink": "ao",
+	"createSchedule": "ao", "listSchedules": "ao", "getSchedule": "ao", "changeSchedule": "ao", "deleteSchedule": "ao",
 	"setTenant": "o", "createToken": "o", "listTokens": "o", "revokeToken": "o", "getRollback": "o", "acknowledgeRollback": "o",
 	"getStatus": "o", "listOutbox": "o", "getOutboxEvent": "o", "requeueOutboxEvent": "o", "runMaintenance": "o",
 }
@@ -114,20 +117,23 @@ func TestNoRouteFailsOnAnOddTenantOrID(t *testing.T) {
 	}
 }
 
-func TestAnotherTenantsExportOrHoldIsNotFoundUnderOnesOwn(t *testing.T) {
+func TestWhatAnotherTenantHasIsNotFoundUnderOnesOwn(t *testing.T) {
 	t.Parallel()
-	c := start(t)
+	c := start(t, sinktest.AllowLoopback)
 	x, _ := c.readyExport()
 	hold := decode[audit.Hold](c.do("POST /v1/tenants/default/holds", exportRequest).want(201))
+	sink := decode[audit.Sink](c.do("POST /v1/tenants/default/sinks", `{"kind":"webhook","query":"action:none","url":"`+sinktest.Start(t).URL+`"}`).want(201))
+	schedule := decode[audit.Schedule](c.do("POST /v1/tenants/default/schedules", `{"every":"day","reason":"review"}`).want(201))
 	c.SetRetention("other", 0)
 	other := c.as(c.NewToken(audit.Admin, "other"))
 	for pattern := range c.operations() {
 		if strings.Contains(pattern, "{tenant}") && strings.Contains(pattern, "{id}") {
-			other.do(fill(pattern, "other", x.ID), "").want(404)
-			other.do(fill(pattern, "other", hold.ID), "").want(404)
+			for _, id := range []string{x.ID, hold.ID, sink.ID, schedule.ID} {
+				other.do(fill(pattern, "other", id), map[bool]string{true: `{"paused":true}`}[strings.HasPrefix(pattern, "PUT")]).want(404)
+			}
 		}
 	}
-	for _, list := range []string{"events", "exports", "holds"} {
+	for _, list := range []string{"events", "exports", "holds", "sinks", "schedules"} {
 		equal(t, list, other.do("GET /v1/tenants/other/"+list, "").want(200).body, `{"`+list+`":[],"next_cursor":""}`+"\n")
 	}
 	tenants := decode[struct{ Tenants []audit.Tenant }](other.do("GET /v1/tenants", "").want(200)).Tenants

@@ -103,6 +103,8 @@ func TestSlowBodiesThatFillTheBudgetMakeWayForAModestTenant(t *testing.T) {
 		env.Eventually(t, "the body is charged", func() bool { return budget.held() == (i+1)*len(fullBody) })
 		slow = append(slow, conn)
 	}
+	charged := time.Now()
+	env.Eventually(t, "the newest counts as slow too", func() bool { return time.Since(charged) >= budget.slowAfter })
 	if _, code := budget.take("modest", strings.NewReader(fullBody[:98_000])); code != "" {
 		t.Fatalf("the modest body gave %s", code)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
@@ -128,7 +129,7 @@ func TestAnOperatorSignsOnAndRequeuesADeadEventInABrowser(t *testing.T) {
 
 func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 	t.Parallel()
-	s := start(t)
+	s := start(t, sinktest.AllowLoopback)
 	markup := func(name string) string {
 		return `"'></textarea></title><img src=x class=injected><b class=injected>` + name + strings.Repeat("w", 80)
 	}
@@ -144,6 +145,13 @@ func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 	test.Must(t, err)
 	x := s.Await(audit.DefaultTenant, s.requestExport(markup("why")).ID)
 	_, err = s.Service.PlaceHold(t.Context(), s.Operator, audit.DefaultTenant, wire.HoldRequest{From: x.From.String(), Reason: markup("hold")})
+	test.Must(t, err)
+	query := audit.Is("action", markup("action")).String()
+	sink, err := s.Service.CreateSink(t.Context(), s.Operator, audit.DefaultTenant,
+		wire.SinkRequest{Kind: audit.SinkWebhook, URL: sinktest.Start(t).URL + markup("path"), Query: query, Start: "now"})
+	test.Must(t, err)
+	schedule, err := s.Service.CreateSchedule(t.Context(), s.Operator, audit.DefaultTenant,
+		wire.ScheduleRequest{Every: audit.Weekly, From: (x.FirstDay() + 30).String(), Reason: markup("schedule"), Query: query})
 	test.Must(t, err)
 
 	b := openTab(t, s)
@@ -166,7 +174,6 @@ func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 	b.signIn(token.Secret)
 	shows(markup("actor"), markup("action"), markup("target"), markup("preview"), markup("name"))
 	b.leave(func() { b.eval(`document.querySelector("#events td.action a").click()`) })
-	query := audit.Is("action", markup("action")).String()
 	shows(markup("action"))
 	b.follow("#export-this")
 	if shows(); b.value("q") != query {
@@ -188,6 +195,8 @@ func TestMarkupShowsAsTextAndNoPageOverflowsANarrowScreen(t *testing.T) {
 		"/t/default/exports": markup("why"), "/t/default/exports/" + x.ID: markup("why"), "/t/_system/events": markup("name"),
 		"/t/default/counts?by=actor": markup("actor"), queryPath(markup("query")): "not valid",
 		"/operations/tokens": markup("name"), "/operations": "Seal lag", "/operations/outbox": "delivered",
+		"/t/default/feed": markup("target"), "/t/default/sinks": "%3Cimg", "/t/default/sinks/" + sink.ID: query,
+		"/t/default/schedules": markup("schedule"), "/t/default/schedules/" + schedule.ID: markup("schedule"),
 		"/operations/tenants": "180 days", "/keys": "BEGIN PUBLIC KEY",
 	} {
 		b.open(path)

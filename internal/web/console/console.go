@@ -68,6 +68,10 @@ func (c *Console) route() {
 		retention = "/t/{tenant}/retention"
 		reject    = "/t/{tenant}/rejects/{id}"
 		links     = "/t/{tenant}/links"
+		sinks     = "/t/{tenant}/sinks"
+		sink      = sinks + "/{id}"
+		schedules = "/t/{tenant}/schedules"
+		schedule  = schedules + "/{id}"
 		outbox    = outboxPath + "/{id}"
 		tenant    = tenantsPath + "/{name}"
 	)
@@ -87,6 +91,11 @@ func (c *Console) route() {
 		"/t/{tenant}/rejects":   c.rejects,
 		reject:                  c.reject,
 		links:                   c.links,
+		"/t/{tenant}/feed":      c.feed,
+		sinks:                   c.sinks,
+		sink:                    c.sink,
+		schedules:               c.schedules,
+		schedule:                c.schedule,
 
 		"/operations": c.status,
 		outboxPath:    c.outbox,
@@ -118,6 +127,12 @@ func (c *Console) route() {
 		reject + "/replay":               {reject, c.replayReject},
 		reject + "/drop":                 {reject, c.dropReject},
 		links:                            {links, c.createLink},
+		sinks:                            {sinks, c.createSink},
+		sink:                             {sink, c.changeSink},
+		sink + "/delete":                 {sink, c.deleteSink},
+		schedules:                        {schedules, c.createSchedule},
+		schedule:                         {schedule, c.pauseSchedule},
+		schedule + "/delete":             {schedule, c.deleteSchedule},
 
 		outbox + "/requeue":         {outbox, c.requeue},
 		tenantsPath:                 {tenantsPath, c.createTenant},

@@ -29,8 +29,8 @@ func (d draft) encode() string {
 
 // keepDraft keeps the form whole or not at all, since a missing part could go unnoticed.
 func (v *visit) keepDraft() {
-	// What was confirmed is not kept: it is to be asked again.
-	d := draft{Page: v.frame.FormPage, Form: with(v.form, "csrf", "", "agreed", "", "about", "", "previewed", "")}
+	// What was confirmed is not kept: it is to be asked again. Neither is a sink's secret, nor its address, which may hold one.
+	d := draft{Page: v.frame.FormPage, Form: with(v.form, "csrf", "", "agreed", "", "about", "", "previewed", "", "secret", "", "url", "")}
 	if len(d.encode()) > maxDraftBytes {
 		d.Form = nil
 	}

@@ -117,3 +117,5 @@ func (c *Console) event(v *visit) error {
 	}
 	return c.render(v, "event", "Event", p)
 }
+
+func eventKey(e wire.Event) string { return fmt.Sprintf(keyLayout, e.Time, e.ReceivedAt, e.Position) }

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -206,7 +205,7 @@ func newEventRow(e wire.Event, zone *time.Location, r refiner, here url.Values) 
 		return c
 	}
 	is := func(field, value string) choice { return cell(value, field, value) }
-	at, key := e.Time.UTC().In(zone), fmt.Sprintf(keyLayout, e.Time, e.ReceivedAt, e.Position)
+	at, key := e.Time.UTC().In(zone), eventKey(e)
 	return eventRow{
 		Date: at.Format(time.DateOnly), Clock: at.Format("15:04:05.000"), Offset: repeatedOffset(at), Key: key, URL: withQuery(r.path+"/"+key, here),
 		Actor: is("actor", e.Actor), Action: is("action", e.Action), Status: is("status", e.Status),

@@ -45,17 +45,12 @@ func exportRequestOf(form url.Values) wire.ExportRequest {
 		From: form.Get("from"), To: form.Get("to"), TZ: form.Get("tz"), Reason: form.Get("reason"), Filter: audit.ReadFilter(form),
 		Query: form.Get("q"), IncludeAddresses: form.Has("include_addresses"),
 		Format: form.Get("format"), IncludeDetails: form.Has("include_details"), AllowDamaged: form.Has("allow_damaged"),
-		Recipients:    strings.Fields(strings.ReplaceAll(form.Get("recipients"), ",", " ")),
+		Recipients: recipientsOf(form), Columns: columnsOf(form),
 		PreserveUntil: form.Get("preserve_until"), PackageVersion: 2, SinceExport: form.Get("since_export"),
 	}
 	r.SplitRecords = splitRecordsOf(form)
 	if form.Get("package_version") == "1" {
 		r.PackageVersion = 1
-	}
-	for line := range strings.Lines(form.Get("columns")) {
-		if path := strings.TrimSpace(line); path != "" {
-			r.Columns = append(r.Columns, path)
-		}
 	}
 	// A named range becomes its dates here, so that one which has moved on since the preview is noticed.
 	if name := form.Get("range"); name != "" {

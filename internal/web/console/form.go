@@ -33,3 +33,16 @@ func checkMasking(form url.Values, name string) error {
 	return audit.Errorf(audit.Conflict, "masked", "%s has what looks like a secret or a control character, and would be stored changed", audit.Field(name)).
 		WithHint("nothing was done yet: reword it, or send the form again to accept the change")
 }
+
+func recipientsOf(form url.Values) []string {
+	return strings.Fields(strings.ReplaceAll(form.Get("recipients"), ",", " "))
+}
+
+func columnsOf(form url.Values) (paths []string) {
+	for line := range strings.Lines(form.Get("columns")) {
+		if path := strings.TrimSpace(line); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}

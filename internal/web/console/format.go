@@ -40,6 +40,7 @@ var formatters = template.FuncMap{
 	"fault":      faultIn,
 	"fieldNames": audit.FieldNames,
 	"rangeLabel": rangeLabel,
+	"eventKey":   eventKey,
 	"keyID":      ledger.KeyID,
 	"between":    func(from, to audit.Micros) string { return duration(to.UTC().Sub(from.UTC())) },
 }

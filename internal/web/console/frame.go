@@ -10,20 +10,24 @@ import (
 // notices are what a page says after a redirect. The URL names one by its
 // key, so no link can put other words on a page.
 var notices = map[string]string{
-	"signed-out": "You are signed out.",
-	"ended":      "Your session has ended. Sign in again to carry on.",
-	"unsent":     "Your session had ended, so nothing was done. Please try again.",
-	"restored":   "Your session had ended, so nothing was done. The form has what you entered: check it, and send it again.",
-	"trimmed":    "Nothing matched with the spaces around a filter's value, so this search is without them.",
-	"retention":  "Retention is changed.",
-	"held":       "The hold is in place.",
-	"held-rest":  "The hold is in place, but some days of its range had been purged already. The list names them, and it covers the others.",
-	"released":   "The hold is released.",
-	"replayed":   "The record is stored, and the reject is deleted.",
-	"dropped":    "The reject is deleted.",
-	"requeued":   "The outbox event is requeued. A dispatcher delivers it shortly.",
-	"tenant":     "The tenant is saved.",
-	"revoked":    "The token is revoked, and its sessions have ended.",
+	"signed-out":       "You are signed out.",
+	"ended":            "Your session has ended. Sign in again to carry on.",
+	"unsent":           "Your session had ended, so nothing was done. Please try again.",
+	"restored":         "Your session had ended, so nothing was done. The form has what you entered: check it, and send it again.",
+	"trimmed":          "Nothing matched with the spaces around a filter's value, so this search is without them.",
+	"retention":        "Retention is changed.",
+	"held":             "The hold is in place.",
+	"held-rest":        "The hold is in place, but some days of its range had been purged already. The list names them, and it covers the others.",
+	"released":         "The hold is released.",
+	"replayed":         "The record is stored, and the reject is deleted.",
+	"dropped":          "The reject is deleted.",
+	"requeued":         "The outbox event is requeued. It is delivered shortly.",
+	"sink":             "The sink is saved.",
+	"sink-deleted":     "The sink is deleted.",
+	"schedule":         "The schedule is saved.",
+	"schedule-deleted": "The schedule is deleted.",
+	"tenant":           "The tenant is saved.",
+	"revoked":          "The token is revoked, and its sessions have ended.",
 }
 
 // frame is the data of the layout around every page. Each page's data embeds it.
@@ -81,10 +85,13 @@ func (f *frame) Navigation() (entries []entry) {
 	}
 	home := "/t/" + f.Home
 	add("", "Events", "events", home+"/events")
+	add("", "Feed", "feed", home+"/feed")
 	if f.Auditor() {
 		add("", "Exports", "exports", home+"/exports")
 	}
 	if f.Admin() {
+		add("", "Schedules", "schedules", home+"/schedules")
+		add("", "Sinks", "sinks", home+"/sinks")
 		add("", "Retention", "retention", home+"/retention")
 		add("", "Rejects", "rejects", home+"/rejects")
 		add("", "Sign-in links", "links", home+"/links")

@@ -137,11 +137,26 @@ func TestNothingMayFrameTheConsoleByDefault(t *testing.T) {
 	}
 }
 
+func TestAFramedConsolesCookieIsKeptApartForEachSite(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--public-url=https://audit.example.com", "--frame-origins=https://app.example.com/,https://*.example.org")
+	a := s.stranger().stay().post("/sign-in", "token", s.Token)
+	cookie, err := http.ParseSetCookie(a.header.Get("Set-Cookie"))
+	test.Must(t, err)
+	if !strings.HasPrefix(cookie.Name, "__Host-") || !cookie.Partitioned || !cookie.Secure || !cookie.HttpOnly || cookie.SameSite != http.SameSiteNoneMode {
+		t.Errorf("the cookie is %+v", cookie)
+	}
+	if !strings.HasSuffix(a.header.Get("Content-Security-Policy"), "frame-ancestors https://app.example.com https://*.example.org") || a.header.Get("X-Frame-Options") != "" {
+		t.Errorf("the headers are %v", a.header)
+	}
+}
+
 // startFramer starts an application that shows the address in its query in a frame. It returns its origin,
 // which is of another site than the console's.
 func startFramer(t *testing.T) string {
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `<!doctype html><iframe width="1300" height="850" src="%s" onload="window.loaded = true"></iframe>`, html.EscapeString(r.URL.Query().Get("show")))
+		fmt.Fprintf(w, `<!doctype html><iframe sandbox="allow-scripts allow-forms allow-same-origin allow-downloads"
+			width="1300" height="850" src="%s" onload="window.loaded = true"></iframe>`, html.EscapeString(r.URL.Query().Get("show")))
 	}))
 	t.Cleanup(app.Close)
 	return strings.Replace(app.URL, "127.0.0.1", "localhost", 1)

@@ -12,6 +12,7 @@ var problemTitles = map[audit.ProblemKind]string{
 	audit.ProblemMismatch: "Stored events differ from the ledger", audit.ProblemSealing: "Sealing fails",
 	audit.ProblemAnchoring: "Keeping anchors fails", audit.ProblemBuilding: "Building packages fails",
 	audit.ProblemClock: "A clock is wrong", audit.ProblemArchive: "The archive does not answer",
+	audit.ProblemDelivery: "Sinks and schedules are stopped",
 }
 
 type statusPage struct {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/test"
 	"exhibit/internal/wire"
@@ -14,7 +15,7 @@ import (
 
 func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	t.Parallel()
-	s := start(t)
+	s := start(t, sinktest.AllowLoopback)
 	s.SetRetention("other", 0)
 	s.sendSample(10, lastDays(1))
 	_, err := s.Service.SetTenant(t.Context(), s.Operator, audit.DefaultTenant, wire.TenantSettings{AllowDetails: new(true)})
@@ -28,18 +29,18 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	auditor := s.visit(s.NewToken(audit.Auditor, audit.DefaultTenant))
 	event := reader.get("/").find(eventLink)
 
-	for _, path := range []string{"/", event, "/keys"} {
+	for _, path := range []string{"/", event, "/keys", "/t/default/feed"} {
 		page := reader.get(path).is(http.StatusOK)
 		if forms := page.all(`method="post" action="([^"]*)"`); !slices.Equal(forms, []string{"/sign-out"}) {
 			t.Errorf("%s offers a reader the forms %q", path, forms)
 		}
-		if links := page.all(`href="([^"]*/(?:exports|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
+		if links := page.all(`href="([^"]*/(?:exports|sinks|schedules|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
 			t.Errorf("%s offers a reader the links %q", path, links)
 		}
 	}
 	for _, path := range []string{"/", event, "/t/default/exports", "/t/default/exports/new"} {
 		page := auditor.get(path).is(http.StatusOK, `href="/t/default/exports"`).lacks(exportID, "preserve_until")
-		if links := page.all(`href="([^"]*/(?:retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
+		if links := page.all(`href="([^"]*/(?:sinks|schedules|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
 			t.Errorf("%s offers an auditor the links %q", path, links)
 		}
 	}
@@ -70,6 +71,13 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		"/t/default/retention", "/t/default/links", "POST /t/default/links", "POST /t/default/holds", "POST /t/default/holds/" + hold.ID + "/release",
 		"/t/default/rejects", reject, "POST " + reject, "POST " + reject + "/replay", "POST " + reject + "/drop",
 	}
+	sink, err := s.Service.CreateSink(t.Context(), s.Operator, audit.DefaultTenant, wire.SinkRequest{Kind: audit.SinkWebhook, URL: sinktest.Start(t).URL, Query: "action:none"})
+	test.Must(t, err)
+	schedule, err := s.Service.CreateSchedule(t.Context(), s.Operator, audit.DefaultTenant, wire.ScheduleRequest{Every: audit.Daily, From: (lastDays(1).FirstDay() + 9).String(), Reason: "why"})
+	test.Must(t, err)
+	for list, id := range map[string]string{"/t/default/sinks": sink.ID, "/t/default/schedules": schedule.ID} {
+		forAdmins = append(forAdmins, list, list+"/"+id, "POST "+list, "POST "+list+"/"+id, "POST "+list+"/"+id+"/delete")
+	}
 	outbox := "/operations/outbox/" + postgres.NewID()
 	forOperators := []string{
 		"/operations", "/operations/outbox", outbox, "/operations/tenants", "/operations/tokens", "POST /t/default/retention",
@@ -86,7 +94,7 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	refused(auditor, http.StatusForbidden, slices.Concat(forAdmins, forOperators)...)
 	refused(auditor, http.StatusNotFound, ofExport...)
 	refused(admin, http.StatusForbidden, forOperators...)
-	refused(outsider, http.StatusNotFound, append(slices.Concat(forAuditors, forAdmins), "/t/default/events", "/t/default/histogram", "/t/default/counts", "/t/default/counts?by=actor", event, "/t/_system/events")...)
+	refused(outsider, http.StatusNotFound, append(slices.Concat(forAuditors, forAdmins), "/t/default/events", "/t/default/feed", "/t/default/histogram", "/t/default/counts", "/t/default/counts?by=actor", event, "/t/_system/events")...)
 	if done := successes()[before:]; len(done) > 0 {
 		t.Errorf("refused requests did %+v", done)
 	}

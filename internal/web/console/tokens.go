@@ -58,7 +58,7 @@ func (c *Console) revokeToken(v *visit) error {
 	id := v.r.PathValue("id")
 	if !v.form.Has("agreed") {
 		lines := v.form["about"]
-		lines = append(lines, "Whatever uses this token stops working, and whoever signed in with it is signed out.")
+		lines = append(lines, "Whatever uses this token stops working, and whoever signed in with it, or by a link that it asked for, is signed out.")
 		if id == v.by.ID {
 			lines = append(lines, "You are signed in with it yourself. Make sure that you have another operator's token.")
 		}

@@ -15,6 +15,8 @@ var labels = func() map[audit.Field]string {
 		"include_details": "Include details", "include_addresses": "Include addresses", "preserve_until": "Preserve until", "name": "Name", "tenant": "Tenant",
 		"expires_at": "Last day", "retention_days": "Days to keep", "rate_limit": "Events a second", "shards": "DynamoDB index shards",
 		"ip_fingerprint": "Address fingerprint", "columns": "Columns",
+		"url": "Address", "secret": "Secret", "kind": "Kind", "topic": "Send", "start": "Start with",
+		"every": "Every", "delay_minutes": "Minutes to wait", "deliver_to": "Deliver to",
 	}
 	for _, f := range audit.FilterFields() {
 		all[audit.Field(f.Name)] = f.Label
