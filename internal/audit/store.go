@@ -16,7 +16,7 @@ type Query struct {
 	// After, if set, skips events up to and including this key, in the
 	// query's order.
 	After *Key
-	// Only, if set, has the keys of the events that a Scan's caller wants. The store may still yield others.
+	// Only, if set, has the ascending keys, within Range, of the events that a Scan's caller wants. The store may still yield others.
 	Only []Key
 	// Details also reads each event's Salt and Details.
 	Details bool

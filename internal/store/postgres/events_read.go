@@ -79,7 +79,12 @@ func readRows(ctx context.Context, db querier, table string, q audit.Query, limi
 	if q.Descending {
 		order = ` ORDER BY time DESC, received_at DESC, position DESC`
 	}
-	from := table + st.where(q) + order
+	var from string
+	if q.Only != nil {
+		from = st.byKeys(table, q)
+	} else {
+		from = table + st.where(q) + order
+	}
 	if limit > 0 {
 		from += fmt.Sprintf(" LIMIT %d", limit)
 	}

@@ -33,11 +33,6 @@ func (s *statement) where(q audit.Query) string {
 	if x := q.Filter.Expr(); x != nil {
 		sql += " AND " + s.narrow(x, false)
 	}
-	if q.Only != nil {
-		times, arrivals, positions := keyColumns(q.Only)
-		sql += fmt.Sprintf(" AND (time, received_at, position) IN (SELECT * FROM unnest(%s::timestamptz[], %s::timestamptz[], %s::int[]))",
-			s.param(times), s.param(arrivals), s.param(positions))
-	}
 	if k := q.After; k != nil {
 		beyond := ">"
 		if q.Descending {
@@ -47,6 +42,15 @@ func (s *statement) where(q audit.Query) string {
 			beyond, s.param(k.Time), s.param(k.ReceivedAt), s.param(int32(k.Position)))
 	}
 	return sql
+}
+
+// byKeys returns a FROM that looks up each of q.Only in turn. As a plain join, it could be planned
+// to compare every row with every key, on a partition that has no statistics yet.
+func (s *statement) byKeys(table string, q audit.Query) string {
+	times, arrivals, positions := keyColumns(q.Only)
+	return fmt.Sprintf(`unnest(%s::timestamptz[], %s::timestamptz[], %s::int[]) WITH ORDINALITY wanted (t, r, p, n), LATERAL (
+		SELECT * FROM %s WHERE tenant = %s AND time = t AND received_at = r AND position = p OFFSET 0) found ORDER BY n`,
+		s.param(times), s.param(arrivals), s.param(positions), table, s.param(q.Tenant))
 }
 
 func keyColumns(keys []audit.Key) (times, arrivals []audit.Micros, positions []int32) {
