@@ -37,6 +37,7 @@ const (
 	CodeLedgerMismatch    = "ledger_mismatch"
 	CodeLedgerHalted      = "ledger_halted"
 	CodeAttemptsExhausted = "attempts_exhausted"
+	CodeEventsErased      = "events_erased"
 	CodeUndeliverable     = "undeliverable"
 )
 
@@ -173,9 +174,11 @@ type Result struct {
 	// SignerKeyID names the package key.
 	SignerKeyID string `json:"signer_key_id,omitempty"`
 	// CutOff is the as-of time of the head that the package is proven against.
-	CutOff      Micros `json:"cut_off,omitempty"`
-	Damaged     bool   `json:"damaged,omitempty"`
-	Timestamped bool   `json:"timestamped,omitempty"`
+	CutOff Micros `json:"cut_off,omitempty"`
+	// Erased counts the events of the range that were erased on purpose. With a filter, nobody can tell whether they matched.
+	Erased      int64 `json:"erased,omitempty"`
+	Damaged     bool  `json:"damaged,omitempty"`
+	Timestamped bool  `json:"timestamped,omitempty"`
 	// WitnessedAt is the time at which an outside authority stamped the earlier head that the
 	// package carries, if it has one. WitnessedRecords counts the records that this head covers.
 	WitnessedAt      Micros `json:"witnessed_at,omitempty"`
@@ -239,6 +242,12 @@ func LedgerHalted(reason string) *Error {
 func LedgerMismatch(finding string) *Error {
 	return Errorf(Conflict, CodeLedgerMismatch, "the stored events do not match the ledger: %s", finding).
 		WithHint("`exhibit ledger check` names all the damage; to get the rows as they are, without proof, request the export again and allow damage")
+}
+
+// EventsErased refuses a package of version 1, which cannot say that events were erased.
+func EventsErased() *Error {
+	return Errorf(Invalid, CodeEventsErased, "events of the range have been erased, which a package of version 1 cannot state").
+		WithFix(Fix{Field: "package_version", Value: "2"})
 }
 
 // DetailsNotAllowed refuses to show the details of a tenant's events.

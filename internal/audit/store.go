@@ -22,6 +22,8 @@ type Query struct {
 	Details bool
 	// Identities also sets each event's Identity to its IdentityDigest. Only a Scan that reads Details takes it.
 	Identities bool
+	// Erased also yields what cold files keep of erased events. Only the readers of those files take it.
+	Erased bool
 	// MaxBytes, if set, ends a search with the event that takes the sum of their sizes past it.
 	// A Snapshot takes no query that sets it.
 	MaxBytes int

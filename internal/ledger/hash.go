@@ -1,5 +1,5 @@
 // Package ledger defines what is hashed and signed: leaves, batches, segments,
-// days, heads and attestations. It does no I/O. docs/package-format.md specifies the bytes.
+// days, heads, attestations and erasures. It does no I/O. docs/package-format.md specifies the bytes.
 package ledger
 
 import (
@@ -24,6 +24,7 @@ const (
 	prefixHead     = "exhibit.head.v1\n"
 	prefixRollback = "exhibit.rollback.v1\n"
 	prefixMatches  = "exhibit.matches.v1\n"
+	prefixErasure  = "exhibit.erasure.v1\n"
 	prefixAttest   = "exhibit.attestation.v1\n"
 )
 

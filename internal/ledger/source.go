@@ -16,6 +16,12 @@ type Source interface {
 	// Leaves returns the leaves of each span, in the order asked, in one
 	// round trip. Leaves that are missing make a result shorter.
 	Leaves(ctx context.Context, tenant string, day audit.Day, spans []Span) ([][]Leaf, error)
+
+	// ErasedDays returns, in order, the days that r touches and that have erased events.
+	ErasedDays(ctx context.Context, tenant string, r audit.Range) ([]audit.Day, error)
+
+	// Erasures returns those that touch a day, oldest first, each with only that day.
+	Erasures(ctx context.Context, tenant string, day audit.Day) ([]Erasure, error)
 }
 
 // Span names Count consecutive leaves of one segment, starting at leaf From.

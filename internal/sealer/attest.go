@@ -117,6 +117,10 @@ func (a *attesting) run(ctx context.Context, progress func(int64)) (answer postg
 	for _, d := range ledger.DaysIn(answer.State.Days, a.export.Days()) {
 		a.total.Add(d.Count)
 	}
+	keys, err := a.Keys.KeyFile()
+	if err != nil {
+		return answer, err
+	}
 	events, err := a.Events(ctx)
 	if err != nil {
 		return answer, err
@@ -127,7 +131,7 @@ func (a *attesting) run(ctx context.Context, progress func(int64)) (answer postg
 		return answer, err
 	}
 	defer snapshot.Close()
-	unsigned, err := check.Attest(ctx, check.AttestSpec{Export: a.export, State: answer.State, Ledger: a.Sealed, Events: snapshot, Progress: progress})
+	unsigned, err := check.Attest(ctx, check.AttestSpec{Export: a.export, State: answer.State, Ledger: a.Sealed, Events: snapshot, Keys: keys, Progress: progress})
 	if err != nil {
 		return answer, err
 	}

@@ -14,6 +14,8 @@ type AttestSpec struct {
 	State  ledger.State
 	Ledger ledger.Source
 	Events audit.Snapshot
+	// Keys has those under which an erasure counts.
+	Keys ledger.KeyFile
 	// Progress, if set, gets the number of events examined, as often as Walk.Tick is called.
 	Progress func(examined int64)
 }
@@ -29,12 +31,16 @@ func Attest(ctx context.Context, spec AttestSpec) (ledger.Attestation, error) {
 	a, matches := ledger.Attestation{Question: ledger.QuestionOf(x, spec.State.Head)}, ledger.NewMatchHasher()
 	var last audit.Key
 	err := Walk{
-		State: spec.State, Ledger: spec.Ledger, Events: spec.Events,
+		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Keys: spec.Keys,
 		Query: audit.Query{Tenant: x.Tenant, Range: x.Range, Details: x.Filter.ReadsDetails()},
 		Row: func(e *audit.Event, _ int64, digest ledger.Hash) error {
 			if a.Examined, last = a.Examined+1, e.Key; x.Filter.Matches(e) {
 				matches.Add(digest)
 			}
+			return nil
+		},
+		Erased: func(Erased, int64, *audit.Event) error {
+			a.Examined, a.Erased = a.Examined+1, a.Erased+1
 			return nil
 		},
 		RowWithoutLeaf: func(e *audit.Event, _ bool) error {

@@ -20,6 +20,9 @@ type Spec struct {
 	Ledger ledger.Source
 	Events audit.Snapshot
 	Range  audit.Range
+	// Keys and ErasuresDone are a Walk's.
+	Keys         ledger.KeyFile
+	ErasuresDone bool
 	// LeavesAfterHead returns the day's authentic leaves that are pending, or were sealed
 	// after State. It is called only for a day that has a row without a leaf, and
 	// more than once only if Events lags, since newer rows can then still appear.
@@ -39,6 +42,9 @@ type Report struct {
 	Rows      int64 `json:"rows"`
 	Pending   int64 `json:"pending"`
 	Unchecked int64 `json:"unchecked"`
+
+	// Erased counts the events that a signed record covers. They are no damage, and not among Rows.
+	Erased int64 `json:"erased"`
 
 	Changed       int64 `json:"changed"`
 	Removed       int64 `json:"removed"`
@@ -80,7 +86,8 @@ func Run(ctx context.Context, spec Spec) (Report, error) {
 		report: Report{Tenant: head.Tenant, OK: true, Sequence: head.Sequence, AsOf: head.AsOf, Findings: []Finding{}},
 	}
 	err := Walk{
-		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Query: c.query, WholeFiles: true,
+		State: spec.State, Ledger: spec.Ledger, Events: spec.Events, Query: c.query, WholeFiles: true, Keys: spec.Keys, ErasuresDone: spec.ErasuresDone,
+		Erased:         func(Erased, int64, *audit.Event) error { c.report.Erased++; return nil },
 		Row:            func(*audit.Event, int64, ledger.Hash) error { c.report.Rows++; return nil },
 		RowWithoutLeaf: func(e *audit.Event, unchecked bool) error { return c.leafless(ctx, e, unchecked) },
 		Found:          func(f Finding) error { c.report.Add(f); return nil },

@@ -24,7 +24,7 @@ type Tiered interface {
 // ColdDay is a day whose segments before End are cold.
 type ColdDay struct {
 	End int64
-	// Rows yields as Snapshot.Scan does.
+	// Rows yields as Snapshot.Scan does, and the rows of erased events too.
 	Rows func(ctx context.Context, q audit.Query) iter.Seq2[*ColdRow, error]
 	// Check reads every byte of the files, also those that only searches and resends need.
 	Check func(ctx context.Context) error
@@ -34,6 +34,16 @@ type ColdDay struct {
 type ColdRow struct {
 	audit.Event
 	Segment int64
+	// Erased is the digest of an event of which the file has nothing else but its key and identity. Otherwise it is zero.
+	Erased ledger.Hash
+}
+
+// Leaf returns the row's leaf.
+func (r *ColdRow) Leaf(tenant string) ledger.Leaf {
+	if r.Erased != (ledger.Hash{}) {
+		return ledger.Leaf{Key: r.Key, Digest: r.Erased}
+	}
+	return ledger.LeafOf(tenant, &r.Event)
 }
 
 // coldWalk is the part of a dayWalk that reads the day's files.
@@ -114,7 +124,7 @@ func (d *dayWalk) passCold(k audit.Key) (*ColdRow, error) {
 
 // checkCopy reports a hot row that has the key of a cold one and is not its copy. A search could show it.
 func (d *dayWalk) checkCopy(hot *audit.Event, cold *ColdRow) error {
-	if difference(d.Query, hot, ledger.LeafOf(d.Query.Tenant, &cold.Event).Digest) == "" {
+	if difference(d.Query, hot, cold.Leaf(d.Query.Tenant).Digest) == "" {
 		return nil
 	}
 	return d.Found(rowFinding(Inserted, hot.Key, hot.ID, "has the key of a row in a cold file, and differs from it"))
@@ -160,7 +170,7 @@ func (d *dayWalk) visitCold(row *ColdRow) error {
 		c = &cursor{index: i, tree: ledger.NewTree(0)}
 		d.cursors[i] = c
 	}
-	leaf := ledger.LeafOf(d.Query.Tenant, e)
+	leaf := row.Leaf(d.Query.Tenant)
 	if len(d.cold.before) > 0 {
 		d.placeBefore(c, e.Time >= d.Query.Range.From)
 	}
@@ -173,7 +183,7 @@ func (d *dayWalk) visitCold(row *ColdRow) error {
 	case e.Time >= d.Query.Range.To:
 		c.widenGap(leaf)
 	default:
-		if err := d.take(c, e, leaf, detailsDifference(d.Query, e)); err != nil {
+		if err := d.takeCold(c, row, leaf); err != nil {
 			return err
 		}
 	}
@@ -187,6 +197,17 @@ func (d *dayWalk) visitCold(row *ColdRow) error {
 		return d.markCold(i, "were changed")
 	}
 	return nil
+}
+
+func (d *dayWalk) takeCold(c *cursor, row *ColdRow, leaf ledger.Leaf) error {
+	if row.Erased == (ledger.Hash{}) {
+		return d.take(c, &row.Event, leaf, detailsDifference(d.Query, &row.Event))
+	}
+	if erased, ok := d.erased.Covers(leaf); ok {
+		return d.takeErased(c, erased, nil)
+	}
+	c.widenGap(leaf)
+	return d.Found(rowFinding(Removed, row.Key, "", "was removed"))
 }
 
 // placeBefore adds the leaf that was held back, if there is one.

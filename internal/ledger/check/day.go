@@ -35,7 +35,8 @@ type dayWalk struct {
 	maxArrival []audit.Micros
 
 	// cold has the segments that are in files. They are in none of waiting, open and byArrival.
-	cold coldWalk
+	cold   coldWalk
+	erased ErasedSet
 }
 
 func (w *walker) enterDay() error {
@@ -47,6 +48,11 @@ func (w *walker) enterDay() error {
 	}
 	d.cold.ColdDay = w.coldDays[d.record.Day]
 	defer d.openCold()
+	if _, ok := slices.BinarySearch(w.erasedDays, d.record.Day); ok {
+		if err := d.readErased(); err != nil {
+			return err
+		}
+	}
 	segments, err := w.Ledger.Segments(w.ctx, w.Query.Tenant, d.record.Day, d.record.Segments)
 	if audit.CodeOf(err) == audit.CodeColdFileDamaged {
 		return d.coldFailure(err)
@@ -122,6 +128,8 @@ func (d *dayWalk) visit(e *audit.Event) error {
 	switch original, err := d.passCold(e.Key); {
 	case err != nil:
 		return err
+	case c == nil && d.erased[e.Key].Record != nil: // a cold row's copy, or a row that was not visible at its turn
+		return d.stillStored(e)
 	case c == nil && original != nil:
 		return d.checkCopy(e, original)
 	case c == nil:
@@ -163,6 +171,9 @@ func (d *dayWalk) take(c *cursor, e *audit.Event, leaf ledger.Leaf, changed stri
 			return err
 		}
 	}
+	if erased, ok := d.erased.Covers(leaf); ok {
+		return d.takeErased(c, erased, e)
+	}
 	if !d.selects(e) {
 		c.widenGap(leaf)
 		return nil
@@ -191,7 +202,7 @@ func detailsDifference(q audit.Query, e *audit.Event) string {
 	return ""
 }
 
-// merge reports every leaf before k as a removed row, and returns the cursor
+// merge reports every leaf before k as an erased event or a removed row, and returns the cursor
 // whose next leaf has the key k, if there is one. It is the first of the heap.
 func (d *dayWalk) merge(k audit.Key) (*cursor, error) {
 	for {
@@ -215,19 +226,37 @@ func (d *dayWalk) merge(k audit.Key) (*cursor, error) {
 			return c, nil
 		case order > 0:
 			return nil, nil
-		case d.mayLag:
-			return nil, errLagging
 		}
-		if err := d.Found(rowFinding(Removed, c.key, "", "was removed")); err != nil {
-			return nil, err
-		}
-		if err := d.withhold(c); err != nil {
+		if err := d.passRowless(c); err != nil {
 			return nil, err
 		}
 		if err := d.fixHeap(); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// passRowless steps past a leaf that has no row.
+func (d *dayWalk) passRowless(c *cursor) error {
+	if erased, ok := d.erased.Covers(c.leaves[0]); ok {
+		if _, err := d.passCold(c.key); err != nil {
+			return err
+		}
+		if err := d.takeErased(c, erased, nil); err != nil {
+			return err
+		}
+		if err := d.countRow(); err != nil {
+			return err
+		}
+		return d.step(c)
+	}
+	if d.mayLag {
+		return errLagging
+	}
+	if err := d.Found(rowFinding(Removed, c.key, "", "was removed")); err != nil {
+		return err
+	}
+	return d.withhold(c)
 }
 
 // openNext adds the first waiting segment to the merge.

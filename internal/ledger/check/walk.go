@@ -30,12 +30,20 @@ type Walk struct {
 	// matching rows are read, and so a removed row goes unnoticed.
 	Query audit.Query
 
+	// Keys has those under which an erasure counts. If it is nil any key will do, and whoever gets the result must check that.
+	Keys ledger.KeyFile
+	// ErasuresDone makes a finding of an erased event's row.
+	ErasuresDone bool
+
 	// WholeFiles also checks those parts of cold files that hold no value of a row.
 	WholeFiles bool
 
 	// Row gets each selected row that has a leaf, even one that was reported to
 	// Found as changed.
 	Row func(e *audit.Event, segment int64, digest ledger.Hash) error
+	// Erased gets each erased event of the range in Row's place, and in key order with the rows. stored is its row, if that
+	// has not been deleted yet. If the store filters, Erased gets only those whose row it gives.
+	Erased func(e Erased, segment int64, stored *audit.Event) error
 	// RowWithoutLeaf gets each selected row that has no leaf. If unchecked is true, the
 	// ledger is damaged there, so the row may once have had one.
 	RowWithoutLeaf func(e *audit.Event, unchecked bool) error
@@ -48,7 +56,7 @@ type Walk struct {
 	Prover Prover
 }
 
-// Prover collects a proof. For each segment, its calls and those of Walk.Row
+// Prover collects a proof. For each segment, its calls and those of Walk.Row and Walk.Erased
 // come in the order of the segment's leaves.
 type Prover interface {
 	// Gap gives the subtree hashes of count leaves that the package does not show.
@@ -75,7 +83,8 @@ type walker struct {
 	badHead      bool // the head is invalid, so no row can be checked
 	mayLag       bool // a missing row may still appear
 
-	coldDays map[audit.Day]ColdDay
+	coldDays   map[audit.Day]ColdDay
+	erasedDays []audit.Day
 
 	next int      // index of the next day to enter
 	day  *dayWalk // nil between days
@@ -89,8 +98,11 @@ func (w Walk) Run(ctx context.Context) error {
 	if err := r.checkHead(); err != nil {
 		return err
 	}
+	var err error
+	if r.erasedDays, err = w.Ledger.ErasedDays(ctx, w.Query.Tenant, w.Query.Range); err != nil {
+		return err
+	}
 	if tiered, ok := w.Events.(Tiered); ok && !r.badHead {
-		var err error
 		if r.coldDays, err = tiered.Cold(ctx, w.Query.Range); err != nil {
 			return err
 		}

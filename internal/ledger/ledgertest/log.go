@@ -6,6 +6,7 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
+	"fmt"
 	"iter"
 	"maps"
 	"math/rand/v2"
@@ -34,6 +35,8 @@ type Log struct {
 	Days    map[audit.Day]*Day
 	Pending []ledger.Leaf
 	State   ledger.State
+	// Erased is oldest first.
+	Erased []ledger.Erasure
 
 	salts *rand.ChaCha8
 }
@@ -126,6 +129,45 @@ func (l *Log) Purge(day audit.Day) {
 	l.Rows = slices.DeleteFunc(l.Rows, func(e audit.Event) bool { return e.Time.Day() == day })
 }
 
+// Erase signs an erasure of the rows that match, of which there is at least one, and deletes them.
+func (l *Log) Erase(reason string, match func(*audit.Event) bool) {
+	l.Now += 1_000_000
+	e := ledger.Erasure{Occasion: ledger.Occasion{
+		ID: fmt.Sprintf("00000000-0000-7000-8000-%012d", len(l.Erased)+1), Tenant: l.Tenant, At: l.Now, RequestedBy: "privacy@example.com", Reason: reason,
+	}}
+	l.Rows = slices.DeleteFunc(l.Rows, func(row audit.Event) bool {
+		if !match(&row) {
+			return false
+		}
+		e.Add(&row)
+		return true
+	})
+	l.Erased = append(l.Erased, Signed(e, l.Key))
+}
+
+// ErasedDays implements ledger.Source.
+func (l *Log) ErasedDays(_ context.Context, _ string, r audit.Range) (days []audit.Day, _ error) {
+	for _, e := range l.Erased {
+		for _, d := range e.Days {
+			if r.Days().Contains(d.Day) {
+				days = append(days, d.Day)
+			}
+		}
+	}
+	slices.Sort(days)
+	return slices.Compact(days), nil
+}
+
+// Erasures implements ledger.Source.
+func (l *Log) Erasures(_ context.Context, _ string, day audit.Day) (found []ledger.Erasure, _ error) {
+	for _, e := range l.Erased {
+		if e.Days = slices.DeleteFunc(slices.Clone(e.Days), func(d ledger.ErasedDay) bool { return d.Day != day }); len(e.Days) > 0 {
+			found = append(found, e)
+		}
+	}
+	return found, nil
+}
+
 // Segments implements ledger.Source.
 func (l *Log) Segments(_ context.Context, _ string, day audit.Day, count int64) ([]ledger.Segment, error) {
 	return window(l.Days[day].Segments, 0, count), nil
@@ -206,7 +248,7 @@ func (l Lagging) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event
 // LagsUntil implements audit.Snapshot.
 func (l Lagging) LagsUntil() time.Time { return time.Now().Add(l.Wait) }
 
-// Signed returns a head, a consent or an attestation signed with a key in memory, which cannot fail.
+// Signed returns a head, a consent, an attestation or an erasure signed with a key in memory, which cannot fail.
 func Signed[T interface {
 	Sign(crypto.Signer) (T, error)
 }](unsigned T, key crypto.Signer) T {

@@ -108,7 +108,7 @@ func (f *file) identitiesAt(ctx context.Context, times []audit.Micros, found fun
 		if !slices.ContainsFunc(times, g.times().Contains) {
 			continue
 		}
-		if err := g.pick(ctx, audit.Query{Range: f.Day.Range()}, wanted); err != nil {
+		if err := g.pick(ctx, audit.Query{Range: f.Day.Range(), Erased: true}, wanted); err != nil {
 			return err
 		}
 		if _, err := g.yieldPicked(false, wanted, func(r *row) bool { found(identity{r.Time, string(r.Identity)}); return true }); err != nil {

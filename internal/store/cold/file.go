@@ -25,6 +25,8 @@ type file struct {
 	parquet *parquet.File
 	tail    extent
 	sums    []byte
+	// erased is the column that marks erased events, if the file has any, and otherwise no column.
+	erased columns
 }
 
 // extent is a part of a file.
@@ -67,6 +69,9 @@ func openFile(ctx context.Context, archive audit.Archive, listed postgres.ColdFi
 	if err == nil {
 		encoded, _ := f.parquet.Lookup(blocksKey)
 		f.sums, err = base64.StdEncoding.DecodeString(encoded)
+		if _, ok := f.parquet.Lookup(erasedKey); ok {
+			f.erased = 1 << colErased
+		}
 	}
 	if err != nil || int64(len(f.sums)) < f.TailAt/blockSize*blockHashSize || len(f.parquet.Metadata().Schema) != 1+columnCount {
 		return nil, damaged(listed, wasChanged)

@@ -40,6 +40,8 @@ type record struct {
 	Identity             []byte   `parquet:"identity"`
 	// SegmentRecord is empty but in the first row of each segment.
 	SegmentRecord []byte `parquet:"segment_record"`
+	// Erased is empty but in the row of an erased event, which has its digest here, and no text, commitment or salt.
+	Erased []byte `parquet:"erased"`
 }
 
 // The indexes of record's columns. The 13 of audit.TextColumns start at colTexts.
@@ -54,6 +56,7 @@ const (
 	colDetails
 	colIdentity
 	colSegmentRecord
+	colErased
 	columnCount
 )
 
@@ -104,6 +107,9 @@ const (
 	blockHashSize = 16
 	blocksKey     = "exhibit.blocks.v1"
 )
+
+// erasedKey is in the footer of a file that has rows of erased events. No other file's readers pay for looking.
+const erasedKey = "exhibit.erased.v1"
 
 func blockHash(block []byte) []byte {
 	sum := sha256.Sum256(block)

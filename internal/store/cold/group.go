@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/check"
 )
 
@@ -133,6 +134,9 @@ func (g *group) pick(ctx context.Context, q audit.Query, wanted columns) error {
 		return err
 	}
 	var tested columns
+	if !q.Erased {
+		tested = g.file.erased
+	}
 	for _, term := range x.Terms() {
 		tested |= columnsNamed(audit.ColumnsOf(term.Field))
 	}
@@ -154,6 +158,9 @@ func (g *group) pick(ctx context.Context, q audit.Query, wanted columns) error {
 	for i := range g.rowCount() {
 		if err := rows.read(i); err != nil {
 			return err
+		}
+		if !q.Erased && rows.row.Erased != (ledger.Hash{}) {
+			continue
 		}
 		if e := &rows.row.Event; (!divided || r.Contains(e.Time)) && (!atCursor || compare(q, e.Key, *q.After) > 0) && q.Filter.Matches(e) {
 			g.selected = append(g.selected, int32(i))
@@ -273,6 +280,9 @@ func (r *rowReader) read(at int) error {
 			out.Identity = append([]byte(nil), c.text(at)...)
 		case colSegmentRecord:
 			out.segmentRecord = c.text(at)
+		case colErased:
+			out.Erased = ledger.Hash{}
+			copy(out.Erased[:], c.text(at))
 		default:
 			*r.texts[index-colTexts] = c.text(at)
 		}

@@ -55,7 +55,7 @@ func (l Ledger) segmentsWith(ctx context.Context, files []postgres.ColdFile, cou
 // segmentsIn returns the records of the segments from f.First up to f.End.
 func (l Ledger) segmentsIn(ctx context.Context, f postgres.ColdFile) ([]ledger.Segment, error) {
 	var stored []storedSegment
-	for r, err := range readRows(ctx, l.Archive, []postgres.ColdFile{f}, audit.Query{Range: f.Day.Range()}, 1<<colSegmentRecord) {
+	for r, err := range readRows(ctx, l.Archive, []postgres.ColdFile{f}, audit.Query{Range: f.Day.Range(), Erased: true}, 1<<colSegmentRecord) {
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +111,7 @@ func (l Ledger) addLeaves(ctx context.Context, f postgres.ColdFile, spans []ledg
 	if err != nil {
 		return err
 	}
-	q := audit.Query{Range: audit.Range{From: audit.MaxTime, To: audit.MinTime}}
+	q := audit.Query{Range: audit.Range{From: audit.MaxTime, To: audit.MinTime}, Erased: true}
 	for index := range wanted {
 		s := segments[index-f.First]
 		q.Range = audit.Range{From: min(q.Range.From, s.First), To: max(q.Range.To, s.Last+1)}
@@ -123,12 +123,22 @@ func (l Ledger) addLeaves(ctx context.Context, f postgres.ColdFile, spans []ledg
 		}
 		for _, i := range wanted[r.Segment] {
 			if n := passed[r.Segment]; spans[i].From <= n && n < spans[i].From+spans[i].Count {
-				leaves[i] = append(leaves[i], ledger.LeafOf(f.Tenant, &r.Event))
+				leaves[i] = append(leaves[i], r.Leaf(f.Tenant))
 			}
 		}
 		passed[r.Segment]++
 	}
 	return nil
+}
+
+// ErasedDays implements ledger.Source.
+func (l Ledger) ErasedDays(ctx context.Context, tenant string, r audit.Range) ([]audit.Day, error) {
+	return l.Hot.ErasedDays(ctx, tenant, r)
+}
+
+// Erasures implements ledger.Source.
+func (l Ledger) Erasures(ctx context.Context, tenant string, day audit.Day) ([]ledger.Erasure, error) {
+	return l.Hot.Erasures(ctx, tenant, day)
 }
 
 // Tally returns the number of the tenant's events from each of cuts, which ascend, to the next. Of
@@ -139,7 +149,7 @@ func (l Ledger) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (
 		if counts, files, err = l.DB.Tally(ctx, tenant, cuts); err != nil {
 			return err
 		}
-		return countBetween(ctx, l.Archive, files, audit.Filter{}, cuts, counts)
+		return countBetween(ctx, l.Archive, files, audit.Query{Erased: true}, cuts, counts) // the database has taken the erased ones off
 	})
 	return counts, err
 }
@@ -159,9 +169,9 @@ func slotOf(cuts []audit.Micros, t audit.Micros) int {
 	return i - 1
 }
 
-// countBetween adds to counts the rows of the files that the filter selects, from each cut to the next.
-func countBetween(ctx context.Context, archive audit.Archive, listed []postgres.ColdFile, filter audit.Filter, cuts []audit.Micros, counts []int64) error {
-	q := audit.Query{Range: audit.Range{From: cuts[0], To: cuts[len(cuts)-1]}, Filter: filter}
+// countBetween adds to counts the rows of the files that q selects, from each cut to the next. Those take the place of its range.
+func countBetween(ctx context.Context, archive audit.Archive, listed []postgres.ColdFile, q audit.Query, cuts []audit.Micros, counts []int64) error {
+	q.Range = audit.Range{From: cuts[0], To: cuts[len(cuts)-1]}
 	for files, err := range openDays(ctx, archive, listed, q) {
 		if err != nil {
 			return err

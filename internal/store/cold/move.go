@@ -75,6 +75,9 @@ type move struct {
 	segments   []ledger.Segment
 	// recovering says that a source may have rows of segments that this ledger never had.
 	recovering bool
+	// keys is set if the values of erased events are to be left out. A move that has no key file cannot tell a
+	// true erasure from a forged one, and so drops nothing that is still stored.
+	keys ledger.KeyFile
 }
 
 // run calls plan once the day's files are known, and writes, checks and publishes the file that it asks for.
@@ -144,20 +147,30 @@ func (m *move) upload(ctx context.Context, hot audit.Snapshot, f *postgres.ColdF
 func (m *move) write(ctx context.Context, w io.Writer, hot audit.Snapshot, f *postgres.ColdFile, sum rowSum) error {
 	buffered := bufio.NewWriterSize(w, blockSize)
 	out, begun := newFileWriter(buffered), map[int64]bool{}
+	add := func(row check.ColdRow, digest ledger.Hash) error {
+		if row.Segment < m.first || row.Segment >= m.end {
+			return nil
+		}
+		var segmentRecord []byte
+		if !begun[row.Segment] {
+			begun[row.Segment], segmentRecord = true, storedSegment{row.Segment, m.segments[row.Segment]}.encode()
+		}
+		f.Events++
+		sum.add(digest, row.Segment, row.Identity)
+		return out.add(&row, segmentRecord)
+	}
 	err := check.Walk{
-		State: m.state, Ledger: moveSource{m}, Events: moveView{hot, m},
+		State: m.state, Ledger: moveSource{m.Ledger, m}, Events: moveView{hot, m}, Keys: m.keys,
 		Query: audit.Query{Tenant: f.Tenant, Range: f.Day.Range(), Details: true, Identities: true},
 		Row: func(e *audit.Event, segment int64, digest ledger.Hash) error {
-			if segment < m.first || segment >= m.end {
-				return nil
+			return add(check.ColdRow{Event: *e, Segment: segment}, digest)
+		},
+		Erased: func(e check.Erased, segment int64, stored *audit.Event) error {
+			left := e.Event()
+			if stored != nil && m.keys == nil {
+				return add(check.ColdRow{Event: *stored, Segment: segment}, left.Digest)
 			}
-			var segmentRecord []byte
-			if !begun[segment] {
-				begun[segment], segmentRecord = true, storedSegment{segment, m.segments[segment]}.encode()
-			}
-			f.Events++
-			sum.add(digest, segment, e.Identity)
-			return out.add(e, segment, segmentRecord)
+			return add(check.ColdRow{Event: audit.Event{Key: left.Key, Identity: left.Identity[:]}, Segment: segment, Erased: left.Digest}, left.Digest)
 		},
 		RowWithoutLeaf: func(e *audit.Event, _ bool) error {
 			if m.recovering {
@@ -178,9 +191,13 @@ func (m *move) write(ctx context.Context, w io.Writer, hot audit.Snapshot, f *po
 }
 
 // moveSource reads a move's segments from its sources, and keeps them. The walk checks them against the head.
-type moveSource struct{ *move }
+type moveSource struct {
+	Ledger
+	move *move
+}
 
-func (m moveSource) Segments(ctx context.Context, tenant string, day audit.Day, count int64) (_ []ledger.Segment, err error) {
+func (s moveSource) Segments(ctx context.Context, tenant string, day audit.Day, count int64) (_ []ledger.Segment, err error) {
+	m := s.move
 	if len(m.sources) == 0 {
 		m.segments, err = m.Ledger.Hot.Segments(ctx, tenant, day, count)
 	} else {
@@ -189,8 +206,8 @@ func (m moveSource) Segments(ctx context.Context, tenant string, day audit.Day, 
 	return m.segments, err
 }
 
-func (m moveSource) Leaves(ctx context.Context, tenant string, day audit.Day, spans []ledger.Span) ([][]ledger.Leaf, error) {
-	return m.Ledger.Hot.Leaves(ctx, tenant, day, spans)
+func (s moveSource) Leaves(ctx context.Context, tenant string, day audit.Day, spans []ledger.Span) ([][]ledger.Leaf, error) {
+	return s.Hot.Leaves(ctx, tenant, day, spans)
 }
 
 // moveView shows a walk a move's sources.
@@ -219,14 +236,14 @@ func (s rowSum) add(digest ledger.Hash, segment int64, identity []byte) {
 func (m *move) readBack(ctx context.Context, f postgres.ColdFile, written rowSum) error {
 	differs := damaged(f, "does not give back what was written")
 	read, rows := newRowSum(), 0
-	for r, err := range readRows(ctx, m.Ledger.Archive, []postgres.ColdFile{f}, audit.Query{Range: f.Day.Range()}, 1<<colSegmentRecord-1) {
+	for r, err := range readRows(ctx, m.Ledger.Archive, []postgres.ColdFile{f}, audit.Query{Range: f.Day.Range(), Erased: true}, 1<<colSegmentRecord-1) {
 		if err != nil {
 			return err
 		}
-		if ledger.Commit(r.Salt, r.Details) != r.Commitment {
+		if r.Erased == (ledger.Hash{}) && ledger.Commit(r.Salt, r.Details) != r.Commitment {
 			return differs
 		}
-		read.add(ledger.LeafOf(f.Tenant, &r.Event).Digest, r.Segment, r.Identity)
+		read.add(r.Leaf(f.Tenant).Digest, r.Segment, r.Identity)
 		if rows++; rows%groupRows == 0 {
 			m.alive()
 		}

@@ -89,6 +89,9 @@ func (f *file) groupsIn(r audit.Range) (indexes []int) {
 // rows is readRows for one file.
 func (f *file) rows(ctx context.Context, q audit.Query, wanted columns) iter.Seq2[*row, error] {
 	return func(yield func(*row, error) bool) {
+		if q.Erased {
+			wanted |= f.erased
+		}
 		indexes, depth := f.groupsIn(q.Remaining()), 1
 		if q.Descending {
 			slices.Reverse(indexes)

@@ -175,7 +175,7 @@ func (s Store) Count(ctx context.Context, tenant string, f audit.Filter, ranges 
 			counts[partOf[i]] += n
 		}
 		slots := make([]int64, len(cuts))
-		if err := countBetween(ctx, s.Ledger.Archive, cold, f, cuts, slots); err != nil {
+		if err := countBetween(ctx, s.Ledger.Archive, cold, q, cuts, slots); err != nil {
 			return err
 		}
 		err = s.eachMixed(ctx, mixed, q, 0, func(e *audit.Event) error { slots[slotOf(cuts, e.Time)]++; return nil })

@@ -75,7 +75,7 @@ func (s Store) undouble(ctx context.Context, listed postgres.ColdFile, alive fun
 		alive()
 		return retry.Sleep(ctx, time.Since(started)) // leaves the store half its time
 	}
-	for r, err := range f.rows(ctx, audit.Query{Range: f.Day.Range()}, keyColumns) {
+	for r, err := range f.rows(ctx, audit.Query{Range: f.Day.Range(), Erased: true}, keyColumns) {
 		if err == nil && len(keys) == removeChunk {
 			err = remove()
 		}

@@ -98,6 +98,7 @@ func (s Store) coldDays(listed []postgres.ColdFile) map[audit.Day]check.ColdDay 
 		days[files[0].Day] = check.ColdDay{
 			End: files[len(files)-1].End,
 			Rows: func(ctx context.Context, q audit.Query) iter.Seq2[*check.ColdRow, error] {
+				q.Erased = true
 				return func(yield func(*check.ColdRow, error) bool) {
 					for r, err := range readRows(ctx, s.Ledger.Archive, files, q, columnsOf(q)|1<<colSegment) {
 						if err != nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/check"
 	"exhibit/internal/store/postgres"
 )
 
@@ -45,21 +47,26 @@ func newFileWriter(w io.Writer) *fileWriter {
 		filters = append(filters, parquet.SplitBlockFilter(bloomBits, name))
 	}
 	// The least and greatest of these would only make the footer large.
-	for _, name := range []string{"reason", "error_preview", "commitment", "salt", "details", "identity", "segment_record"} {
+	for _, name := range []string{"reason", "error_preview", "commitment", "salt", "details", "identity", "segment_record", "erased"} {
 		options = append(options, parquet.SkipPageBounds(name), parquet.SkipPageStatistics(name))
 	}
 	out := &blockHasher{w: w}
 	return &fileWriter{out: out, parquet: parquet.NewGenericWriter[record](out, append(options, parquet.BloomFilters(filters...))...)}
 }
 
-// add takes the events in key order.
-func (w *fileWriter) add(e *audit.Event, segment int64, segmentRecord []byte) error {
+// add takes the rows in key order.
+func (w *fileWriter) add(row *check.ColdRow, segmentRecord []byte) error {
+	e := &row.Event
 	w.batch = append(w.batch, record{
 		Time: int64(e.Time), ID: e.ID, Actor: e.Actor, Action: e.Action, Status: e.Status, TargetType: e.TargetType, TargetID: e.TargetID,
 		SessionID: e.SessionID, RequestID: e.RequestID, Reason: e.Reason, ErrorCode: e.ErrorCode, ErrorPreview: e.ErrorPreview,
 		IPFingerprint: e.IPFingerprint, UserAgentFingerprint: e.UserAgentFingerprint, ReceivedAt: int64(e.ReceivedAt), Position: int64(e.Position),
-		Segment: segment, Commitment: e.Commitment, Salt: e.Salt, Details: string(e.Details), Identity: slices.Clone(e.Identity), SegmentRecord: segmentRecord,
+		Segment: row.Segment, Commitment: e.Commitment, Salt: e.Salt, Details: string(e.Details), Identity: slices.Clone(e.Identity), SegmentRecord: segmentRecord,
 	})
+	if row.Erased != (ledger.Hash{}) {
+		w.batch[len(w.batch)-1].Erased = slices.Clone(row.Erased[:])
+		w.parquet.SetKeyValueMetadata(erasedKey, "true")
+	}
 	w.rows, w.bytes = w.rows+1, w.bytes+e.Size()
 	if full := w.rows == groupRows || w.bytes >= groupBytes; full || len(w.batch) == 64 {
 		return w.flush(full)
