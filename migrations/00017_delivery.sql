@@ -63,9 +63,10 @@ CREATE TABLE schedules (
     LIKE turns INCLUDING DEFAULTS,
     -- The first date of the period that is next, or under way.
     period    date NOT NULL,
-    -- That period's export, once it is requested, and how often its package has expired undelivered.
+    -- That period's export, once it is requested, how many it has had before, and whether this one leaves out covers.
     export_id text COLLATE "C",
     repeats   integer NOT NULL DEFAULT 0,
+    alone     boolean NOT NULL DEFAULT false,
     -- The latest export that gave a package, and that package's days.
     last_export_id text NOT NULL DEFAULT '',
     covers    jsonb,

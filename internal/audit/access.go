@@ -71,3 +71,9 @@ type Token struct {
 	ExpiresAt Micros `json:"expires_at,omitempty"`
 	RevokedAt Micros `json:"revoked_at,omitempty"`
 }
+
+// LinkPrefix starts the id of everyone who has come by a link.
+const LinkPrefix = "link:"
+
+// SchedulePrefix starts the name under which a schedule acts.
+const SchedulePrefix = "schedule by "

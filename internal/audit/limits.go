@@ -46,6 +46,8 @@ type Usage struct {
 	UntilRoom time.Duration
 	// Active counts everyone's queued and processing ones, and OwnActive the requester's.
 	OwnActive, Active int
+	// LinkedActive counts those of all who came to the tenant by a link, if the requester did. An application can make up any number of them.
+	LinkedActive int
 }
 
 // CheckQuotas refuses one more export beyond a quota.
@@ -56,6 +58,8 @@ func (l Limits) CheckQuotas(u Usage) error {
 		return overQuota("exports-per-hour", "you have requested or retried %d exports in the last hour", u.LastHour, max(u.UntilRoom, time.Second))
 	case u.OwnActive >= l.ActivePerAdmin:
 		return overQuota("active-exports-per-admin", "you have %d exports queued or processing", u.OwnActive, soon)
+	case u.LinkedActive >= 2*l.ActivePerAdmin:
+		return overQuota("active-exports-per-admin", "those who came by a link have %d exports queued or processing", u.LinkedActive, soon)
 	case u.Active >= l.Active:
 		return overQuota("active-exports", "the server takes %d exports at a time", l.Active, soon)
 	}

@@ -22,8 +22,8 @@ type rangeFlag struct {
 
 // shownFlags is embedded by the commands that hand out single events.
 type shownFlags struct {
-	IncludeDetails   bool `env:"-" help:"Add details. Needs an auditor or an admin, and the tenant's --allow-details."`
-	IncludeAddresses bool `env:"-" help:"Add source addresses. Needs an auditor or an admin, and the tenant's --keep-addresses."`
+	IncludeDetails   bool `env:"-" help:"Add details. Not for a reader. Needs the tenant's --allow-details."`
+	IncludeAddresses bool `env:"-" help:"Add source addresses. Not for a reader. Needs the tenant's --keep-addresses."`
 }
 
 // columns returns the cells that were asked for.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -123,7 +124,7 @@ func (cmd *sinkShowCmd) Run(ctx context.Context, term *terminal) error {
 type sinkSetCmd struct {
 	oneSink
 	To      *string   `env:"-" placeholder:"URL" help:"Another receiver. It needs --secret too."`
-	Secret  *string   `env:"EXHIBIT_SINK_SECRET" help:"Another secret. For a webhook, an empty one has a new one made."`
+	Secret  *string   `env:"-" help:"Another secret, which may be in $$EXHIBIT_SINK_SECRET unless only the query changes. For a webhook, an empty one has a new one made."`
 	Query   queryText `env:"-" xor:"query" short:"q" placeholder:"QUERY" help:"Another query, for the events that it has yet to look at."`
 	NoQuery bool      `env:"-" xor:"query" help:"Send every event from now on."`
 }
@@ -132,6 +133,10 @@ func (cmd *sinkSetCmd) Run(ctx context.Context, term *terminal) error {
 	change := wire.SinkChange{URL: cmd.To, Secret: cmd.Secret}
 	if cmd.Query != "" || cmd.NoQuery {
 		change.Query = new(string(cmd.Query))
+	}
+	// The variable may be left over from another sink.
+	if secret, set := os.LookupEnv("EXHIBIT_SINK_SECRET"); set && change.Secret == nil && (change.URL != nil || change.Query == nil) {
+		change.Secret = &secret
 	}
 	if change == (wire.SinkChange{}) {
 		return usagef("nothing is to be changed").WithHint("give --to, --secret, --query or --no-query")

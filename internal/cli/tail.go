@@ -85,7 +85,9 @@ func (cmd *tailCmd) start() (wire.FeedRequest, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return r, fmt.Errorf("--cursor-file: %w", err)
 		}
-		r.Cursor = strings.Trim(string(saved), "\ufeff \t\r\n")
+		if r.Cursor = strings.Trim(string(saved), "\ufeff \t\r\n"); err == nil && r.Cursor == "" && !cmd.All {
+			return r, usagef("--cursor-file is empty, so events could be missed").WithHint("add --all to start with the oldest event, or delete the file to start at the end")
+		}
 	}
 	if r.Cursor == "" && !cmd.All {
 		r.Last = &cmd.Last

@@ -18,7 +18,7 @@ type tenantCmd struct {
 }
 
 type tenantSetCmd struct {
-	Name           string `arg:"" help:"1 to 63 of a-z, 0-9 and -."`
+	Name           string `arg:"" help:"1 to 63 of a-z, A-Z, 0-9, - and _, not starting with _."`
 	RetentionDays  *int   `env:"-" placeholder:"N" help:"How long events are kept; 0 is for ever. A new tenant has 180."`
 	AllowDetails   *bool  `env:"-" negatable:"" help:"Let auditors and admins read and export events' details."`
 	KeepAddresses  *bool  `env:"-" negatable:"" help:"Keep, encrypted, which address or user agent each fingerprint stands for. Turning it off deletes what was kept."`

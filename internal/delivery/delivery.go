@@ -176,7 +176,7 @@ func (l *lane) work(ctx context.Context, t postgres.Turn) {
 // explain returns what a tenant may be told of a failure.
 func explain(err error) string {
 	if f, ok := errors.AsType[*sink.Failure](err); ok {
-		return f.Error()
+		return f.InFull()
 	}
 	if refusal := service.Explain(err); refusal != nil {
 		return web.Sentence(refusal)

@@ -60,7 +60,9 @@ func (s *scheduler) request(ctx context.Context) (time.Duration, error) {
 		return min(wait, time.Hour), nil
 	}
 	r := s.Request.ExportOf(s.Period)
-	r.Since = s.Covers
+	if !s.Alone {
+		r.Since = s.Covers
+	}
 	// After a crash here, or in a second process, the same key gives the same export.
 	x, err := s.Service.RequestExport(ctx, s.By, s.Tenant, r, fmt.Sprintf("%s %d", s.Period.First, s.Repeats))
 	if slices.Contains(hopeless, audit.CodeOf(err)) {
@@ -102,6 +104,11 @@ func (s *scheduler) finish(ctx context.Context) (time.Duration, error) {
 // retry queues a failed export again, after a pause that grows with its failures, unless it would fail the same way.
 func (s *scheduler) retry(ctx context.Context, x wire.Export) (time.Duration, error) {
 	why := fmt.Sprintf("export %s failed: %s", x.ID, x.ErrorMessage)
+	if x.ErrorCode == audit.CodeLedgerMismatch && x.Since != nil {
+		// The damage may lie in the days of the package before, and would then fail every later period too.
+		s.ExportID, s.Repeats, s.Alone = "", s.Repeats+1, true
+		return 0, s.save(ctx, postgres.Tally{Why: audit.Errorf(audit.Conflict, x.ErrorCode, "%s is requested again, without covering the package before: %s", s.Period, why)})
+	}
 	if !slices.Contains(passing, x.ErrorCode) {
 		return 0, s.passOver(ctx, x.ErrorCode, why)
 	}
@@ -120,7 +127,7 @@ func (s *scheduler) passOver(ctx context.Context, code, why string) error {
 }
 
 func (s *scheduler) nextPeriod(ctx context.Context, tally postgres.Tally) error {
-	s.ExportID, s.Repeats = "", 0
+	s.ExportID, s.Repeats, s.Alone = "", 0, false
 	if err := s.SetPeriod(s.Period.Last + 1); err != nil {
 		return err
 	}

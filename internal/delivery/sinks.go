@@ -90,8 +90,9 @@ func (p *pusher) push(ctx context.Context, page service.SinkPage) error {
 		place.Position, sent = last.Number+1, sent+receipt.Sent
 		tally.Delivered, tally.Missed = int64(receipt.Sent)-receipt.Dropped, tally.Missed+receipt.Dropped
 		if receipt.Dropped > 0 {
-			tally.Why = audit.Errorf(audit.Invalid, "dropped_by_receiver", "the receiver dropped %d of the %d events from %s to %s: %s",
-				receipt.Dropped, receipt.Sent, first.UID(), last.UID(), receipt.Why)
+			tally.Why = audit.Errorf(audit.Invalid, "dropped_by_receiver", "the receiver dropped %d of the %d events from %s to %s",
+				receipt.Dropped, receipt.Sent, first.UID(), last.UID())
+			tally.Said = receipt.Said
 		}
 		if err := p.advance(ctx, place, -1, tally); err != nil {
 			return err

@@ -1,11 +1,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"exhibit/internal/audit"
@@ -59,12 +62,11 @@ func (s *Service) Feed(ctx context.Context, by audit.Caller, tenant string, r wi
 
 // beginFeed authorises a reading of the feed up to its present end.
 func (s *Service) beginFeed(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (r feed.Request, sel *selection, err error) {
-	// The end comes before the query is resolved, so that a network has the addresses of all events up to it.
-	if _, err = s.authorizedTenant(ctx, by, tenant, audit.Reader); err == nil {
-		r.End, err = s.FeedReader.DB.End(ctx, tenant)
+	if err = cmp.Or(Authorize(by, tenant, audit.Reader), refuseNetworks(search.Query)); err == nil {
+		sel, err = s.selectEvents(ctx, by, tenant, search)
 	}
 	if err == nil {
-		sel, err = s.selectEvents(ctx, by, tenant, search)
+		r.End, err = s.FeedReader.DB.End(ctx, tenant)
 	}
 	if err != nil {
 		return r, nil, err
@@ -72,6 +74,19 @@ func (s *Service) beginFeed(ctx context.Context, by audit.Caller, tenant string,
 	r.Query, r.ScanTime = sel.Query, feedScanTime
 	r.MaxBytes = wire.MaxPageBytes
 	return r, sel, nil
+}
+
+// refuseNetworks refuses the terms that each page would have to look up among all the addresses that the tenant has ever kept.
+func refuseNetworks(query string) error {
+	parsed, _ := audit.ParseQuery(query) // its error comes with the others of a search
+	for _, term := range parsed.Terms() {
+		isNetwork := term.Field == audit.FieldIP && slices.ContainsFunc(term.Exact(), func(v string) bool { return strings.Contains(v, "/") })
+		if isNetwork || (term.Field == audit.FieldIP || term.Field == audit.FieldUserAgent) && len(term.Patterns()) > 0 {
+			return audit.InvalidQuery(term.Position, "the feed and sinks take no network or pattern in %s", term.Field).
+				WithHint("list whole values, or include addresses and let the receiver choose")
+		}
+	}
+	return nil
 }
 
 func eventsOf(entries []feed.Entry) []audit.Event {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/google/uuid"
 
@@ -42,11 +43,11 @@ func (s *Service) CreateLink(ctx context.Context, by audit.Caller, tenant string
 	switch {
 	case err != nil:
 		return NewLink{}, err
-	case name != strings.TrimSpace(r.Name):
+	case name != strings.TrimSpace(r.Name) || strings.ContainsFunc(name, invisible):
 		// Masking could give two people one name, and so each other's exports.
 		return NewLink{}, invalid("%s has what looks like a secret or a control character", audit.Field("name")).WithHint("give the person's address or name")
-	case strings.HasPrefix(strings.ToLower(name), audit.SystemPrefix):
-		return NewLink{}, invalid("%s starts with %q, which is reserved for the server's own entries on the trail", audit.Field("name"), audit.SystemPrefix)
+	case reserved(name):
+		return NewLink{}, invalid("%s starts with %q or %q, which are reserved for the server's own entries on the trail", audit.Field("name"), audit.SystemPrefix, audit.SchedulePrefix)
 	case r.Role != audit.Reader && r.Role != audit.Auditor:
 		return NewLink{}, invalid("%s is %.40q, and must be reader or auditor", audit.Field("role"), r.Role)
 	}
@@ -62,10 +63,20 @@ func (s *Service) CreateLink(ctx context.Context, by audit.Caller, tenant string
 	})
 }
 
+// joiners cannot be seen, but are part of how some scripts are spelt.
+const joiners = "\u200c\u200d"
+
+func invisible(r rune) bool { return unicode.Is(unicode.Cf, r) && !strings.ContainsRune(joiners, r) }
+
+func reserved(name string) bool {
+	name = strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune(joiners, r) }), "")
+	return strings.HasPrefix(name, audit.SystemPrefix) || strings.HasPrefix(name, audit.SchedulePrefix)
+}
+
 // linkCallerID is the same for every link to one name in one tenant, and is never a token's id or a
 // single sign-on's. It is a hash because the access log has callers' ids.
 func linkCallerID(tenant, name string) string {
-	return fmt.Sprintf("link:%.16x", sha256.Sum256([]byte(tenant+"\n"+name)))
+	return fmt.Sprintf("%s%.16x", audit.LinkPrefix, sha256.Sum256([]byte(tenant+"\n"+name)))
 }
 
 func (s *Service) storeLink(ctx context.Context, link audit.Link, e *audit.Entry) (NewLink, error) {

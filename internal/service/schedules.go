@@ -167,7 +167,7 @@ func (s *Service) OpenSchedule(ctx context.Context, t postgres.Turn) (k *OpenSch
 	if k.Request, err = decrypt[wire.ScheduleRequest](s, k.Delivery, k.Encrypted); err != nil {
 		return nil, err
 	}
-	k.By = audit.Caller{ID: "schedule:" + t.ID, Name: "schedule by " + k.CreatedBy, Role: audit.Admin, Tenant: t.Tenant}
+	k.By = audit.Caller{ID: "schedule:" + t.ID, Name: audit.SchedulePrefix + k.CreatedBy, Role: audit.Admin, Tenant: t.Tenant}
 	k.ScheduleSettings = timing(k.Request)
 	return k, k.SetPeriod(k.Period.First)
 }

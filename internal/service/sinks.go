@@ -28,9 +28,6 @@ func (s *Service) CreateSink(ctx context.Context, by audit.Caller, tenant string
 	if err != nil {
 		return wire.NewSink{}, err
 	}
-	if stored.Place, err = s.FeedReader.DB.End(ctx, tenant); err != nil {
-		return wire.NewSink{}, err
-	}
 	if r.Start != "now" {
 		stored.Place.Position = 0
 	}
@@ -41,7 +38,7 @@ func (s *Service) CreateSink(ctx context.Context, by audit.Caller, tenant string
 	return wire.NewSink{Sink: stored.Sink, Secret: made}, err
 }
 
-// configureSink checks r and puts it into the sink. It returns the secret if it has made one.
+// configureSink checks r and puts it into the sink, with the feed's end as a new one's place. It returns the secret if it has made one.
 func (s *Service) configureSink(ctx context.Context, by audit.Caller, stored *postgres.Sink, r wire.SinkRequest) (made string, err error) {
 	if r.Kind == audit.SinkWebhook && r.Secret == "" {
 		made = sink.NewSecret()
@@ -53,9 +50,11 @@ func (s *Service) configureSink(ctx context.Context, by audit.Caller, stored *po
 	if r.Topic == audit.TopicExports && (r.Kind != audit.SinkWebhook || r.Query != "" || r.IncludeDetails || r.IncludeAddresses) {
 		return "", invalid("the %s exports is for a webhook, and takes no query, details or addresses", audit.Field("topic"))
 	}
-	if _, err := s.selectEvents(ctx, by, stored.Tenant, searchOf(r)); err != nil {
+	read, _, err := s.beginFeed(ctx, by, stored.Tenant, searchOf(r))
+	if err != nil {
 		return "", err
 	}
+	stored.Place = read.End
 	stored.SinkSettings = audit.SinkSettings{
 		Kind: r.Kind, Topic: r.Topic, URL: receiverOf(r).Shown(), IncludeDetails: r.IncludeDetails, IncludeAddresses: r.IncludeAddresses,
 	}
@@ -67,7 +66,7 @@ func (s *Service) configureSink(ctx context.Context, by audit.Caller, stored *po
 }
 
 func receiverOf(r wire.SinkRequest) sink.Receiver {
-	return sink.Receiver{Kind: r.Kind, URL: r.URL, Secret: r.Secret}
+	return sink.Receiver{Kind: r.Kind, URL: r.URL, Secret: r.Secret, Private: r.IncludeDetails || r.IncludeAddresses}
 }
 
 func searchOf(r wire.SinkRequest) wire.Search {

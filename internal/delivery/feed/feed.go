@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"exhibit/internal/audit"
@@ -26,12 +27,16 @@ type Config struct {
 type Reader struct {
 	Config
 	// views has a place for each page that may be read at once, since one takes several connections.
+	// byTenant has a few such places for each tenant, so that one whose reads hang leaves some to others.
 	views    chan struct{}
+	byTenant sync.Map
 	segments segmentCache
 }
 
+const maxViews, maxViewsOfTenant = 8, 2
+
 // NewReader returns a reader.
-func NewReader(c Config) *Reader { return &Reader{Config: c, views: make(chan struct{}, 4)} }
+func NewReader(c Config) *Reader { return &Reader{Config: c, views: make(chan struct{}, maxViews)} }
 
 // Request asks for the events from one place up to another.
 type Request struct {
@@ -94,8 +99,9 @@ type reading struct {
 	bytes int
 	// hotStep bounds the next step over hot events.
 	hotStep int64
-	// view is opened for the first event.
-	view audit.Snapshot
+	// view is opened for the first event, once a place of each of taken is held.
+	view  audit.Snapshot
+	taken []chan struct{}
 }
 
 // Read returns the next page, or *Overtaken. r.End comes from postgres.Feed.End.
@@ -117,7 +123,9 @@ func (f *Reader) Read(ctx context.Context, r Request) (_ Page, err error) {
 	defer func() {
 		if x.view != nil {
 			x.view.Close()
-			<-x.views
+		}
+		for _, places := range x.taken {
+			<-places
 		}
 	}()
 	if err = x.run(ctx); errors.Is(err, errWait) {
@@ -128,18 +136,20 @@ func (f *Reader) Read(ctx context.Context, r Request) (_ Page, err error) {
 }
 
 func (x *reading) openView(ctx context.Context) error {
-	select {
-	case x.views <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	own, _ := x.byTenant.LoadOrStore(x.Tenant, make(chan struct{}, maxViewsOfTenant))
+	for _, places := range []chan struct{}{own.(chan struct{}), x.views} {
+		select {
+		case places <- struct{}{}:
+			x.taken = append(x.taken, places)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	view, err := x.Events.Snapshot(ctx, x.Tenant)
-	if err != nil {
-		<-x.views
-		return err
+	if err == nil {
+		x.view = view
 	}
-	x.view = view
-	return nil
+	return err
 }
 
 func (x *reading) readsDetails() bool { return x.Details || x.Filter.ReadsDetails() }

@@ -35,20 +35,21 @@ func TestOnlyPublicAddressesAreAllowedUnlessAnOperatorSaysSo(t *testing.T) {
 func TestBadReceiverIsRefusedByItsCauseWithoutItsSecret(t *testing.T) {
 	const url, hidden = "https://siem.example.com/", "hunter2"
 	for cause, r := range map[string]Receiver{
-		"kind is":               {"syslog", url, hidden},
-		"https:// or http://":   {audit.SinkOTLP, "siem.example.com:4318", hidden},
-		"a user or a password":  {audit.SinkOTLP, "https://ingest:" + hidden + "@siem.example.com", ""},
-		"may have 2048":         {audit.SinkOTLP, url + strings.Repeat("a", 2048), hidden},
-		"a line break":          {audit.SinkSplunk, url, hidden + "\r\nHost: other"},
-		"required for Splunk":   {audit.SinkSplunk, url, ""},
-		"whsec_ and the base64": {audit.SinkWebhook, url, hidden},
-		"loopback, private":     {audit.SinkOTLP, "http://[::ffff:10.0.0.1]:4318", hidden},
+		"kind is":               {"syslog", url, hidden, false},
+		"https:// or http://":   {audit.SinkOTLP, "siem.example.com:4318", hidden, false},
+		"a user or a password":  {audit.SinkOTLP, "https://ingest:" + hidden + "@siem.example.com", "", false},
+		"from 1 to 65535":       {audit.SinkOTLP, "https://siem.example.com:99999", hidden, false},
+		"may have 2048":         {audit.SinkOTLP, url + strings.Repeat("a", 2048), hidden, false},
+		"a line break":          {audit.SinkSplunk, url, hidden + "\r\nHost: other", false},
+		"required for Splunk":   {audit.SinkSplunk, url, "", false},
+		"whsec_ and the base64": {audit.SinkWebhook, url, hidden, false},
+		"loopback, private":     {audit.SinkOTLP, "http://[::ffff:10.0.0.1]:4318", hidden, false},
 	} {
 		if err := r.Check(nil); audit.CodeOf(err) == "" || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), hidden) {
 			t.Errorf("got %v, want a refusal that says %q", err, cause)
 		}
 	}
-	r := Receiver{audit.SinkWebhook, url + "hook?code=" + hidden + "#part", NewSecret()}
+	r := Receiver{audit.SinkWebhook, url + "hook?code=" + hidden + "#part", NewSecret(), false}
 	if err := r.Check(nil); err != nil || r.Shown() != url+"hook?…" {
 		t.Errorf("got %v, shown as %s", err, r.Shown())
 	}

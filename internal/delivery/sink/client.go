@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -42,16 +43,21 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 const maxAnswerBytes = 64 << 10
 
-// Failure is why a receiver did not take a request. Its text may be shown to the sink's tenant.
+// Failure is why a receiver did not take a request.
 type Failure struct {
 	// Status is 0 if there was no answer.
 	Status int
 	// RetryAfter is how long the receiver has asked to be left alone.
 	RetryAfter time.Duration
-	message    string
+	// Said is the start of the receiver's answer, which belongs in no log.
+	Said    string
+	message string
 }
 
 func (f *Failure) Error() string { return f.message }
+
+// InFull returns the message with what the receiver said, for the sink's tenant.
+func (f *Failure) InFull() string { return strings.TrimSuffix(f.message+": "+f.Said, ": ") }
 
 // Notify posts a JSON message to a webhook. id is the same each time that the message is sent.
 func (c *Client) Notify(ctx context.Context, r Receiver, id string, message []byte) error {
@@ -72,6 +78,9 @@ type answer struct {
 	body        []byte
 }
 
+// webPage goes by the text, since many servers label a plain "OK" as HTML.
+var webPage = regexp.MustCompile(`^\x{FEFF}?\s*(?i:<!doctype html|<html)`)
+
 // post returns *Failure unless the answer is a 2xx.
 func (c *Client) post(ctx context.Context, r Receiver, body []byte, header http.Header) (answer, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.endpoint().String(), bytes.NewReader(body))
@@ -89,6 +98,8 @@ func (c *Client) post(ctx context.Context, r Receiver, body []byte, header http.
 	if response.StatusCode/100 == 2 {
 		if err != nil {
 			err = r.unreached(err)
+		} else if webPage.Match(text) {
+			err = &Failure{Status: response.StatusCode, message: "the receiver answered with a web page, as a sign-in form would"}
 		}
 		return answer{response.Header.Get("Content-Type"), text}, err
 	}
@@ -97,8 +108,8 @@ func (c *Client) post(ctx context.Context, r Receiver, body []byte, header http.
 	f.message = fmt.Sprintf("the receiver answered %d %s", f.Status, http.StatusText(f.Status))
 	if f.Status/100 == 3 {
 		f.message += "; a sink follows no redirect, so give it the final address"
-	} else if said := r.excerpt(string(text)); said != "" {
-		f.message += ": " + said
+	} else {
+		f.Said = r.said(string(text))
 	}
 	return answer{}, f
 }
@@ -122,7 +133,15 @@ func (r Receiver) unreached(err error) *Failure {
 	return &Failure{message: "the receiver could not be reached: " + r.excerpt(err.Error())}
 }
 
-// excerpt returns the start of what a receiver has said, without the secret or the URL's parameters.
+// said returns what may be kept of a receiver's own text, which may quote an event.
+func (r Receiver) said(text string) string {
+	if r.Private {
+		return ""
+	}
+	return r.excerpt(text)
+}
+
+// excerpt returns the start of a text, without the secret or the URL's parameters.
 func (r Receiver) excerpt(text string) string {
 	hidden := []string{r.Secret, r.Secret[strings.LastIndexByte(r.Secret, ' ')+1:], r.endpoint().RawQuery}
 	for _, values := range r.endpoint().Query() {

@@ -41,7 +41,7 @@ func send(t *testing.T, kind audit.SinkKind, events []wire.FeedEvent, answer htt
 		body, _ = io.ReadAll(r.Body)
 		answer(w, r)
 	}))
-	receipt, err := NewClient(loopback, time.Minute).Send(t.Context(), Receiver{kind, server.URL + "?key=sesame", token}, "sink", events)
+	receipt, err := NewClient(loopback, time.Minute).Send(t.Context(), Receiver{Kind: kind, URL: server.URL + "?key=sesame", Secret: token}, "sink", events)
 	server.Close()
 	return got, body, receipt, err
 }
@@ -106,12 +106,12 @@ func TestOnlyTheProtocolsSuccessCountsAndNoFailureRepeatsASecret(t *testing.T) {
 			http.Error(w, "bad\n\x1b"+r.Header.Get("Authorization")+" "+r.URL.Query().Get("key"), http.StatusForbidden)
 		},
 		"Incorrect index":      func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"text":"Incorrect index","code":7}`) },
-		"<html>Sign in":        func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Sign in") },
+		"a web page":           func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Sign in") },
 		"could not be reached": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		r, _, _, err := send(t, audit.SinkSplunk, events, answer)
-		if _, ok := errors.AsType[*Failure](err); !ok || !strings.Contains(err.Error(), want) || r.URL.Path == "/elsewhere" ||
-			slices.ContainsFunc([]string{token, "sesame", "127.0.0.1", "\x1b"}, func(s string) bool { return strings.Contains(err.Error(), s) }) {
+		if f, ok := errors.AsType[*Failure](err); !ok || !strings.Contains(f.InFull(), want) || f.Said != "" && strings.Contains(f.Error(), f.Said) || r.URL.Path == "/elsewhere" ||
+			slices.ContainsFunc([]string{token, "sesame", "127.0.0.1", "\x1b"}, func(s string) bool { return strings.Contains(f.InFull(), s) }) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -121,6 +121,20 @@ func TestOnlyTheProtocolsSuccessCountsAndNoFailureRepeatsASecret(t *testing.T) {
 	})
 	if f, ok := errors.AsType[*Failure](err); !ok || f.RetryAfter != 90*time.Second {
 		t.Errorf("got %#v, want a pause of 90 s", err)
+	}
+}
+
+func TestWebhookIsNotTakenByAWebPageAndNoAnswerIsKeptThatMayQuoteAnAddress(t *testing.T) {
+	for body, taken := range map[string]bool{"OK": true, "\n<!DOCTYPE html><title>Sign in</title>": false} {
+		if _, _, _, err := send(t, audit.SinkWebhook, events, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/html")
+			fmt.Fprint(w, body)
+		}); (err == nil) != taken {
+			t.Errorf("the answer %q gives %v", body, err)
+		}
+	}
+	if said := (Receiver{Private: true}).said("bad source_ip 192.0.2.7"); said != "" {
+		t.Errorf("%q is kept", said)
 	}
 }
 

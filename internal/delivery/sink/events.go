@@ -2,7 +2,6 @@ package sink
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -34,9 +33,9 @@ const (
 type Receipt struct {
 	// Sent counts the events of the request, also if that failed.
 	Sent int
-	// Dropped counts those that the receiver does not want, now or later, and Why is its reason.
+	// Dropped counts those that the receiver does not want, now or later, and Said is its reason.
 	Dropped int64
-	Why     string
+	Said    string
 }
 
 // Send posts the first of a sink's events, of which there is at least one, in one request.
@@ -84,17 +83,10 @@ func (c *Client) sendSplunk(ctx context.Context, r Receiver, sinkID string, even
 		return err
 	}
 	var result struct{ Code int }
-	if json.Unmarshal(a.body, &result) == nil && result.Code != 0 || a.isPage() {
-		return r.wrongProtocol(a, "an HTTP Event Collector's success")
+	if json.Unmarshal(a.body, &result) == nil && result.Code != 0 {
+		return &Failure{Status: http.StatusOK, message: fmt.Sprintf("the receiver answered with the error code %d", result.Code), Said: r.said(string(a.body))}
 	}
 	return nil
-}
-
-// isPage reports whether the answer is a web page, as from a sign-in form, where events would be lost without a word.
-func (a answer) isPage() bool { return strings.HasPrefix(a.contentType, "text/html") }
-
-func (r Receiver) wrongProtocol(a answer, wanted string) *Failure {
-	return &Failure{Status: http.StatusOK, message: fmt.Sprintf("the receiver's answer is not %s: %s", wanted, r.excerpt(string(a.body)))}
 }
 
 func (c *Client) sendOTLP(ctx context.Context, r Receiver, events []wire.FeedEvent, texts [][]byte) (Receipt, error) {
@@ -122,14 +114,11 @@ func (c *Client) sendOTLP(ctx context.Context, r Receiver, events []wire.FeedEve
 		header.Set("Authorization", "Bearer "+r.Secret)
 	}
 	a, err := c.post(ctx, r, body, header)
-	if err == nil && a.isPage() {
-		err = r.wrongProtocol(a, "OTLP")
-	}
 	if err != nil {
 		return Receipt{}, err
 	}
 	dropped, why := otlp.Rejected(a.body, strings.HasPrefix(a.contentType, "application/json"))
-	return Receipt{Dropped: min(max(dropped, 0), int64(len(events))), Why: cmp.Or(r.excerpt(why), "it gave no reason")}, nil
+	return Receipt{Dropped: min(max(dropped, 0), int64(len(events))), Said: r.said(why)}, nil
 }
 
 // nanoseconds returns 0, which means unknown, for a time that OTLP cannot hold.

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"exhibit/internal/audit"
@@ -15,6 +16,8 @@ import (
 type Receiver struct {
 	Kind        audit.SinkKind
 	URL, Secret string
+	// Private says that it is sent details or addresses.
+	Private bool
 }
 
 const (
@@ -55,6 +58,8 @@ func (r Receiver) Check(allowed Networks) error {
 		return invalid("%s has %d bytes, and may have %d", urlField, len(r.URL), maxURLBytes)
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
 		return invalid("%s must be an https:// or http:// address", urlField)
+	case !validPort(u.Port()):
+		return invalid("the port of %s must be from 1 to 65535", urlField)
 	case u.User != nil:
 		return invalid("%s holds a user or a password", urlField).WithHint("give the receiver's credentials as the secret")
 	case len(r.Secret) > maxSecretBytes:
@@ -71,6 +76,11 @@ func (r Receiver) Check(allowed Networks) error {
 		return audit.Errorf(audit.Invalid, "destination_not_allowed", "%s is a loopback, private or link-local address", urlField).WithHint(allowHint)
 	}
 	return nil
+}
+
+func validPort(port string) bool {
+	n, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil && n > 0
 }
 
 // endpoint returns the URL of a checked receiver, with its protocol's usual path if it has none.

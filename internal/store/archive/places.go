@@ -84,8 +84,11 @@ func (allowed Places) Find(tenant, given string) (p Place, err error) {
 			return p, nil
 		}
 	}
-	return p, audit.Errorf(audit.Invalid, "destination_not_allowed", "%s is not within a bucket or a folder that this tenant may deliver to", field).
-		WithHint("an operator allows one, with its settings, in the server's --deliver-to")
+	hint := "an operator allows one, with its settings, in the server's --deliver-to"
+	if own := allowed.Own(tenant); len(own) > 0 {
+		hint = fmt.Sprintf("use %s; %s", own[0], hint)
+	}
+	return p, audit.Errorf(audit.Invalid, "destination_not_allowed", "%s is not within a bucket or a folder that this tenant may deliver to", field).WithHint("%s", hint)
 }
 
 // Deliver stores what open gives, and its size, under a name. The file appears whole or not at all.

@@ -60,13 +60,15 @@ func refusePurged(ctx context.Context, q querier, x *audit.ExportSpec) error {
 func checkQuotas(ctx context.Context, q querier, by audit.Caller, limits audit.Limits) error {
 	var u audit.Usage
 	err := q.QueryRow(ctx, `
-		SELECT recent.count, coalesce(recent.oldest + '1 hour' - clock_timestamp(), '0'), active.own, active.count
+		SELECT recent.count, coalesce(recent.oldest + '1 hour' - clock_timestamp(), '0'), active.own, active.count, active.linked
 		FROM (SELECT count(*), min(at) AS oldest FROM (
 		          SELECT requested_at FROM exports WHERE requester_id = $1
 		          UNION ALL SELECT at FROM export_history WHERE change = 'retried' AND by_id = $1) asked (at)
 		      WHERE at > now() - interval '1 hour' AND NOT `+elapsed("at", "interval '1 hour'")+`) recent,
-		     (SELECT count(*), count(*) FILTER (WHERE queued_by = $1) AS own FROM exports
-		      WHERE status IN ('queued', 'processing')) active`, by.ID).Scan(&u.LastHour, &u.UntilRoom, &u.OwnActive, &u.Active)
+		     (SELECT count(*), count(*) FILTER (WHERE queued_by = $1) AS own,
+		          count(*) FILTER (WHERE tenant = $2 AND starts_with(queued_by, $3) AND starts_with($1, $3)) AS linked FROM exports
+		      WHERE status IN ('queued', 'processing')) active`, by.ID, by.Tenant, audit.LinkPrefix).
+		Scan(&u.LastHour, &u.UntilRoom, &u.OwnActive, &u.Active, &u.LinkedActive)
 	if err != nil {
 		return err
 	}

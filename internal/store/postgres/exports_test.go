@@ -227,3 +227,15 @@ func TestDispatcherThatHasLostItsClaimChangesNothing(t *testing.T) {
 		t.Errorf("got %+v, %v; want %+v", o, err, current)
 	}
 }
+
+func TestThoseWhoCameByALinkShareAQuotaInTheirTenant(t *testing.T) {
+	in := installtest.New(t)
+	limits := installtest.Limits
+	limits.ActivePerAdmin = 1
+	request := func(id string) error {
+		_, err := in.DB.Exports.Request(t.Context(), audit.Caller{ID: id, Tenant: installtest.Tenant}, installtest.RequestFor(installtest.DaysBack(1, 1)), limits)
+		return err
+	}
+	test.Must(t, errors.Join(request("link:a"), request("link:b"), request("a token")))
+	installtest.WantCode(t, request("link:c"), "quota_exceeded")
+}

@@ -23,17 +23,18 @@ type Schedule struct {
 	audit.Schedule
 	// Encrypted has all of its settings. Nothing is requested or delivered by the others, which a database writer could change.
 	Encrypted []byte
-	// Repeats counts the packages of the present period that expired undelivered.
+	// Repeats counts the present period's earlier exports. Alone says that its next one is not to cover Covers.
 	Repeats int
+	Alone   bool
 	// Covers is the days of the package of LastExportID.
 	Covers *audit.Since
 }
 
-var scheduleView = `SELECT ` + deliveryColumns + `, settings, period, coalesce(export_id, ''), last_export_id, encrypted, repeats, covers FROM schedules t`
+var scheduleView = `SELECT ` + deliveryColumns + `, settings, period, coalesce(export_id, ''), last_export_id, encrypted, repeats, alone, covers FROM schedules t`
 
 func scanSchedule(row pgx.Row) (s Schedule, err error) {
 	var period audit.Day
-	if err := row.Scan(deliveryTargets(&s.Delivery, &s.ScheduleSettings, &period, &s.ExportID, &s.LastExportID, &s.Encrypted, &s.Repeats, &s.Covers)...); err != nil {
+	if err := row.Scan(deliveryTargets(&s.Delivery, &s.ScheduleSettings, &period, &s.ExportID, &s.LastExportID, &s.Encrypted, &s.Repeats, &s.Alone, &s.Covers)...); err != nil {
 		return s, err
 	}
 	err = s.SetPeriod(period)
@@ -75,6 +76,6 @@ func (s *Schedules) SetPaused(ctx context.Context, by audit.Caller, tenant, id s
 
 // Advance saves the schedule's period, its exports and what they cover.
 func (s *Schedules) Advance(ctx context.Context, t Turn, to Schedule, tally Tally) error {
-	return s.advance(ctx, t, tally, `period = $6, export_id = nullif($7, ''), repeats = $8, last_export_id = $9, covers = $10,`,
-		to.Period.First, to.ExportID, to.Repeats, to.LastExportID, to.Covers)
+	return s.advance(ctx, t, tally, `period = $6, export_id = nullif($7, ''), repeats = $8, last_export_id = $9, covers = $10, alone = $11,`,
+		to.Period.First, to.ExportID, to.Repeats, to.LastExportID, to.Covers, to.Alone)
 }

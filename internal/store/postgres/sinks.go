@@ -78,7 +78,7 @@ func (s *Sinks) Create(ctx context.Context, by audit.Caller, sink Sink) error {
 func (s *Sinks) Update(ctx context.Context, by audit.Caller, sink Sink, before []byte, newSecret bool) error {
 	e := sink.entry(by, "sink.update")
 	e.Details["paused"], e.Details["credentials_changed"] = fmt.Sprint(sink.Paused), fmt.Sprint(newSecret)
-	err := s.change(ctx, e, `UPDATE sinks SET settings = $4, encrypted = $5, paused = $6, `+startAfresh+` WHERE id = $1 AND tenant = $2 AND encrypted = $3`,
+	err := s.change(ctx, e, `UPDATE sinks SET settings = $4, encrypted = $5, paused = $6, failures = 0, `+startAfresh+` WHERE id = $1 AND tenant = $2 AND encrypted = $3`,
 		before, sink.SinkSettings, sink.Encrypted, sink.Paused)
 	if audit.CodeOf(err) == "not_found" {
 		return audit.Errorf(audit.Conflict, "changed_meanwhile", "someone else has just changed or deleted the sink").WithHint("look at it, and try again")

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -78,15 +79,17 @@ func noteError(param string) string {
 // Tally is what a step of a turn adds to a row's counts.
 type Tally struct {
 	Delivered, Missed int64
-	// Why is set if any were missed. It goes on the trail.
+	// Why is set if anything was missed. It goes on the trail.
 	Why *audit.Error
+	// Said is a receiver's own text, which is shown with Why and kept off the trail.
+	Said string
 }
 
 // advance saves a step of a turn, or returns audit.ErrLeaseLost. The parameters of its assignments start at $6.
 func (s *Turns) advance(ctx context.Context, t Turn, tally Tally, assignments string, args ...any) error {
 	why := ""
 	if tally.Why != nil {
-		why = oneLine(tally.Why.Message)
+		why = oneLine(strings.TrimSuffix(tally.Why.Message+": "+tally.Said, ": "))
 	}
 	update := func(q querier) error {
 		tag, err := q.Exec(ctx, `
@@ -129,7 +132,7 @@ func (s *Turns) create(ctx context.Context, e audit.Entry, insert string, args .
 }
 
 // startAfresh is the assignments that end a turn which is under way, and let the next begin at once.
-const startAfresh = `lease_token = NULL, due_at = clock_timestamp(), failures = 0`
+const startAfresh = `lease_token = NULL, due_at = clock_timestamp()`
 
 // change runs a statement on the entry's target, which is $1 in the tenant $2, and puts the entry on the trail.
 func (s *Turns) change(ctx context.Context, e audit.Entry, sql string, args ...any) error {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -261,5 +262,24 @@ func TestBadScheduleIsRefusedByItsCause(t *testing.T) {
 		if _, err := r.Service.CreateSchedule(t.Context(), r.Operator, tenant, request); audit.CodeOf(err) == "" || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want a refusal that says %q", err, cause)
 		}
+	}
+}
+
+func TestDamageToTheDaysOfAnEarlierPackageCostsNoLaterPeriod(t *testing.T) {
+	t.Parallel()
+	r := start(t, quickDelivery...)
+	r.sealed(1, noon(3), noon(2))
+	id := r.createSchedule(daily(today - 3))
+	r.reached(id, today)
+	// The schedule is put back to just after its first package, whose day then grows and is damaged.
+	_, err := r.Service.ChangeSchedule(t.Context(), r.Operator, tenant, id, wire.ScheduleChange{Paused: new(true)})
+	test.Must(t, err)
+	r.SQL(fmt.Sprintf(`UPDATE schedules SET period = '%s', repeats = 5, covers = (SELECT covers FROM exports WHERE id = '%s')`, today-2, r.scheduled(id)[0].ID))
+	r.sealed(1, noon(3)+1)
+	r.SQL(fmt.Sprintf(`UPDATE segments SET count = 9 WHERE tenant = 'acme' AND day = '%s'`, today-3))
+	_, err = r.Service.ChangeSchedule(t.Context(), r.Operator, tenant, id, wire.ScheduleChange{Paused: new(false)})
+	test.Must(t, err)
+	if s, notes := r.reached(id, today), r.trail("schedule.miss", audit.StatusFailure); s.Missed != 0 || len(notes) != 1 || !strings.Contains(notes[0].ErrorPreview, "without covering") {
+		t.Errorf("the schedule is %+v, and the trail has %+v", s, notes)
 	}
 }

@@ -157,10 +157,14 @@ func TestSinkKeepsItsSecretsAndObeysTheTenantsSettings(t *testing.T) {
 	receiver := sinktest.Start(t)
 	request := receiver.Request()
 	request.URL += "?code=open-sesame"
-	request.Query, request.IncludeDetails, request.IncludeAddresses = "ip:192.0.2.0/24 ip:"+canaryAddress+" -id:acme/2", true, true
+	request.Query, request.IncludeDetails, request.IncludeAddresses = "ip:"+canaryAddress+" -id:acme/2", true, true
 	_, err := r.Service.CreateSink(ctx, r.Operator, tenant, request)
 	wantCode(t, err, "details_not_allowed")
 	set(wire.TenantSettings{AllowDetails: new(true), KeepAddresses: new(true)})
+	network := request
+	network.Query = "-source_ip:192.0.2.0/24"
+	_, err = r.Service.CreateSink(ctx, r.Operator, tenant, network)
+	wantCode(t, err, "invalid_query")
 	id := r.createSink(request)
 	ids := r.sealed(3, noon(1))
 	r.caughtUp(id)
@@ -180,7 +184,7 @@ func TestSinkKeepsItsSecretsAndObeysTheTenantsSettings(t *testing.T) {
 	wantFeed(t, receiver.Events(), ids[:1], ids[2:], later)
 
 	stored := r.value(`SELECT (SELECT string_agg(s::text, '') FROM sinks s) || string_agg(t::text, '') FROM trail t`) + fmt.Sprintf("%+v", k) + r.Log()
-	for _, secret := range []string{strings.TrimPrefix(receiver.Secret, "whsec_"), "open-sesame", canaryAddress, "192.0.2.0"} {
+	for _, secret := range []string{strings.TrimPrefix(receiver.Secret, "whsec_"), "open-sesame", canaryAddress} {
 		if strings.Contains(stored, secret) || strings.Contains(stored, hex.EncodeToString([]byte(secret))) {
 			t.Errorf("%s is stored, shown or logged", secret)
 		}

@@ -153,6 +153,9 @@ func TestALinkNeedsAPlainNameAndALowRole(t *testing.T) {
 		`{"name":"a","role":"writer"}`:                                "reader or auditor",
 		`{"name":"a\u0000b","role":"reader"}`:                         "control character",
 		`{"name":"password=hunter2","role":"reader"}`:                 "looks like a secret",
+		`{"name":"Schedule by admin","role":"reader"}`:                "reserved",
+		`{"name":"exh\u200dibit:sealer","role":"reader"}`:             "reserved",
+		`{"name":"a\u202eb","role":"reader"}`:                         "control character",
 		`{"name":"exhibit:sealer","role":"reader"}`:                   "reserved",
 		`{"name":"` + strings.Repeat("a", 201) + `","role":"reader"}`: "may have 200",
 	} {

@@ -49,6 +49,8 @@ func TestAdminMakesWatchesMendsAndDeletesASink(t *testing.T) {
 	admin.awaits(t, list, "502 Bad Gateway")
 	admin.post(path, "paused", "yes").is(http.StatusOK, "Resume", "the first has waited")
 	admin.post(path, "q", "colour:red").is(http.StatusUnprocessableEntity, `value="colour:red"`)
+	admin.post(path, "q", "").is(http.StatusOK, "action:login")
+	admin.post(path, "q", "", "all", "").is(http.StatusOK).lacks("action:login")
 	receiver.Answer(http.StatusOK)
 	admin.post(path, "paused", "no")
 	admin.awaits(t, path, "1, the last at")

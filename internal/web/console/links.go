@@ -66,6 +66,9 @@ func (c *Console) openLink(v *visit) error {
 }
 
 func (c *Console) signInWithLink(v *visit) error {
+	if v.r.Method == http.MethodPost {
+		v.dropCookie(draftCookie) // it may be the form of whoever used this browser before
+	}
 	secret, err := c.service.SignInWithLink(v.ctx, c.signIn(v), v.form.Get("code"))
 	return c.finishSignIn(v, secret, err)
 }

@@ -50,7 +50,7 @@ func TestSigningInAndOutSaysWhatIsTrueAfterBackAReloadAndInAStaleTab(t *testing.
 	b.follow(".who button")
 	b.enterToken(s.Token)
 	b.back()
-	if got := b.eval(`document.querySelector(".notice").innerText`); got != "You are signed in already. Carry on, or sign in as someone else." {
+	if got := b.eval(`document.querySelector(".notice").innerText`); got != "You are signed in already, as admin. Carry on, or sign in as someone else." {
 		t.Fatalf("with a session, Back leads to the notice %q", got)
 	}
 	b.follow(".notice a")

@@ -5,20 +5,23 @@ import (
 	"unicode"
 
 	"exhibit/internal/service"
+	"exhibit/internal/web"
 )
 
 type signInPage struct {
 	frame
 	Next string
 	SSO  bool
-	// SignedIn reports that the browser has a session, as after Back or in a tab that was opened earlier.
-	SignedIn bool
+	// SignedIn names whose session the browser has, as after Back or in a tab that was opened earlier.
+	SignedIn string
+	// ByLink leaves out the other ways, which are not for someone whom an application has sent.
+	ByLink bool
 }
 
 func (c *Console) signInForm(v *visit) error {
-	p := &signInPage{Next: localPath(v.form.Get("next")), SSO: c.sso != nil}
-	if _, err := c.service.Session(v.ctx, v.cookie(sessionCookie)); err == nil {
-		p.SignedIn, v.frame.Notice = true, "" // the address may still say that the session is over
+	p := &signInPage{Next: localPath(v.form.Get("next")), SSO: c.sso != nil, ByLink: v.r.URL.Path == web.LinkPath}
+	if session, err := c.service.Session(v.ctx, v.cookie(sessionCookie)); err == nil {
+		p.SignedIn, v.frame.Notice = session.Name, "" // the address may still say that the session is over
 	}
 	return c.render(v, "sign-in", "Sign in", p)
 }

@@ -71,7 +71,9 @@ func (c *Console) changeSink(v *visit) error {
 	if v.form.Has("secret") {
 		change.Secret = new(strings.TrimSpace(v.form.Get("secret")))
 	}
-	if v.form.Has("q") {
+	if v.form.Has("all") {
+		change.Query = new("")
+	} else if strings.TrimSpace(v.form.Get("q")) != "" {
 		change.Query = new(v.form.Get("q"))
 	}
 	if v.form.Has("paused") {
