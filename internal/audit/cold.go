@@ -17,11 +17,14 @@ func ColdFileFailed(err error) bool {
 	return CodeOf(err) == CodeColdFileDamaged || CodeOf(err) == CodeColdFileUnavailable
 }
 
-// Compared says, for each day, how many of its cold segments a batch has been checked against for duplicates.
-type Compared map[Day]int64
+// Elsewhere counts what a day has outside the hot store, and what a new event may still be a duplicate of.
+type Elsewhere struct{ ColdSegments, Erased int64 }
 
-// ErrNotCompared refuses a batch, of which nothing is stored, because a day of it has other cold segments than that.
-var ErrNotCompared = errors.New("the events have not been checked against the cold files of their days")
+// Compared says, for each day, how much of that a batch has been checked against.
+type Compared map[Day]Elsewhere
+
+// ErrNotCompared refuses a batch, of which nothing is stored, because a day of it has more by now.
+var ErrNotCompared = errors.New("the events have not been checked against the cold and erased ones of their days")
 
 // IdentityDigest is the form in which every store can read an Event.Identity back. It is nil for nil.
 func IdentityDigest(identity []byte) []byte {

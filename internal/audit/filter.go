@@ -140,8 +140,8 @@ func (f Filter) Expr() *Expr {
 	return And(append(terms, f.Query)...)
 }
 
-// ForTrail returns the filter as a query, cut short if a network has made it very long.
-func (f Filter) ForTrail() string { return Clip(f.Expr().String(), 4*MaxQueryBytes) }
+// ForTrail returns the filter as a query, without the values of its subject terms, and cut short if a network has made it very long.
+func (f Filter) ForTrail() string { return Clip(f.Expr().withoutSubjects().String(), 4*MaxQueryBytes) }
 
 // Condition says that a column equals one of Values.
 type Condition struct {

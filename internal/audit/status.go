@@ -42,6 +42,9 @@ const (
 	ProblemSealing   ProblemKind = "sealing_fails"
 	ProblemAnchoring ProblemKind = "anchoring_fails"
 	ProblemBuilding  ProblemKind = "building_fails"
+	// ProblemErasure lasts until the erasure is complete, and ProblemErasureFile until the file is mended or removed.
+	ProblemErasure     ProblemKind = "erasure_fails"
+	ProblemErasureFile ProblemKind = "erasure_file_unusable"
 	// ProblemDelivery means that there are sinks or schedules, and no process runs them.
 	ProblemDelivery ProblemKind = "delivery_stopped"
 	// These two are found by the process that is asked.

@@ -140,6 +140,15 @@ func (e Erasure) Count() (n int64) {
 	return n
 }
 
+// Fingerprint identifies the erasure's events, whoever has signed it.
+func (e Erasure) Fingerprint() Hash {
+	sum := sha256.New()
+	for _, d := range e.Days {
+		sum.Write(d.Events.encode())
+	}
+	return Hash(sum.Sum(nil))
+}
+
 // Sign returns the erasure, with each day's record signed with a ledger key.
 func (e Erasure) Sign(key crypto.Signer) (Erasure, error) {
 	e.Days = slices.Clone(e.Days)

@@ -122,6 +122,8 @@ type pass struct {
 	report audit.MaintenanceReport
 	// unfinished says that the move ran out of time, and untidy that readers kept it from deleting what it had moved.
 	unfinished, untidy bool
+	// only, if set, has the exports to which the sweep is limited.
+	only []string
 }
 
 // moveStep keeps its own time, since a large day cannot be moved in parts.

@@ -4,9 +4,20 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"exhibit/internal/audit"
 )
+
+// SweepExports is a pass's sweep for some exports only. It needs no lease.
+func (m *Maintenance) SweepExports(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	// By the zero time, a package that has only run out by the clock is left to a pass, which checks the clock.
+	p := &pass{Maintenance: m, only: ids}
+	return errors.Join(p.sweepObjects(ctx), p.sweepUploads(ctx))
+}
 
 func (p *pass) sweepObjects(ctx context.Context) error {
 	return sweep(ctx, p, p.Archive.List, &p.report.ObjectsDeleted,
@@ -33,7 +44,7 @@ func sweep[T any](ctx context.Context, p *pass, list func(context.Context, strin
 			if err != nil {
 				return err
 			}
-			if l, _, ours := audit.ParseObjectKey(keyOf(item)); ours {
+			if l, _, ours := audit.ParseObjectKey(keyOf(item)); ours && (p.only == nil || slices.Contains(p.only, l.ExportID)) {
 				found, ids = append(found, item), append(ids, l.ExportID)
 			}
 		}

@@ -91,7 +91,7 @@ func (f *Flags) Needs() (n install.Needs) {
 			Worker:      install.Events | install.Archive | install.PackageKey,
 			Sealer:      install.Archive | install.Writing | install.KeyFile | install.LedgerKey,
 			Maintenance: install.Events | install.Archive | install.Writing,
-			Delivery:    install.Events | install.Archive | install.Writing,
+			Delivery:    install.Events | install.Archive | install.Writing | install.KeyFile,
 		}[r]
 	}
 	return n

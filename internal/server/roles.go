@@ -11,6 +11,7 @@ import (
 	"exhibit/internal/delivery"
 	"exhibit/internal/delivery/feed"
 	"exhibit/internal/delivery/sink"
+	"exhibit/internal/eraser"
 	"exhibit/internal/evidence/tsa"
 	"exhibit/internal/importer/receiver"
 	"exhibit/internal/install"
@@ -34,8 +35,11 @@ func (s *Server) openTimestampAuthority() error {
 }
 
 // roles returns the background work of the process.
-func (s *Server) roles() (runs []func(context.Context) error) {
+func (s *Server) roles(ctx context.Context) (runs []func(context.Context) error) {
 	f, b := &s.flags, s.Backend
+	if f.runs(API) || f.runs(Delivery) {
+		runs = append(runs, s.startEraser(ctx))
+	}
 	if f.runs(Dispatcher) {
 		runs = append(runs, dispatcher.New(dispatcher.Config{
 			Store: b.DB.Outbox, Queue: s.Queue, Window: f.OutboxRetryWindow, Grace: min(f.Lease, 3*time.Second),
@@ -96,6 +100,21 @@ func (s *Server) newMaintenance() *maintenance.Maintenance {
 	})
 }
 
+// startEraser has the erasures that a restored database lacks count, before anything is read or sent. If the archive does
+// not answer, the process starts all the same.
+func (s *Server) startEraser(ctx context.Context) (run func(context.Context) error) {
+	b := s.Backend
+	s.eraser = eraser.New(eraser.Config{
+		Erasures: b.DB.Erasures, Ledgers: b.DB.Ledgers, Addresses: b.DB.Addresses, Events: b.Cold, Archive: b.Archive, Rejects: b.Rejects(),
+		Sweep: s.newMaintenance().SweepExports, KeyFile: b.Keys.KeyFile, Lease: s.flags.Lease, Stall: s.flags.StallTimeout, Explain: service.Explain,
+		Log: s.log.With("work", "erasures"),
+	})
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	recalled := s.eraser.Recall(ctx) == nil
+	return func(ctx context.Context) error { return s.eraser.Run(ctx, recalled) }
+}
+
 // serviceConfig returns what the API's service and the delivery role's have in common.
 func (s *Server) serviceConfig(role Role) service.Config {
 	f, b := &s.flags, s.Backend
@@ -103,9 +122,10 @@ func (s *Server) serviceConfig(role Role) service.Config {
 		DB: service.Database{
 			Tenants: b.DB.Tenants, Access: b.DB.Access, Exports: b.DB.Exports, Outbox: b.DB.Outbox, Retention: b.DB.Retention,
 			Ledgers: b.DB.Ledgers, Trail: b.DB.Trail, Addresses: b.DB.Addresses, Health: b.DB.Health, Sinks: b.DB.Sinks, Schedules: b.DB.Schedules,
+			Erasures: b.DB.Erasures,
 		},
 		Events: b.Events, Sealed: b.Ledger(), Archive: b.Archive, Keys: b.Keys,
-		FeedReader: feed.NewReader(feed.Config{DB: b.DB.Feed, Ledgers: b.DB.Ledgers, Sealed: b.Ledger(), Events: b.Events}),
+		FeedReader: feed.NewReader(feed.Config{DB: b.DB.Feed, Ledgers: b.DB.Ledgers, Sealed: b.Ledger(), Events: b.Events, KeyFile: b.Keys.KeyFile}), Eraser: s.eraser,
 		Limits: audit.Limits{
 			MaxDays: f.MaxExportDays, MaxRecords: f.MaxExportRecords,
 			PerHour: f.ExportsPerHour, ActivePerAdmin: f.ActiveExportsPerAdmin, Active: f.ActiveExports,

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/eraser"
 	"exhibit/internal/install"
 	"exhibit/internal/service"
 	"exhibit/internal/store/queue"
@@ -37,6 +38,7 @@ type Server struct {
 	listener net.Listener
 	stamp    func(context.Context, []byte) ([]byte, error)
 	influx   *influx.Client
+	eraser   *eraser.Eraser
 	closers  []io.Closer
 }
 
@@ -101,7 +103,7 @@ func (s *Server) openQueue(ctx context.Context) error {
 // they have all handed their work back.
 func (s *Server) Start(ctx context.Context) (wait func() error) {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range s.roles() {
+	for _, run := range s.roles(ctx) {
 		group.Go(func() error { return run(ctx) })
 	}
 	if s.flags.runs(API) {

@@ -25,6 +25,9 @@ func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant str
 	if err != nil {
 		return wire.Preview{}, err
 	}
+	if err := s.noteErased(ctx, sel); err != nil {
+		return wire.Preview{}, err
+	}
 	if r.SplitRecords != 0 {
 		return s.previewParts(ctx, x, sel, r)
 	}

@@ -55,7 +55,7 @@ func (s *Service) Feed(ctx context.Context, by audit.Caller, tenant string, r wi
 	if page.Events, err = s.presentFeed(ctx, sel, found.Entries); err != nil {
 		return page, err
 	}
-	page.More, page.Damaged = found.More, found.Damaged
+	page.More, page.Erased, page.Damaged = found.More, found.Erased, found.Damaged
 	page.NextCursor, err = s.feedCursor(tenant, found.Next)
 	return page, err
 }
@@ -63,7 +63,7 @@ func (s *Service) Feed(ctx context.Context, by audit.Caller, tenant string, r wi
 // beginFeed authorises a reading of the feed up to its present end.
 func (s *Service) beginFeed(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (r feed.Request, sel *selection, err error) {
 	if err = cmp.Or(Authorize(by, tenant, audit.Reader), refuseNetworks(search.Query)); err == nil {
-		sel, err = s.selectEvents(ctx, by, tenant, search)
+		sel, err = s.resolveSearch(ctx, by, tenant, search)
 	}
 	if err == nil {
 		r.End, err = s.FeedReader.DB.End(ctx, tenant)

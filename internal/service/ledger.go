@@ -77,6 +77,10 @@ func (s *Service) AcknowledgeRollback(ctx context.Context, by audit.Caller, tena
 		return invalid("consent is not for this rollback, or is not signed with this installation's ledger key").
 			WithHint("run `exhibit ledger acknowledge` where the ledger key is")
 	}
+	// Exports go on after this, and must not have what was erased since the backup.
+	if err := s.Eraser.Recall(ctx); err != nil {
+		return fmt.Errorf("%w: %w", archiveDown(), err)
+	}
 	return s.DB.Ledgers.AcknowledgeRollback(ctx, by, consent, reason)
 }
 

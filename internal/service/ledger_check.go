@@ -35,17 +35,25 @@ func (s *Service) CheckLedger(ctx context.Context, by audit.Caller, tenant, from
 		return check.Report{}, busy.WithHint("try again when one has ended")
 	}
 	for {
-		report, state, err := s.checkOnce(ctx, tenant, r)
+		erased, err := s.DB.Ledgers.ErasedIn(ctx, tenant, r)
+		if err != nil {
+			return check.Report{}, err
+		}
+		report, state, err := s.checkOnce(ctx, tenant, r, !erased.UnderWay)
 		if err != nil {
 			return report, err
 		}
-		// Rows that retention purged during the check look removed, so check again.
+		// Rows that retention purged during the check look removed, and those of an erasure that began during it look stored again.
 		if !report.OK {
 			after, err := s.DB.Ledgers.Get(ctx, tenant)
 			if err != nil {
 				return report, err
 			}
-			if countTombstones(after.State) > countTombstones(state) {
+			now, err := s.DB.Ledgers.ErasedIn(ctx, tenant, r)
+			if err != nil {
+				return report, err
+			}
+			if countTombstones(after.State) > countTombstones(state) || now.Events > erased.Events {
 				continue
 			}
 		}
@@ -74,7 +82,7 @@ func countTombstones(state ledger.State) (n int) {
 	return n
 }
 
-func (s *Service) checkOnce(ctx context.Context, tenant string, r audit.Range) (check.Report, ledger.State, error) {
+func (s *Service) checkOnce(ctx context.Context, tenant string, r audit.Range, erasuresDone bool) (check.Report, ledger.State, error) {
 	l, err := s.readLedger(ctx, tenant)
 	if err != nil {
 		return check.Report{}, l.State, err
@@ -97,7 +105,7 @@ func (s *Service) checkOnce(ctx context.Context, tenant string, r audit.Range) (
 		}
 	}
 	report, err := check.Run(ctx, check.Spec{
-		State: state, Ledger: s.Sealed, Events: events, Range: r,
+		State: state, Ledger: s.Sealed, Events: events, Range: r, Keys: l.keys, ErasuresDone: erasuresDone,
 		LeavesAfterHead: func(ctx context.Context, day audit.Day) ([]ledger.Leaf, error) { return s.leavesAfter(ctx, state, day) },
 	})
 	if err != nil {

@@ -112,7 +112,7 @@ func (s *Service) describeSchedule(stored *postgres.Schedule, r wire.ScheduleReq
 
 // Schedule returns one of the tenant's schedules.
 func (s *Service) Schedule(ctx context.Context, by audit.Caller, tenant, id string) (audit.Schedule, error) {
-	if err := s.authorizeDelivery(ctx, by, tenant, "schedule", id); err != nil {
+	if err := s.authorizeOne(ctx, by, tenant, "schedule", id); err != nil {
 		return audit.Schedule{}, err
 	}
 	stored, err := s.DB.Schedules.Get(ctx, tenant, id)
@@ -130,7 +130,7 @@ func (s *Service) Schedules(ctx context.Context, by audit.Caller, tenant string,
 
 // ChangeSchedule pauses a schedule, or resumes it. It then catches up, and tries at once if it was failing.
 func (s *Service) ChangeSchedule(ctx context.Context, by audit.Caller, tenant, id string, c wire.ScheduleChange) (audit.Schedule, error) {
-	if err := s.authorizeDelivery(ctx, by, tenant, "schedule", id); err != nil {
+	if err := s.authorizeOne(ctx, by, tenant, "schedule", id); err != nil {
 		return audit.Schedule{}, err
 	}
 	if c.Paused == nil {
@@ -144,7 +144,7 @@ func (s *Service) ChangeSchedule(ctx context.Context, by audit.Caller, tenant, i
 
 // DeleteSchedule removes a schedule. Its exports stay.
 func (s *Service) DeleteSchedule(ctx context.Context, by audit.Caller, tenant, id string) error {
-	if err := s.authorizeDelivery(ctx, by, tenant, "schedule", id); err != nil {
+	if err := s.authorizeOne(ctx, by, tenant, "schedule", id); err != nil {
 		return err
 	}
 	return s.DB.Schedules.Delete(ctx, by, tenant, id)

@@ -109,7 +109,7 @@ func (s *Service) Event(ctx context.Context, by audit.Caller, tenant string, key
 	if err != nil {
 		return wire.Event{}, err
 	}
-	missing := audit.Errorf(audit.NotFound, "not_found", "there is no such event").WithHint("retention may have purged its day")
+	missing := audit.Errorf(audit.NotFound, "not_found", "there is no such event").WithHint("it may have been erased, or retention may have purged its day")
 	if all := audit.AllTime(); !all.Contains(key.Time) || !all.Contains(key.ReceivedAt) || key.Position >= math.MaxInt32 {
 		return wire.Event{}, missing
 	}
@@ -169,14 +169,19 @@ func (s *Service) present(ctx context.Context, sel *selection, events []audit.Ev
 		return nil, err
 	}
 	shown := make([]wire.Event, len(events))
-	for i, e := range events {
-		shown[i] = wire.Event{
-			Time: e.Time, ID: e.ID, Actor: e.Actor, Action: e.Action, Status: e.Status, TargetType: e.TargetType, TargetID: e.TargetID,
-			SessionID: e.SessionID, RequestID: e.RequestID, Reason: e.Reason, ErrorCode: e.ErrorCode, ErrorPreview: e.ErrorPreview,
-			IPFingerprint: e.IPFingerprint, UserAgentFingerprint: e.UserAgentFingerprint,
-			SourceIP: kept[e.IPFingerprint], UserAgent: kept[e.UserAgentFingerprint],
-			ReceivedAt: e.ReceivedAt, Position: e.Position, Details: e.Details,
-		}
+	for i := range events {
+		shown[i] = presented(&events[i], kept)
 	}
 	return shown, nil
+}
+
+// presented returns an event with what kept has for its fingerprints.
+func presented(e *audit.Event, kept map[string]string) wire.Event {
+	return wire.Event{
+		Time: e.Time, ID: e.ID, Actor: e.Actor, Action: e.Action, Status: e.Status, TargetType: e.TargetType, TargetID: e.TargetID,
+		SessionID: e.SessionID, RequestID: e.RequestID, Reason: e.Reason, ErrorCode: e.ErrorCode, ErrorPreview: e.ErrorPreview,
+		IPFingerprint: e.IPFingerprint, UserAgentFingerprint: e.UserAgentFingerprint,
+		SourceIP: kept[e.IPFingerprint], UserAgent: kept[e.UserAgentFingerprint],
+		ReceivedAt: e.ReceivedAt, Position: e.Position, Details: e.Details,
+	}
 }

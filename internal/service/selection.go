@@ -18,6 +18,8 @@ type selection struct {
 	tenant audit.Tenant
 	// addresses says that the caller is shown kept addresses, and byAddress that those chose the events.
 	addresses, byAddress bool
+	// erased counts the erased events of the range.
+	erased int64
 }
 
 // The actions under which the trail records a reading.
@@ -27,8 +29,16 @@ const (
 	actionSearch        = "tenant.search"
 )
 
-// selectEvents resolves all of a search but its order and paging.
+// selectEvents resolves all of a search but its order and paging, for a caller who reads the stores.
 func (s *Service) selectEvents(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (*selection, error) {
+	sel, err := s.resolveSearch(ctx, by, tenant, search)
+	if err != nil {
+		return nil, err
+	}
+	return sel, s.noteErased(ctx, sel)
+}
+
+func (s *Service) resolveSearch(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (*selection, error) {
 	sel := &selection{Query: audit.Query{Tenant: tenant, Details: search.IncludeDetails}, by: by, addresses: search.IncludeAddresses}
 	var err error
 	if sel.Details {
@@ -183,6 +193,7 @@ func (s *Service) record(ctx context.Context, sel *selection, reason, events str
 
 // notes returns what the caller should know of an answer. It is told if nothing at all matched.
 func (sel *selection) notes(given audit.FilterInput, query string, nothing bool) (n wire.Notes) {
+	n.Erased = sel.erased
 	if parsed, err := audit.ParseQuery(query); nothing && err == nil {
 		n.Hint, n.SuggestedQuery = given.Suggestion(parsed)
 	}

@@ -15,6 +15,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/delivery/feed"
 	"exhibit/internal/delivery/sink"
+	"exhibit/internal/eraser"
 	"exhibit/internal/importer/receiver"
 	"exhibit/internal/install/keys"
 	"exhibit/internal/intake"
@@ -38,6 +39,7 @@ type Config struct {
 	Receiver    *receiver.Receiver
 	Maintenance *maintenance.Maintenance
 	FeedReader  *feed.Reader
+	Eraser      *eraser.Eraser
 	Limits      audit.Limits
 	// SinkNetworks and Places are where an operator lets sinks and schedules deliver.
 	SinkNetworks sink.Networks
@@ -65,6 +67,7 @@ type Database struct {
 	Outbox    *postgres.Outbox
 	Sinks     *postgres.Sinks
 	Schedules *postgres.Schedules
+	Erasures  *postgres.Erasures
 	Retention *postgres.Retention
 	Ledgers   *postgres.Ledgers
 	Trail     *postgres.Trail

@@ -73,15 +73,15 @@ func searchOf(r wire.SinkRequest) wire.Search {
 	return wire.Search{Query: r.Query, IncludeDetails: r.IncludeDetails, IncludeAddresses: r.IncludeAddresses}
 }
 
-// authorizeDelivery authorises an admin to act on a sink or a schedule.
-func (s *Service) authorizeDelivery(ctx context.Context, by audit.Caller, tenant, noun, id string) error {
+// authorizeOne authorises an admin to act on the thing that has an id.
+func (s *Service) authorizeOne(ctx context.Context, by audit.Caller, tenant, noun, id string) error {
 	_, err := s.authorizedTenant(ctx, by, tenant, audit.Admin)
 	return cmp.Or(err, checkID(noun, id))
 }
 
 // Sink returns one of the tenant's sinks.
 func (s *Service) Sink(ctx context.Context, by audit.Caller, tenant, id string) (audit.Sink, error) {
-	if err := s.authorizeDelivery(ctx, by, tenant, "sink", id); err != nil {
+	if err := s.authorizeOne(ctx, by, tenant, "sink", id); err != nil {
 		return audit.Sink{}, err
 	}
 	stored, err := s.DB.Sinks.Get(ctx, tenant, id)
@@ -99,7 +99,7 @@ func (s *Service) Sinks(ctx context.Context, by audit.Caller, tenant string, p w
 
 // ChangeSink changes a sink, and has it try its receiver at once if it was failing.
 func (s *Service) ChangeSink(ctx context.Context, by audit.Caller, tenant, id string, c wire.SinkChange) (changed wire.NewSink, err error) {
-	if err := s.authorizeDelivery(ctx, by, tenant, "sink", id); err != nil {
+	if err := s.authorizeOne(ctx, by, tenant, "sink", id); err != nil {
 		return changed, err
 	}
 	stored, err := s.DB.Sinks.Get(ctx, tenant, id)
@@ -133,7 +133,7 @@ func (s *Service) ChangeSink(ctx context.Context, by audit.Caller, tenant, id st
 
 // DeleteSink removes a sink, with its secret and the notices that it has not sent.
 func (s *Service) DeleteSink(ctx context.Context, by audit.Caller, tenant, id string) error {
-	if err := s.authorizeDelivery(ctx, by, tenant, "sink", id); err != nil {
+	if err := s.authorizeOne(ctx, by, tenant, "sink", id); err != nil {
 		return err
 	}
 	return s.DB.Sinks.Delete(ctx, by, tenant, id)

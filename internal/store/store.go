@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"iter"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
@@ -49,11 +50,13 @@ type EventStore interface {
 // those that have, and its Append refuses their days.
 type HotStore interface {
 	EventStore
-	// AppendCompared is Append for events from which the duplicates of cold ones have been taken out.
-	// It gives audit.ErrNotCompared unless compared has all the cold segments of their days.
+	// AppendCompared is Append for events from which the duplicates of cold and erased ones have been taken out.
+	// It gives audit.ErrNotCompared unless compared has all that their days have of those.
 	AppendCompared(ctx context.Context, tenant string, events []audit.Event, compared audit.Compared) (stored []bool, err error)
 	// Remove deletes the events with these keys, which ascend within one day. There is at least one.
 	Remove(ctx context.Context, tenant string, keys []audit.Key) error
+	// DropParts deletes what the store keeps outside their rows of a day's erased events. cold yields at least those of them that are cold.
+	DropParts(ctx context.Context, tenant string, day audit.Day, erased func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error
 	// Vacate frees what a day without rows still takes, and stops looking there, unless it has
 	// gained an event. It may leave that for a later call.
 	Vacate(ctx context.Context, tenant string, day audit.Day) error

@@ -23,6 +23,7 @@ type FeedPage struct {
 	Events     []FeedEvent `json:"events"`
 	NextCursor string      `json:"next_cursor" doc:"Never empty. It can be kept for any time, and used with any query."`
 	More       bool        `json:"more" doc:"Whether to ask again at once. A page may be empty and still have more after it."`
+	Erased     int64       `json:"erased,omitempty" doc:"How many events are left out because they have been erased."`
 	Damaged    int64       `json:"damaged,omitempty" doc:"How many events are left out because their rows are missing or changed."`
 }
 

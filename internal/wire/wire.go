@@ -28,6 +28,7 @@ type Page[T any] struct {
 // Notes says what a caller should know of a search's or a count's answer.
 type Notes struct {
 	SearchedTo     audit.Micros `json:"searched_to,omitempty" doc:"Set if the page ends early because a scan has only come this far. next_cursor goes on."`
+	Erased         int64        `json:"erased,omitempty" doc:"How many events of the range have been erased. Nobody can tell whether they would have matched."`
 	Hint           string       `json:"hint,omitempty" doc:"Why the answer may not be what was meant."`
 	SuggestedQuery string       `json:"suggested_query,omitempty" doc:"The query to use in place of the filters and the query that found nothing."`
 }

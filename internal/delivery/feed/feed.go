@@ -21,6 +21,8 @@ type Config struct {
 	Ledgers *postgres.Ledgers
 	Sealed  ledger.Source
 	Events  store.EventStore
+	// KeyFile has the keys under which an erasure counts.
+	KeyFile func() (ledger.KeyFile, error)
 }
 
 // Reader is safe for concurrent use.
@@ -67,6 +69,8 @@ type Page struct {
 	More bool
 	// Damaged counts the events before Next that are left out because their rows are missing or changed.
 	Damaged int64
+	// Erased counts those that are left out because a signed record covers them.
+	Erased int64
 }
 
 // Overtaken is the error for a reader whose next events have been purged.

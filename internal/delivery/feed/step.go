@@ -28,10 +28,11 @@ type step struct {
 	slots []slot
 	// open counts the slots whose row has not been seen, and size adds up their entries.
 	open, size int
+	erased     check.ErasedSet
 }
 
 type slot struct {
-	seen, changed bool
+	seen, changed, erased bool
 	// entry is nil if the filter does not select the event.
 	entry *Entry
 }
@@ -58,6 +59,8 @@ func (x *reading) step(ctx context.Context, runs []postgres.Run) (err error) {
 		case !slot.seen && !runs[0].Settled && !x.view.LagsUntil().IsZero():
 			err = errWait
 			continue
+		case slot.erased:
+			x.page.Erased++
 		case !slot.seen || slot.changed:
 			x.page.Damaged++
 		case slot.entry != nil:
@@ -80,6 +83,9 @@ func (s *step) read(ctx context.Context, runs []postgres.Run) (err error) {
 		if err := s.openView(ctx); err != nil {
 			return err
 		}
+	}
+	if err := s.readErased(ctx); err != nil {
+		return err
 	}
 	hot, cold := s.view, check.ColdDay{}
 	if tiered, ok := s.view.(check.Tiered); ok {
@@ -104,6 +110,28 @@ func (s *step) read(ctx context.Context, runs []postgres.Run) (err error) {
 	}
 	s.hotStep = min(8*s.hotStep, maxStep)
 	return s.readHot(ctx, hot, q)
+}
+
+// readErased comes after the view is opened, since an erasure waits for the readers that do not know of it.
+func (s *step) readErased(ctx context.Context) error {
+	days, err := s.Sealed.ErasedDays(ctx, s.Tenant, s.day.Range())
+	if err != nil || len(days) == 0 {
+		return err
+	}
+	keys, err := s.KeyFile()
+	if err == nil {
+		s.erased, _, err = check.ReadErased(ctx, s.Sealed, keys, s.Tenant, s.day) // the events of a false one count as damaged
+	}
+	return err
+}
+
+// passErased reports whether a slot's event has been erased, and if so closes the slot.
+func (s *step) passErased(i int, leaf ledger.Leaf) bool {
+	_, erased := s.erased.Covers(leaf)
+	if erased && i < len(s.slots) && !s.slots[i].seen {
+		s.slots[i], s.open = slot{seen: true, erased: true}, s.open-1
+	}
+	return erased
 }
 
 // plan chooses the spans: of the cold segments if it is given their records, and otherwise of hot ones.
@@ -150,7 +178,9 @@ func (s *step) readHot(ctx context.Context, view audit.Snapshot, q audit.Query) 
 	keys, places, first := make([]audit.Key, 0, len(s.slots)), make(map[audit.Key]place, len(s.slots)), 0
 	for n, leaves := range bySpan {
 		for i, leaf := range leaves {
-			keys, places[leaf.Key] = append(keys, leaf.Key), place{first + i, leaf.Digest}
+			if !s.passErased(first+i, leaf) {
+				keys, places[leaf.Key] = append(keys, leaf.Key), place{first + i, leaf.Digest}
+			}
 		}
 		first += int(s.spans[n].Count)
 	}
@@ -181,10 +211,13 @@ func (s *step) readCold(ctx context.Context, day check.ColdDay, segments []ledge
 			return err
 		}
 		if p := bySegment[row.Segment]; p != nil {
-			if p.first <= p.next && p.next < p.end && !s.fill(p.next, &row.Event, nil) {
+			wanted := p.first <= p.next && p.next < p.end
+			if wanted && (len(s.erased) == 0 || !s.passErased(p.next, row.Leaf(s.Tenant))) && row.Erased == (ledger.Hash{}) {
+				s.fill(p.next, &row.Event, nil)
+			}
+			if p.next++; s.open == 0 {
 				break
 			}
-			p.next++
 		}
 	}
 	return context.Cause(ctx)

@@ -71,8 +71,8 @@ func (k *Keyring) Query(tenant string, given *audit.Expr, details bool, find Fin
 			}
 		}
 		masked := audit.Term(maskField(term.Field), values...)
-		if term.Field == audit.FieldWord && details {
-			return audit.Or(masked, audit.Term(audit.FieldDetails, slices.Concat(audit.Value{""}, values[0], audit.Value{""}))), nil
+		if details {
+			return masked.WithWordsInDetails(), nil
 		}
 		return masked, nil
 	})

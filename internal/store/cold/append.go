@@ -9,8 +9,8 @@ import (
 	"exhibit/internal/store/postgres"
 )
 
-// Append implements store.EventStore. A late event on a cold day is stored hot, unless a file has it. The hot
-// store says when a batch touches such a day, so no other batch pays for that.
+// Append implements store.EventStore. A late event on a cold day is stored hot, unless a file has it, and so is any on a day with
+// erased events, unless it is one. The hot store says when a batch touches such a day, so no other batch pays for that.
 func (s Store) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
 	stored, err := s.Events.Append(ctx, tenant, events)
 	for tries := 0; errors.Is(err, audit.ErrNotCompared); tries++ {
@@ -60,7 +60,7 @@ type identity struct {
 	digest string
 }
 
-// findDuplicates says which events are in the files of their days, and which files those were.
+// findDuplicates says which events are in the files of their days or have been erased, and what it has looked at.
 func (s Store) findDuplicates(ctx context.Context, tenant string, events []audit.Event) (audit.Compared, []bool, error) {
 	sought, times := map[identity][]int{}, map[audit.Day][]audit.Micros{}
 	span := audit.Range{From: audit.MaxTime, To: audit.MinTime}
@@ -79,16 +79,20 @@ func (s Store) findDuplicates(ctx context.Context, tenant string, events []audit
 		return nil, nil, err
 	}
 	listed = slices.DeleteFunc(listed, func(f postgres.ColdFile) bool {
-		compared[f.Day] = f.End
+		compared[f.Day] = audit.Elsewhere{ColdSegments: f.End}
 		return len(times[f.Day]) == 0
 	})
+	found := func(id identity) {
+		for _, place := range sought[id] {
+			duplicate[place] = true
+		}
+	}
+	if err := s.Ledger.DB.ErasedAt(ctx, tenant, events, compared, func(at audit.Micros, digest []byte) { found(identity{at, string(digest)}) }); err != nil {
+		return nil, nil, err
+	}
 	for files, err := range openDays(ctx, s.Ledger.Archive, listed, audit.Query{Range: audit.AllTime()}) {
 		for i := 0; err == nil && i < len(files); i++ {
-			err = files[i].identitiesAt(ctx, times[files[i].Day], func(id identity) {
-				for _, place := range sought[id] {
-					duplicate[place] = true
-				}
-			})
+			err = files[i].identitiesAt(ctx, times[files[i].Day], found)
 		}
 		if s.wentMeanwhile(ctx, listed, err) {
 			err = audit.ErrNotCompared

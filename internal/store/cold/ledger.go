@@ -151,6 +151,9 @@ func (l Ledger) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (
 		}
 		return countBetween(ctx, l.Archive, files, audit.Query{Erased: true}, cuts, counts) // the database has taken the erased ones off
 	})
+	for i := range counts {
+		counts[i] = max(counts[i], 0) // a restored database may never have had some of those
+	}
 	return counts, err
 }
 

@@ -73,8 +73,8 @@ type move struct {
 	first, end int64
 	sources    []postgres.ColdFile
 	segments   []ledger.Segment
-	// recovering says that a source may have rows of segments that this ledger never had.
-	recovering bool
+	// onlyCold says that the new file takes no hot row, so that a row which is in no segment does not matter.
+	onlyCold bool
 	// keys is set if the values of erased events are to be left out. A move that has no key file cannot tell a
 	// true erasure from a forged one, and so drops nothing that is still stored.
 	keys ledger.KeyFile
@@ -173,7 +173,7 @@ func (m *move) write(ctx context.Context, w io.Writer, hot audit.Snapshot, f *po
 			return add(check.ColdRow{Event: audit.Event{Key: left.Key, Identity: left.Identity[:]}, Segment: segment, Erased: left.Digest}, left.Digest)
 		},
 		RowWithoutLeaf: func(e *audit.Event, _ bool) error {
-			if m.recovering {
+			if m.onlyCold {
 				return nil
 			}
 			return audit.LedgerMismatch(fmt.Sprintf("the row of %s, received %s, is in no segment", e.Time, e.ReceivedAt))

@@ -70,7 +70,7 @@ func (s Store) rewrite(ctx context.Context, state ledger.State, files []postgres
 	if err := findTail(ctx, s.Ledger.Archive, &successor); err != nil {
 		return err
 	}
-	m := &move{Store: s, state: state, record: ledger.FindDay(state.Days, successor.Day), alive: alive, recovering: true}
+	m := &move{Store: s, state: state, record: ledger.FindDay(state.Days, successor.Day), alive: alive, onlyCold: true}
 	return m.run(ctx, func() error {
 		if m.coldEnd != successor.End || m.coldEnd > m.record.Segments || len(m.listed) != len(files) {
 			return postgres.ErrDayChanged

@@ -29,13 +29,8 @@ func (s Store) Tidy(ctx context.Context, d postgres.TenantDay, alive func()) (do
 	if err != nil {
 		return false, err
 	}
-	for try := 0; !done; try++ {
-		if done, err = s.Ledger.DB.Unwatched(ctx, d); err != nil || !done && try == readerTries {
-			return false, err
-		}
-		if !done {
-			_ = retry.Sleep(ctx, 20*time.Millisecond) // the next try reports that ctx has ended
-		}
+	if done, err = s.awaitUnwatched(ctx, d); err != nil || !done {
+		return false, err
 	}
 	for _, f := range files {
 		if f.Doubled {
@@ -57,6 +52,16 @@ func (s Store) Tidy(ctx context.Context, d postgres.TenantDay, alive func()) (do
 		return true, err
 	}
 	return true, s.Events.Vacate(ctx, d.Tenant, d.Day)
+}
+
+// awaitUnwatched looks a few times for a moment without a reader or a writer of the day, and reports whether it found one.
+func (s Store) awaitUnwatched(ctx context.Context, d postgres.TenantDay) (bool, error) {
+	for try := 0; ; try++ {
+		if free, err := s.Ledger.DB.Unwatched(ctx, d); err != nil || free || try == readerTries {
+			return free, err
+		}
+		_ = retry.Sleep(ctx, 20*time.Millisecond) // the next try reports that ctx has ended
+	}
 }
 
 // undouble deletes the hot rows that have the keys of a file's rows, if the file is still whole.

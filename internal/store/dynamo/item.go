@@ -103,16 +103,21 @@ func newItem(tenant string, e *audit.Event, w write, a admission) (it item, obje
 		}
 	}
 	if it.size() > maxItemBytes {
-		var texts []byte
 		for i, value := range e.Texts() {
-			texts = append(binary.AppendUvarint(texts, uint64(len(*value))), *value...)
 			if len(*value) > shortText {
 				delete(it, columns[i])
 			}
 		}
-		moveOut(attrTextsObject, texts)
+		moveOut(attrTextsObject, textsObject(e))
 	}
 	return it, objects
+}
+
+func textsObject(e *audit.Event) (texts []byte) {
+	for _, value := range e.Texts() {
+		texts = append(binary.AppendUvarint(texts, uint64(len(*value))), *value...)
+	}
+	return texts
 }
 
 // objectPrefix holds a day's objects, so that they are purged with it.

@@ -99,3 +99,15 @@ func (s *Addresses) each(ctx context.Context, tenant string, do func(fingerprint
 	})
 	return wrap("read kept addresses", err)
 }
+
+// OfDay returns the fingerprints for which something is kept on a day.
+func (s *Addresses) OfDay(ctx context.Context, tenant string, day audit.Day) ([]string, error) {
+	fingerprints, err := collect(ctx, s.searches, scanOne[string], `SELECT fingerprint FROM addresses WHERE tenant = $1 AND day = $2`, tenant, day)
+	return fingerprints, wrap("list kept addresses", err)
+}
+
+// Forget deletes what is kept for the fingerprints on a day.
+func (s *Addresses) Forget(ctx context.Context, tenant string, day audit.Day, fingerprints []string) error {
+	_, err := s.pool.Exec(ctx, `DELETE FROM addresses WHERE tenant = $1 AND day = $2 AND fingerprint = ANY ($3)`, tenant, day, fingerprints)
+	return wrap("delete kept addresses", err)
+}

@@ -36,7 +36,14 @@ func admit(ctx context.Context, q querier, x *audit.ExportSpec, limits audit.Lim
 	if err := limits.Admit(x, tenant, end); err != nil {
 		return 0, err
 	}
-	if err := refusePurged(ctx, q, x); err != nil || !x.Filter.Empty() {
+	if err := refusePurged(ctx, q, x); err != nil {
+		return 0, err
+	}
+	erased, err := readErased(ctx, q, x.Tenant, x.Range)
+	if err == nil && erased.Events > 0 && x.PackageVersion == 1 {
+		err = audit.EventsErased()
+	}
+	if err != nil || !x.Filter.Empty() {
 		return at, err
 	}
 	whole, _ := x.SplitDays()

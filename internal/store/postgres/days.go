@@ -20,8 +20,8 @@ type admission struct {
 	closed map[audit.Day]bool
 	// unregistered lists the days that have no row in tenant_days yet, or that are emptied.
 	unregistered []audit.Day
-	// cold has the number of cold segments of each day that has any.
-	cold audit.Compared
+	// elsewhere has the days with cold or erased events.
+	elsewhere audit.Compared
 }
 
 // admit returns the error of Tenant.Admit, or else audit.ErrNotCompared.
@@ -29,8 +29,8 @@ func (a admission) admit(events []audit.Event, compared audit.Compared) error {
 	if err := a.tenant.Admit(events, a.now, a.closed); err != nil {
 		return err
 	}
-	for day, segments := range a.cold {
-		if compared[day] != segments {
+	for day, has := range a.elsewhere {
+		if compared[day] != has {
 			return audit.ErrNotCompared
 		}
 	}
@@ -62,16 +62,17 @@ func excludeIntake(ctx context.Context, tx pgx.Tx, d TenantDay) error {
 func tenantLockKey(tenant string) int32 { return int32(crc32.ChecksumIEEE([]byte(tenant))) }
 
 func readAdmission(ctx context.Context, q querier, tenant string, days []audit.Day) (admission, error) {
-	a := admission{closed: map[audit.Day]bool{}, cold: audit.Compared{}}
-	var open, closed, cold []audit.Day
-	var coldSegments []int64
+	a := admission{closed: map[audit.Day]bool{}, elsewhere: audit.Compared{}}
+	var open, closed, cold, erasedDays []audit.Day
+	var coldSegments, erased []int64
 	err := q.QueryRow(ctx, `
-		SELECT `+tenantColumns+`, clock_timestamp(), d.* FROM tenants, (
+		SELECT `+tenantColumns+`, clock_timestamp(), d.*, e.* FROM tenants, (
 			SELECT array_agg(day) FILTER (WHERE state = 'open' AND NOT emptied), array_agg(day) FILTER (WHERE state <> 'open'),
 				array_agg(day) FILTER (WHERE cold_segments > 0), array_agg(cold_segments) FILTER (WHERE cold_segments > 0)
-			FROM tenant_days WHERE tenant = $1 AND day = ANY ($2)) d
+			FROM tenant_days WHERE tenant = $1 AND day = ANY ($2)) d,
+			(SELECT array_agg(day), array_agg(events) FROM (`+erasedOfDays+`) erased) e
 		WHERE name = $1`, tenant, days).
-		Scan(append(tenantTargets(&a.tenant), &a.now, &open, &closed, &cold, &coldSegments)...)
+		Scan(append(tenantTargets(&a.tenant), &a.now, &open, &closed, &cold, &coldSegments, &erasedDays, &erased)...)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return a, audit.NoSuchTenant(tenant)
 	}
@@ -79,7 +80,10 @@ func readAdmission(ctx context.Context, q querier, tenant string, days []audit.D
 		a.closed[day] = true
 	}
 	for i, day := range cold {
-		a.cold[day] = coldSegments[i]
+		a.elsewhere[day] = audit.Elsewhere{ColdSegments: coldSegments[i]}
+	}
+	for i, day := range erasedDays {
+		a.elsewhere[day] = audit.Elsewhere{ColdSegments: a.elsewhere[day].ColdSegments, Erased: erased[i]}
 	}
 	slices.Sort(open)
 	for _, day := range days {

@@ -47,6 +47,7 @@ type DB struct {
 	Feed         *Feed
 	Sinks        *Sinks
 	Schedules    *Schedules
+	Erasures     *Erasures
 	Health       *Health
 }
 
@@ -93,7 +94,7 @@ func Open(ctx context.Context, url string, secrets Secrets) (*DB, error) {
 		Addresses: &Addresses{s}, Trail: &Trail{s}, Ledgers: &Ledgers{s}, Sealing: &Sealing{s}, Exports: &Exports{s, make(chan struct{}, 2)}, Jobs: &Jobs{s},
 		Outbox: &Outbox{s}, Tenants: &Tenants{s}, Access: &Access{s}, Retention: &Retention{s}, Housekeeping: &Housekeeping{s},
 		Cold: &Cold{s}, Resends: &Resends{s}, Attestations: &Attestations{s}, Streams: &Streams{s}, Rollups: &Rollups{s}, Health: &Health{s},
-		Feed: &Feed{s}, Sinks: newSinks(s), Schedules: newSchedules(s),
+		Feed: &Feed{s}, Sinks: newSinks(s), Schedules: newSchedules(s), Erasures: newErasures(s),
 	}, nil
 }
 

@@ -59,3 +59,65 @@ func readErasures(ctx context.Context, q querier, condition string, args ...any)
 	})
 	return erasures, err
 }
+
+// erasedIn has the times of the erased events of tenant $1, on days that are kept, from $2 up to $3.
+const erasedIn = `
+	SELECT time FROM (SELECT DISTINCT tenant, time, received_at, position, (time AT TIME ZONE 'UTC')::date AS day FROM erased_events
+		WHERE tenant = $1 AND time >= $2 AND time < $3)` + ofKeptDays
+
+// Erased describes the erased events of a range.
+type Erased struct {
+	Events int64
+	// Back says that some may have come back with a backup, and are yet to be deleted again.
+	Back bool
+	// UnderWay says that some may still be stored, for that reason or another.
+	UnderWay bool
+}
+
+// ErasedIn describes the erased events of a range, by the database's word.
+func (s *Ledgers) ErasedIn(ctx context.Context, tenant string, r audit.Range) (Erased, error) {
+	e, err := readErased(ctx, s.searches, tenant, r)
+	return e, wrap("count erased events", err)
+}
+
+func readErased(ctx context.Context, q querier, tenant string, r audit.Range) (e Erased, err error) {
+	r = r.Intersect(audit.AllTime())
+	err = q.QueryRow(ctx, `
+		SELECT (SELECT count(*) FROM (`+erasedIn+`) e), coalesce(bool_or(again), false), count(*) > 0
+		FROM erasures r JOIN erasure_days d ON d.erasure_id = r.id WHERE r.tenant = $1 AND completed_at IS NULL AND NOT done AND day BETWEEN $4 AND $5`,
+		tenant, r.From, r.To, r.FirstDay(), r.LastDay()).Scan(&e.Events, &e.Back, &e.UnderWay)
+	return e, err
+}
+
+// erasedOfDays has the number of erased events of each day, of tenant $1 and among $2, that has any.
+const erasedOfDays = `SELECT day, sum(events)::bigint AS events FROM erasure_days WHERE tenant = $1 AND day = ANY ($2) GROUP BY day`
+
+// ErasedAt adds to compared the erased events of the events' days, and calls found with
+// the audit.IdentityDigest of each of those that has the time of one of the events.
+func (s *Cold) ErasedAt(ctx context.Context, tenant string, events []audit.Event, compared audit.Compared, found func(at audit.Micros, identity []byte)) error {
+	// The counts come first, so that they claim no erasure whose events were not looked at.
+	rows, _ := s.pool.Query(ctx, erasedOfDays, tenant, daysOf(events)) // ForEachRow returns its error
+	var day audit.Day
+	var n int64
+	tag, err := pgx.ForEachRow(rows, []any{&day, &n}, func() error {
+		compared[day] = audit.Elsewhere{ColdSegments: compared[day].ColdSegments, Erased: n}
+		return nil
+	})
+	if err != nil || tag.RowsAffected() == 0 {
+		return wrap("look for erased events", err)
+	}
+	times := make([]audit.Micros, len(events))
+	for i := range events {
+		times[i] = events[i].Time
+	}
+	rows, _ = s.pool.Query(ctx, `SELECT time, identity FROM erased_events WHERE tenant = $1 AND time = ANY ($2)`, tenant, times)
+	var at audit.Micros
+	var identity []byte
+	_, err = pgx.ForEachRow(rows, []any{&at, &identity}, func() error { found(at, identity); return nil })
+	return wrap("look for erased events", err)
+}
+
+// AwaitIntake returns once every batch that was admitted on a day before the call has been stored, or announced in intents.
+func (s *Cold) AwaitIntake(ctx context.Context, d TenantDay) error {
+	return wrap("wait for intake", s.inTx(ctx, func(tx pgx.Tx) error { return excludeIntake(ctx, tx, d) }))
+}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"iter"
 
 	"github.com/jackc/pgx/v5"
 
@@ -46,6 +47,11 @@ func (s *Events) Remove(ctx context.Context, tenant string, keys []audit.Key) er
 			pgx.QueryExecModeCacheDescribe, tenant, keys[0].Time, keys[len(keys)-1].Time, times, arrivals, positions)
 		return err
 	}))
+}
+
+// DropParts implements store.HotStore. A row has all of its event.
+func (s *Events) DropParts(context.Context, string, audit.Day, func(audit.Key) bool, iter.Seq2[*audit.Event, error]) error {
+	return nil
 }
 
 // Vacate implements store.HotStore. Upkeep drops the partition.

@@ -40,12 +40,14 @@ func (s *Ledgers) NoteClean(ctx context.Context, tenant string, r audit.Range) e
 	return wrap("note a clean check", err)
 }
 
-// problems returns the work that is failing, and each tenant's earliest mismatch.
+// problems returns the work and the erasures that are failing, and each tenant's earliest mismatch.
 func (s *Health) problems(ctx context.Context) ([]audit.StatusProblem, error) {
 	return collect(ctx, s.pool, func(row pgx.Row) (p audit.StatusProblem, err error) {
 		err = row.Scan(&p.Kind, &p.Tenant, &p.Message, &p.Since)
 		return p, err
 	}, `
 		(SELECT DISTINCT ON (tenant) $1::text, tenant::text, message, found_at FROM mismatches ORDER BY tenant, found_at)
-		UNION ALL (SELECT kind, '', message, since FROM failing_work ORDER BY kind)`, audit.ProblemMismatch)
+		UNION ALL (SELECT kind, '', message, since FROM failing_work ORDER BY kind)
+		UNION ALL (SELECT $2, tenant, 'erasure ' || id || ': ' || last_error, failing_since FROM erasures
+			WHERE completed_at IS NULL AND failing_since < now() - interval '1 minute' ORDER BY id)`, audit.ProblemMismatch, audit.ProblemErasure)
 }

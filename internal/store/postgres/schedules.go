@@ -15,7 +15,7 @@ type Schedules struct{ *Turns }
 
 func newSchedules(s *conn) *Schedules {
 	return &Schedules{&Turns{conn: s, noun: "schedule", most: audit.MaxSchedules,
-		hasWork: `(export_id IS NULL OR coalesce((SELECT status FROM exports WHERE id = t.export_id), '') NOT IN ('queued', 'processing'))`}}
+		hasWork: `NOT paused AND (export_id IS NULL OR coalesce((SELECT status FROM exports WHERE id = t.export_id), '') NOT IN ('queued', 'processing'))`}}
 }
 
 // Schedule is a schedule with what no caller is shown.

@@ -14,7 +14,7 @@ import (
 type Sinks struct{ *Turns }
 
 func newSinks(s *conn) *Sinks {
-	return &Sinks{&Turns{conn: s, noun: "sink", most: audit.MaxSinks, hasWork: `CASE topic
+	return &Sinks{&Turns{conn: s, noun: "sink", most: audit.MaxSinks, hasWork: `NOT paused AND CASE topic
 		WHEN 'events' THEN caught_up <> (SELECT anchored_sequence FROM heads WHERE tenant = t.tenant)
 		ELSE EXISTS (SELECT FROM outbox WHERE sink_id = t.id AND ` + outboxIsDue + `) END`}}
 }

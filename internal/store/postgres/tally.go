@@ -12,6 +12,7 @@ import (
 // Tally returns the number of the tenant's events from each of cuts, which ascend, to the
 // next. It reads no event, in either store: the ledger has the count of every day or segment
 // that no cut divides. It leaves out, and returns, the cold files of the days that a cut divides.
+// It takes off the erased events, also those of the files.
 func (s *Cold) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (counts []int64, uncounted []ColdFile, err error) {
 	all := audit.Range{From: cuts[0], To: cuts[len(cuts)-1]}
 	divided := []audit.Day{}
@@ -41,6 +42,10 @@ func (s *Cold) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (c
 			          AND NOT EXISTS (SELECT FROM tenant_days d WHERE d.tenant = c.tenant AND d.day = c.day AND index < cold_segments)) g,
 			     generate_series(low, high) slot
 			GROUP BY 1`, tenant, cuts, divided, all.FirstDay(), all.LastDay()); err != nil {
+			return err
+		}
+		if err := addSlots(ctx, tx, slots, `SELECT width_bucket(time, $4::timestamptz[]), -count(*) FROM (`+erasedIn+`) e GROUP BY 1`,
+			tenant, all.From, all.To, cuts); err != nil {
 			return err
 		}
 		rows, err := tx.Query(ctx, `SELECT leaves FROM batches`+ofKeptDays+` AND day = ANY ($2) AND refused IS NULL`, tenant, divided)

@@ -10,7 +10,7 @@ import (
 	"exhibit/internal/audit"
 )
 
-// Turns is what the tables of sinks and of schedules share. One process at a time works on a row, under a lease.
+// Turns is what the tables of sinks, schedules and erasures share. One process at a time works on a row, under a lease.
 type Turns struct {
 	*conn
 	// noun is the table's name in the singular.
@@ -22,7 +22,7 @@ type Turns struct {
 
 func (s *Turns) table() string { return s.noun + "s" }
 
-// Turn is a process's right to work on one sink or schedule.
+// Turn is a process's right to work on one row.
 type Turn struct {
 	ID, Tenant, Token string
 	// Failures counts the turns that have failed in a row before this one.
@@ -32,7 +32,7 @@ type Turn struct {
 // Claim begins turns of length d: for up to so many rows that are doing well, and so many that are failing.
 func (s *Turns) Claim(ctx context.Context, d time.Duration, well, failing int) ([]Turn, error) {
 	due := func(failures, limit string) string {
-		return `SELECT id FROM ` + s.table() + ` t WHERE NOT paused AND ` + failures + ` AND ` + Reached("due_at", "wait") + ` AND ` + s.hasWork + `
+		return `SELECT id FROM ` + s.table() + ` t WHERE ` + failures + ` AND ` + Reached("due_at", "wait") + ` AND ` + s.hasWork + `
 			ORDER BY due_at LIMIT ` + limit + ` FOR NO KEY UPDATE SKIP LOCKED`
 	}
 	turns, err := collect(ctx, s.pool, func(row pgx.Row) (t Turn, err error) {

@@ -41,6 +41,7 @@ func New(svc *service.Service, publicURL string, log *slog.Logger) http.Handler 
 	a.routeDelivery()
 	a.routeAccess()
 	a.routeRetention()
+	a.routeErasures()
 	a.routeLedger()
 	a.routeOperations()
 	a.routeDocument()
@@ -66,6 +67,8 @@ type route struct {
 	// recordsRefusals says that the service puts a refusal on the trail, and so
 	// must see a caller who is not allowed even if the request is malformed.
 	recordsRefusals bool
+	// maxBytes, if set, takes the place of maxJSONBytes for a caller who has the role.
+	maxBytes int
 	// long exempts the handler from the time limit.
 	long bool
 	// cachedAuth looks the token up in a short-lived cache, to spare intake a query per request.
@@ -97,7 +100,11 @@ func handle[In, Out any](a *api, rt route, do func(*call, In) (Out, error)) {
 	a.describe(rt, a.jsonContent(reflect.TypeFor[In]()), a.jsonContent(reflect.TypeFor[Out]()))
 	a.serve(rt, func(c *call) error {
 		var in In
-		if err := a.refuseMalformed(c, rt, readJSON(c.r, &in)); err != nil {
+		limit := maxJSONBytes
+		if c.by.Role.Includes(rt.role) {
+			limit = cmp.Or(rt.maxBytes, limit)
+		}
+		if err := a.refuseMalformed(c, rt, readJSON(c.r, &in, limit)); err != nil {
 			return err
 		}
 		out, err := do(c, in)

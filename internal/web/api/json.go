@@ -16,22 +16,22 @@ import (
 	"exhibit/internal/audit"
 )
 
-// maxJSONBytes limits every request body except those that carry events.
+// maxJSONBytes limits every request body except those that carry events or an erasure.
 const maxJSONBytes = 128 << 10
 
 // readJSON reads the body into v, whatever Content-Type says: by default curl
 // labels every body as a form. No body is the same as {}.
-func readJSON[T any](r *http.Request, v *T) error {
+func readJSON[T any](r *http.Request, v *T, limit int) error {
 	source, err := decoded(r)
 	if err != nil {
 		return err
 	}
-	body, err := io.ReadAll(io.LimitReader(source, maxJSONBytes+1))
+	body, err := io.ReadAll(io.LimitReader(source, int64(limit)+1))
 	if err != nil {
 		return unreadable(err)
 	}
-	if len(body) > maxJSONBytes {
-		return audit.Errorf(audit.TooLarge, codeTooLarge, "the body is longer than %d KiB", maxJSONBytes>>10).WithHint("shorten it")
+	if len(body) > limit {
+		return audit.Errorf(audit.TooLarge, codeTooLarge, "the body is longer than %d KiB", limit>>10).WithHint("shorten it")
 	}
 	if body = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")); len(bytes.TrimSpace(body)) == 0 {
 		return nil
