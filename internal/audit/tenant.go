@@ -37,6 +37,11 @@ type Tenant struct {
 	AddressesSince Micros `json:"addresses_since,omitempty"`
 	// RecordSearches puts every search and count on the trail.
 	RecordSearches bool `json:"record_searches"`
+
+	// DeletedAt is when an operator deleted the tenant, and PurgedAt when maintenance had removed
+	// the last of its days, packages and rejects.
+	DeletedAt Micros `json:"deleted_at,omitempty"`
+	PurgedAt  Micros `json:"purged_at,omitempty"`
 }
 
 var tenantName = regexp.MustCompile(`^[A-Za-z0-9-][A-Za-z0-9_-]{0,62}$`)
@@ -67,15 +72,21 @@ func TenantOfFolder(folder string) string {
 	return folder
 }
 
+// CodeNoSuchTenant is the code of NoSuchTenant.
+const CodeNoSuchTenant = "tenant_not_found"
+
 // NoSuchTenant is the answer both for a tenant that does not exist and for one
 // that the caller may not see.
 func NoSuchTenant(name string) *Error {
-	return Errorf(NotFound, "tenant_not_found", "there is no tenant %.80q", name).
+	return Errorf(NotFound, CodeNoSuchTenant, "there is no tenant %.80q", name).
 		WithHint("check the name, or have an operator create the tenant")
 }
 
-// Horizon returns the oldest instant that retention keeps at now.
+// Horizon returns the oldest instant that retention keeps at now. Of a deleted tenant it keeps none.
 func (t Tenant) Horizon(now Micros) Micros {
+	if t.Deleted() {
+		return MaxTime
+	}
 	if t.RetentionDays == 0 {
 		return MinTime
 	}
@@ -85,6 +96,9 @@ func (t Tenant) Horizon(now Micros) Micros {
 // Admit refuses the events that the tenant cannot keep at now: too old, on a
 // purged day or too far ahead. Accepting one would mean dropping it later.
 func (t Tenant) Admit(events []Event, now Micros, purged map[Day]bool) error {
+	if t.Deleted() {
+		return NoSuchTenant(t.Name)
+	}
 	var refused []EventError
 	horizon, latest := t.Horizon(now), now+Micros(MaxClockLead/time.Microsecond)
 	for i := range events {

@@ -12,7 +12,7 @@ import (
 // hintFor returns a refusal's hint in terms of commands and flags.
 func hintFor(e *audit.Error) string {
 	switch e.Code {
-	case "tenant_not_found":
+	case audit.CodeNoSuchTenant:
 		return "check the name; an operator creates tenants with `exhibit tenant set NAME`"
 	case "unauthenticated":
 		return "check --token or EXHIBIT_TOKEN; an operator makes tokens with `exhibit token create`"

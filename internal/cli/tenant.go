@@ -12,9 +12,10 @@ import (
 )
 
 type tenantCmd struct {
-	Set  tenantSetCmd  `cmd:"" help:"Create a tenant, or change the settings that are given."`
-	List tenantListCmd `cmd:"" help:"List tenants."`
-	Show tenantShowCmd `cmd:"" help:"Show a tenant's settings, and what retention is about to purge."`
+	Set    tenantSetCmd    `cmd:"" help:"Create a tenant, or change the settings that are given."`
+	List   tenantListCmd   `cmd:"" help:"List tenants."`
+	Show   tenantShowCmd   `cmd:"" help:"Show a tenant's settings, and what retention is about to purge."`
+	Delete tenantDeleteCmd `cmd:"" help:"Delete a tenant for good, with all its events. Shows what will go, and asks."`
 }
 
 type tenantSetCmd struct {
@@ -70,6 +71,10 @@ func (t *terminal) showTenant(ctx context.Context, server *client.Client, tenant
 	if asJSON {
 		return t.printJSON(tenant)
 	}
+	if tenant.Deleted() {
+		t.fields("Tenant", tenant.Name, "Created", formatTime(tenant.CreatedAt), "Deleted", formatTime(tenant.DeletedAt), "Purged", describePurged(tenant))
+		return nil
+	}
 	r, err := server.Retention(ctx, tenant.Name, nil)
 	if err != nil && audit.CodeOf(err) != "forbidden" { // only admins see this
 		t.notef("What retention is about to purge is not known: %v", err)
@@ -95,10 +100,21 @@ func (cmd *tenantListCmd) Run(ctx context.Context, term *terminal) error {
 	}, func(l list) {
 		rows := [][]string{{"NAME", "RETENTION", "DETAILS", "RATE LIMIT", "SHARDS"}}
 		for _, t := range l.Tenants {
-			rows = append(rows, []string{t.Name, describeRetention(t.RetentionDays), yesNo(t.AllowDetails), describeRate(t.RateLimit), strconv.Itoa(t.Shards)})
+			retention := describeRetention(t.RetentionDays)
+			if t.Deleted() {
+				retention = "deleted on " + t.DeletedAt.Day().String()
+			}
+			rows = append(rows, []string{t.Name, retention, yesNo(t.AllowDetails), describeRate(t.RateLimit), strconv.Itoa(t.Shards)})
 		}
 		term.table(rows)
 	})
+}
+
+func describePurged(t audit.Tenant) string {
+	if t.PurgedAt == 0 {
+		return "not yet"
+	}
+	return formatTime(t.PurgedAt)
 }
 
 func describeRetention(days int) string {

@@ -122,6 +122,8 @@ type pass struct {
 	report audit.MaintenanceReport
 	// unfinished says that the move ran out of time, and untidy that readers kept it from deleting what it had moved.
 	unfinished, untidy bool
+	// deleted has the deleted tenants whose deletion this pass may finish.
+	deleted []string
 }
 
 // moveStep keeps its own time, since a large day cannot be moved in parts.
@@ -144,7 +146,7 @@ func (p *pass) steps() []step {
 			r.ExportsFailed, err = p.Outbox.FailUndeliverable(ctx)
 			return err
 		}},
-		{"sweep the archive", p.sweepObjects},
+		{"sweep the archive", p.sweepAndNoteDeleted},
 		{"abort unfinished uploads", p.sweepUploads},
 		{"keep the lifecycle rule", func(ctx context.Context) error {
 			return p.Archive.ExpireAfter(ctx, audit.PackagePrefix, p.LifecycleDays)
@@ -154,6 +156,7 @@ func (p *pass) steps() []step {
 			return err
 		}},
 		{"purge events", p.purge},
+		{"finish deleting tenants", p.finishDeletions},
 		{moveStep, p.move},
 		{"tidy the event store", p.Events.Upkeep},
 		{"measure the storage", p.measure},

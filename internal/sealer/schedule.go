@@ -118,13 +118,14 @@ func (s *Sealer) checkEveryTenant(ctx context.Context) {
 	}
 }
 
-// unchecked returns the tenants for which no thorough round has come to an end.
+// unchecked returns the tenants for which no thorough round has come to an end. A purged
+// tenant is checked only when someone asks for its head.
 func (s *Sealer) unchecked(ctx context.Context) (names []string, err error) {
 	tenants, err := s.Tenants.List(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range tenants {
-		if _, checked := s.thoroughAt[t.Name]; !checked {
+		if _, checked := s.thoroughAt[t.Name]; !checked && t.PurgedAt == 0 {
 			names = append(names, t.Name)
 		}
 	}

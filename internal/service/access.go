@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -41,12 +42,22 @@ func Authorize(by audit.Caller, tenant string, role audit.Role) error {
 // AuthorizeOperator refuses every caller but an operator.
 func AuthorizeOperator(by audit.Caller) error { return Authorize(by, by.Tenant, audit.Operator) }
 
-// authorizedTenant authorises the caller and returns the tenant.
+// authorizedTenant authorises the caller and returns the tenant. A deleted one exists only for an operator.
 func (s *Service) authorizedTenant(ctx context.Context, by audit.Caller, tenant string, role audit.Role) (audit.Tenant, error) {
 	if err := Authorize(by, tenant, role); err != nil {
 		return audit.Tenant{}, err
 	}
-	return s.DB.Tenants.Get(ctx, tenant)
+	t, err := s.DB.Tenants.Get(ctx, tenant)
+	if t.Deleted() && by.Role != audit.Operator {
+		return audit.Tenant{}, audit.NoSuchTenant(tenant)
+	}
+	return t, err
+}
+
+// liveTenant is authorizedTenant for making something new, which not even an operator can for a deleted tenant.
+func (s *Service) liveTenant(ctx context.Context, by audit.Caller, tenant string, role audit.Role) (audit.Tenant, error) {
+	t, err := s.authorizedTenant(ctx, by, tenant, role)
+	return t, cmp.Or(err, t.RefuseIfDeleted())
 }
 
 // shortCache remembers successful lookups for a second.

@@ -208,7 +208,7 @@ func archiveDown() *audit.Error {
 
 // authorizeRequest authorises a request or a retry, which --disable-exports turns off.
 func (s *Service) authorizeRequest(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
-	t, err := s.authorizedTenant(ctx, by, tenant, audit.Auditor)
+	t, err := s.liveTenant(ctx, by, tenant, audit.Auditor)
 	if err == nil && s.Off.Exports {
 		err = switchedOff("exports", "disable-exports")
 	}

@@ -18,7 +18,7 @@ func (s *Service) Export(ctx context.Context, by audit.Caller, tenant, id string
 // exportRecord answers an export that the caller may not see like one that does not exist.
 // Every operation on one export starts here.
 func (s *Service) exportRecord(ctx context.Context, by audit.Caller, tenant, id string) (audit.Export, error) {
-	if err := authorizeExport(by, tenant, id); err != nil {
+	if err := s.authorizeExport(ctx, by, tenant, id); err != nil {
 		return audit.Export{}, err
 	}
 	x, err := s.DB.Exports.Get(ctx, tenant, id)
@@ -54,9 +54,11 @@ func showExport(x audit.Export) wire.Export {
 	return shown
 }
 
-func authorizeExport(by audit.Caller, tenant, id string) error {
-	if err := Authorize(by, tenant, audit.Auditor); err != nil {
-		return err
+func (s *Service) authorizeExport(ctx context.Context, by audit.Caller, tenant, id string) error {
+	if by.Role != audit.Operator { // the records of a deleted tenant's exports stay, for operators only
+		if _, err := s.authorizedTenant(ctx, by, tenant, audit.Auditor); err != nil {
+			return err
+		}
 	}
 	if tenant != audit.TrailTenant && !audit.ValidTenantName(tenant) {
 		return audit.NoSuchTenant(tenant)

@@ -35,7 +35,7 @@ func (s *Service) SignInLink(ctx context.Context, token string) (string, error) 
 
 // CreateLink makes a link that signs a named person in to the tenant's console, once and within LinkLife.
 func (s *Service) CreateLink(ctx context.Context, by audit.Caller, tenant string, r wire.LinkRequest) (NewLink, error) {
-	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.liveTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return NewLink{}, err
 	}
 	name, err := requiredText("name", r.Name, maxNameBytes)

@@ -38,7 +38,7 @@ func (s *Service) PreviewRelease(ctx context.Context, by audit.Caller, tenant, i
 
 // PlaceHold keeps a range from retention until the hold is released.
 func (s *Service) PlaceHold(ctx context.Context, by audit.Caller, tenant string, h wire.HoldRequest) (audit.Hold, error) {
-	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.liveTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return audit.Hold{}, err
 	}
 	if h.Protected && by.Role != audit.Operator {

@@ -23,7 +23,7 @@ var longestPeriod = map[audit.Period]int{audit.Daily: 1, audit.Weekly: 7, audit.
 
 // CreateSchedule makes a schedule, if the export of its first period would be accepted.
 func (s *Service) CreateSchedule(ctx context.Context, by audit.Caller, tenant string, r wire.ScheduleRequest) (audit.Schedule, error) {
-	t, err := s.authorizedTenant(ctx, by, tenant, audit.Admin)
+	t, err := s.liveTenant(ctx, by, tenant, audit.Admin)
 	if err != nil {
 		return audit.Schedule{}, err
 	}

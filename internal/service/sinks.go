@@ -13,7 +13,7 @@ import (
 
 // CreateSink makes a sink. It does not try the receiver.
 func (s *Service) CreateSink(ctx context.Context, by audit.Caller, tenant string, r wire.SinkRequest) (wire.NewSink, error) {
-	if _, err := s.authorizedTenant(ctx, by, tenant, audit.Admin); err != nil {
+	if _, err := s.liveTenant(ctx, by, tenant, audit.Admin); err != nil {
 		return wire.NewSink{}, err
 	}
 	switch r.Topic = cmp.Or(r.Topic, audit.TopicEvents); {

@@ -29,7 +29,16 @@ func (s *Service) Receive(ctx context.Context, by audit.Caller, tenant string, b
 	if b.Body = body; err != nil {
 		return audit.BatchReceipt{}, err
 	}
-	return s.Receiver.Receive(ctx, t, b)
+	receipt, err := s.Receiver.Receive(ctx, t, b)
+	if receipt.Rejected == 0 {
+		return receipt, err
+	}
+	// The event store refuses a tenant that has just been deleted, but the archive does not.
+	_, gone := s.undeletedTenant(ctx, tenant)
+	if audit.CodeOf(gone) == audit.CodeNoSuchTenant {
+		return audit.BatchReceipt{}, cmp.Or(archiveOutage(s.Receiver.Rejects.DropFolder(context.WithoutCancel(ctx), tenant)), gone)
+	}
+	return receipt, cmp.Or(err, gone)
 }
 
 func (s *Service) readFor(ctx context.Context, by audit.Caller, tenant string, read func() ([]byte, error)) (audit.Tenant, []byte, error) {
@@ -46,7 +55,16 @@ func (s *Service) writableTenant(ctx context.Context, tenant string) (audit.Tena
 	if tenant == audit.TrailTenant {
 		return audit.Tenant{}, audit.Errorf(audit.Forbidden, "forbidden", "%s is the trail, and no client can write to it", tenant)
 	}
-	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.DB.Tenants.Get(ctx, tenant) })
+	return s.tenants.get(tenant, func() (audit.Tenant, error) { return s.undeletedTenant(ctx, tenant) })
+}
+
+// undeletedTenant gives every sender the same answer for a deleted tenant as the event store does.
+func (s *Service) undeletedTenant(ctx context.Context, tenant string) (audit.Tenant, error) {
+	t, err := s.DB.Tenants.Get(ctx, tenant)
+	if t.Deleted() {
+		return audit.Tenant{}, audit.NoSuchTenant(tenant)
+	}
+	return t, err
 }
 
 // RecordImport puts a client's report of an imported file on the trail.

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"strings"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/wire"
@@ -41,6 +42,27 @@ func (s *Service) SetTenant(ctx context.Context, by audit.Caller, name string, s
 	}
 	defer s.tenants.forget()
 	return s.DB.Tenants.Set(ctx, by, name, func(t *audit.Tenant, created bool) error { return applySettings(settings, t, created) })
+}
+
+// DeleteTenant closes a tenant for good, and leaves its days to maintenance. The reason may be empty.
+func (s *Service) DeleteTenant(ctx context.Context, by audit.Caller, name, reason string, dryRun bool) (d audit.TenantDeletion, err error) {
+	if err := Authorize(by, name, audit.Operator); err != nil {
+		return d, err
+	}
+	if name == audit.TrailTenant {
+		return d, invalid("%s is the trail, which is kept for ever and cannot be deleted", name)
+	}
+	if reason = strings.TrimSpace(reason); reason != "" {
+		if reason, err = requiredText("reason", reason, audit.MaxFieldBytes); err != nil {
+			return d, err
+		}
+	}
+	if dryRun {
+		return s.DB.Tenants.PreviewDelete(ctx, name)
+	}
+	defer s.tenants.forget()
+	defer s.senders.forget()
+	return s.DB.Tenants.Delete(ctx, by, name, reason)
 }
 
 func applySettings(c wire.TenantSettings, t *audit.Tenant, created bool) error {

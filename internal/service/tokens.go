@@ -16,7 +16,7 @@ func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r wire.Token
 	if err := AuthorizeOperator(by); err != nil {
 		return wire.NewToken{}, err
 	}
-	t, err := s.describeToken(ctx, r)
+	t, err := s.describeToken(ctx, by, r)
 	if err != nil {
 		return wire.NewToken{}, err
 	}
@@ -27,7 +27,7 @@ func (s *Service) CreateToken(ctx context.Context, by audit.Caller, r wire.Token
 	return wire.NewToken{Token: t, Secret: secret}, nil
 }
 
-func (s *Service) describeToken(ctx context.Context, r wire.TokenRequest) (t audit.Token, err error) {
+func (s *Service) describeToken(ctx context.Context, by audit.Caller, r wire.TokenRequest) (t audit.Token, err error) {
 	t = audit.Token{Role: r.Role, Tenant: r.Tenant}
 	if t.Name, err = requiredText("name", r.Name, maxNameBytes); err != nil {
 		return t, err
@@ -44,7 +44,7 @@ func (s *Service) describeToken(ctx context.Context, r wire.TokenRequest) (t aud
 	case r.Tenant == audit.TrailTenant && r.Role == audit.Writer:
 		return t, invalid("tenant %s is the trail, and no client can write to it", r.Tenant)
 	default:
-		if _, err := s.DB.Tenants.Get(ctx, r.Tenant); err != nil {
+		if _, err := s.liveTenant(ctx, by, r.Tenant, audit.Operator); err != nil {
 			return t, err
 		}
 	}

@@ -47,6 +47,10 @@ func (r *run) submit(ctx context.Context, name string, items []*item) error {
 	if err != nil {
 		return err
 	}
+	if tenant.Deleted() {
+		r.discard(name, items)
+		return nil
+	}
 	for {
 		throttled, ok := errors.AsType[*audit.Error](r.intake.CheckRate(tenant))
 		if !ok {
@@ -61,6 +65,10 @@ func (r *run) submit(ctx context.Context, name string, items []*item) error {
 		events[i] = *it.event
 	}
 	receipt, refused, err := r.intake.SubmitValid(ctx, tenant, events)
+	if audit.CodeOf(err) == audit.CodeNoSuchTenant { // it was deleted just now
+		r.discard(name, items)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -73,4 +81,12 @@ func (r *run) submit(ctx context.Context, name string, items []*item) error {
 		it.done = it.refusal == nil
 	}
 	return nil
+}
+
+// discard ends the items of a deleted tenant. Setting them aside would keep what its deletion is to remove.
+func (r *run) discard(tenant string, items []*item) {
+	for _, it := range items {
+		it.refusal, it.done = refuse(CauseUnknownTenant, "tenant %s is deleted", quoted(tenant)), true
+	}
+	r.log.Warn("records of a deleted tenant were discarded", "shard", r.Shard, "tenant", tenant, "records", len(items))
 }

@@ -26,6 +26,12 @@ func (c *Client) SetTenant(ctx context.Context, name string, settings wire.Tenan
 	return callFor[audit.Tenant](ctx, c, http.MethodPut, tenantPath(name, ""), settings)
 }
 
+// DeleteTenant deletes a tenant or, in a dry run, says what that would do.
+func (c *Client) DeleteTenant(ctx context.Context, name, reason string, dryRun bool) (audit.TenantDeletion, error) {
+	query := url.Values{"reason": {reason}, "dry_run": {strconv.FormatBool(dryRun)}}
+	return callFor[audit.TenantDeletion](ctx, c, http.MethodDelete, tenantPath(name, "?"+query.Encode()), nil)
+}
+
 // Retention says what the tenant's retention does now or, if days is not nil,
 // what a retention of that many days would do.
 func (c *Client) Retention(ctx context.Context, tenant string, days *int) (audit.Retention, error) {

@@ -39,7 +39,7 @@ func (s *External) Admit(ctx context.Context, tx pgx.Tx, tenant string, events [
 	lock.Queue(`UPDATE tenant_days SET emptied = false WHERE tenant = $1 AND day = ANY ($2) AND emptied`, tenant, days)
 	lock.Queue(`SELECT FROM tenant_days WHERE tenant = $1 AND day = ANY ($2) FOR SHARE`, tenant, days)
 	if err := tx.SendBatch(ctx, &lock).Close(); err != nil {
-		return audit.Tenant{}, nil, err
+		return audit.Tenant{}, nil, wrap("lock a batch's days", err)
 	}
 	a, err := readAdmission(ctx, tx, tenant, days)
 	if err == nil {

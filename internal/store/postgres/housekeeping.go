@@ -35,7 +35,7 @@ func (s *Housekeeping) ExpirePackages(ctx context.Context, at audit.Micros) (int
 }
 
 // unwantedAddresses selects the kept addresses of tenants that no longer keep them.
-const unwantedAddresses = `SELECT a.ctid FROM tenants t, LATERAL (SELECT ctid FROM addresses WHERE tenant = t.name OFFSET 0) a WHERE NOT keep_addresses`
+const unwantedAddresses = `SELECT a.ctid FROM tenants t, LATERAL (SELECT ctid FROM addresses WHERE tenant = t.name OFFSET 0) a WHERE purged_at IS NULL AND NOT keep_addresses`
 
 // unwantedAttestations selects those whose worker has moved on.
 const unwantedAttestations = `SELECT export_id FROM attestations a WHERE NOT EXISTS (SELECT FROM exports e WHERE ` + stillAsked + `)`

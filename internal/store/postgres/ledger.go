@@ -86,7 +86,7 @@ func scanDay(row pgx.Row) (d ledger.Day, err error) {
 func (s *Ledgers) AskForSeal(ctx context.Context, tenant string) (r SealRequest, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if r, err = scanOne[SealRequest](tx.QueryRow(ctx, `
-			UPDATE heads SET requested = nextval('seal_requests') WHERE tenant = $1 RETURNING requested`, tenant)); err != nil {
+			UPDATE heads SET retired = false, requested = nextval('seal_requests') WHERE tenant = $1 RETURNING requested`, tenant)); err != nil {
 			return err
 		}
 		return notify(ctx, tx, sealChannel)
@@ -100,7 +100,7 @@ func (s *Ledgers) AskForSeals(ctx context.Context, tenants []string) (map[string
 	asked := map[string]SealRequest{}
 	err := s.inTx(ctx, func(tx pgx.Tx) error {
 		rows, err := tx.Query(ctx, `
-			UPDATE heads SET requested = nextval('seal_requests')
+			UPDATE heads SET retired = false, requested = nextval('seal_requests')
 			WHERE tenant = ANY (ARRAY (SELECT tenant FROM heads WHERE tenant = ANY ($1) FOR UPDATE SKIP LOCKED)) RETURNING tenant, requested`, tenants)
 		if err != nil {
 			return err

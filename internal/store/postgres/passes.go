@@ -11,8 +11,8 @@ import (
 // a pass is due or asked for now.
 func (s *Housekeeping) BeginPass(ctx context.Context, token string, d time.Duration, onDemand bool) (begun bool, err error) {
 	tag, err := s.pool.Exec(ctx, `
-		UPDATE maintenance SET lease_token = $1, lease_until = clock_timestamp() + $2::interval, lease_length = $2
-		WHERE (lease_token IS NULL OR `+leaseIsOver+`) AND ($3 OR `+Reached("due_at", "wait")+`)`, token, d, onDemand)
+		UPDATE maintenance SET lease_token = $1, lease_until = clock_timestamp() + $2::interval, lease_length = $2, wanted = false
+		WHERE (lease_token IS NULL OR `+leaseIsOver+`) AND ($3 OR wanted OR `+Reached("due_at", "wait")+`)`, token, d, onDemand)
 	return tag.RowsAffected() > 0, wrap("begin maintenance", err)
 }
 

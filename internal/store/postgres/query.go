@@ -70,6 +70,8 @@ const (
 	readOnlyTransaction  = "25006"
 	diskFull             = "53100"
 	undefinedTable       = "42P01"
+	// deletedTenant is raised by refuse_deleted_tenant, with the name as its detail.
+	deletedTenant = "EX001"
 )
 
 func sqlState(err error) string {
@@ -95,6 +97,9 @@ func Transient(err error) bool {
 func wrap(operation string, err error) error {
 	if err == nil || audit.CodeOf(err) != "" {
 		return err
+	}
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == deletedTenant {
+		return audit.NoSuchTenant(e.Detail)
 	}
 	return fmt.Errorf("%s: %w", operation, err)
 }

@@ -52,11 +52,12 @@ func (s *Retention) Preview(ctx context.Context, by audit.Caller, t audit.Tenant
 	return r, wrap("work out retention", err)
 }
 
-// Overdue returns the tenants that have an open day which is past their retention at the time at.
+// Overdue returns the tenants that have an open day which is past their retention at the time at,
+// and the deleted ones that are not yet purged.
 func (s *Retention) Overdue(ctx context.Context, at audit.Micros) ([]audit.Tenant, error) {
 	tenants, err := collect(ctx, s.pool, scanTenant, `
-		SELECT `+tenantColumns+` FROM tenants t WHERE retention_days > 0
-			AND $1::date - (SELECT min(day) FROM tenant_days d WHERE d.tenant = t.name AND state = 'open') > retention_days
+		SELECT `+tenantColumns+` FROM tenants t WHERE purged_at IS NULL AND (deleted_at IS NOT NULL OR retention_days > 0
+			AND $1::date - (SELECT min(day) FROM tenant_days d WHERE d.tenant = t.name AND state = 'open') > retention_days)
 		ORDER BY name`, at.Day())
 	return tenants, wrap("look for days past retention", err)
 }
@@ -82,7 +83,7 @@ func readRetention(ctx context.Context, q querier, t audit.Tenant, within audit.
 	none := []audit.DayCount{}
 	r := audit.Retention{Tenant: t.Name, RetentionDays: t.RetentionDays, Due: none, Pinned: none, Held: none}
 	at, err := now(ctx, q)
-	if err != nil || t.RetentionDays == 0 {
+	if err != nil || t.RetentionDays == 0 && !t.Deleted() {
 		return r, err
 	}
 	r.Watermark = t.Horizon(at)
@@ -141,7 +142,7 @@ func (s *Retention) CloseDay(ctx context.Context, by audit.Caller, tenant string
 		if _, err := tx.Exec(ctx, `LOCK TABLE retention_lock IN EXCLUSIVE MODE`); err != nil {
 			return err
 		}
-		t, err := readTenant(ctx, tx, tenant)
+		t, err := readTenantEvenIfDeleted(ctx, tx, tenant)
 		if err != nil {
 			return err
 		}
@@ -155,9 +156,13 @@ func (s *Retention) CloseDay(ctx context.Context, by audit.Caller, tenant string
 		if err := notify(ctx, tx, sealChannel); err != nil {
 			return err
 		}
+		why := fmt.Sprintf("older than the retention of %d days", t.RetentionDays)
+		if t.Deleted() {
+			why = "of a deleted tenant"
+		}
 		return s.record(ctx, tx, audit.Entry{
 			By: by, Action: "day.purge", Target: tenant + "/" + day.String(), Tenant: tenant,
-			Reason: fmt.Sprintf("%d events, older than the retention of %d days", r.Due[0].Events, t.RetentionDays),
+			Reason: fmt.Sprintf("%d events, %s", r.Due[0].Events, why),
 		})
 	})
 	return closed && err == nil, wrap("close day", err)

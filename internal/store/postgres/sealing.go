@@ -123,7 +123,7 @@ func (s *Sealing) CommitSeal(ctx context.Context, seal Seal) error {
 
 	return wrap("commit a seal", retryTx(ctx, s.rounds, pgx.TxOptions{BeginQuery: beginImpatiently}, func(tx pgx.Tx) error {
 		swapped, err := tx.Exec(ctx, `
-			UPDATE heads SET sequence = $3, head = $4, frontier = $6, anchored = false, answered = greatest($5, answered), halted = '', rollback = NULL,
+			UPDATE heads SET sequence = $3, head = $4, frontier = $6, anchored = false, answered = greatest($5, answered), halted = '', rollback = NULL, retired = false,
 				taken_at = clock_timestamp(), unanchored_since = CASE WHEN anchored OR sequence = 0 THEN now() ELSE unanchored_since END,
 				unkept_since = CASE WHEN sequence = kept_sequence THEN now() ELSE unkept_since END
 			WHERE tenant = $1 AND sequence = $2`, tenant, seal.Replaces, seal.Head.Sequence, seal.Head, seal.Answers, []byte(seal.Frontier))
@@ -183,7 +183,7 @@ func (s *Sealing) SetHalted(ctx context.Context, tenant string, sequence int64, 
 }
 
 // hourlyIsDue is the condition that a row of heads has moved on since its last hourly anchor, an hour or more ago.
-var hourlyIsDue = `halted = '' AND sequence > kept_sequence AND (kept_at IS NULL OR ` + elapsed("kept_at", "interval '1 hour'") + `)`
+var hourlyIsDue = `NOT retired AND halted = '' AND sequence > kept_sequence AND (kept_at IS NULL OR ` + elapsed("kept_at", "interval '1 hour'") + `)`
 
 // DueHourly returns the tenants whose hourly anchor is due. The order is random, so that several sealers share them.
 func (s *Sealing) DueHourly(ctx context.Context) ([]string, error) {

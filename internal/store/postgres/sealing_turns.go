@@ -16,14 +16,14 @@ const isFree = `(taken_at IS NULL OR taken_at NOT BETWEEN clock_timestamp() - $1
 // awaited has a row for each tenant for whose head someone waits, with the latest request.
 const awaited = `(
 	SELECT tenant, max(request) AS request, bool_or(exporting) AS exporting FROM (
-		SELECT tenant, requested, false FROM heads WHERE requested > answered OR sequence > 0 AND NOT anchored
+		SELECT tenant, requested, false FROM heads WHERE NOT retired AND (requested > answered OR sequence > 0 AND NOT anchored)
 		UNION ALL SELECT tenant, seal_request, true FROM exports JOIN heads USING (tenant)
 			WHERE status IN ('queued', 'processing') AND seal_request > answered
 		UNION ALL SELECT tenant, 0, false FROM tenant_days WHERE state = 'closed') waits (tenant, request, exporting)
 	GROUP BY tenant) w`
 
 // pending is the condition that the row h of heads has work that nobody waits for.
-const pending = `(halted <> '' OR EXISTS (SELECT FROM batches b WHERE b.tenant = h.tenant AND refused IS NULL))`
+const pending = `NOT retired AND (halted <> '' OR EXISTS (SELECT FROM batches b WHERE b.tenant = h.tenant AND refused IS NULL))`
 
 // TakeAwaited takes up to limit tenants for whose head someone waits. A new request makes even a
 // taken tenant free. Exports go first, and then the latest request, so that a person overtakes

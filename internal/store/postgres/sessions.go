@@ -62,6 +62,9 @@ func (s *Access) EndSession(ctx context.Context, hash []byte) error {
 // CreateLink stores a sign-in link under the hash of its secret, together with its entry on the trail if it has one.
 func (s *Access) CreateLink(ctx context.Context, hash []byte, link audit.Link, life time.Duration, e *audit.Entry) (expiresAt audit.Micros, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT refuse_deleted_tenant($1)`, link.Grants[0].Tenant); err != nil {
+			return err
+		}
 		if expiresAt, err = insertSession(ctx, tx, hash, true, link, life); err != nil || e == nil {
 			return err
 		}

@@ -58,7 +58,7 @@ func (s *Health) Status(ctx context.Context) (st audit.Status, err error) {
 		FROM heads LEFT JOIN (
 			SELECT tenant, min(received_at) FILTER (WHERE refused IS NULL AND isfinite(received_at)) AS oldest, count(refused) AS refused
 			FROM batches GROUP BY tenant) b USING (tenant)
-		ORDER BY tenant`)
+		WHERE NOT retired ORDER BY tenant`)
 	return st, wrap("read status", err)
 }
 

@@ -13,11 +13,14 @@ import (
 // Tenants keeps the tenants and their settings.
 type Tenants struct{ *conn }
 
-const tenantColumns = `name, retention_days, allow_details, shards, rate_limit, created_at, keep_addresses, addresses_since, record_searches`
+const tenantColumns = `name, retention_days, allow_details, shards, rate_limit, created_at, keep_addresses, addresses_since, record_searches, deleted_at, purged_at`
 
 // tenantTargets returns where to scan tenantColumns.
 func tenantTargets(t *audit.Tenant) []any {
-	return []any{&t.Name, &t.RetentionDays, &t.AllowDetails, &t.Shards, &t.RateLimit, &t.CreatedAt, &t.KeepAddresses, &t.AddressesSince, &t.RecordSearches}
+	return []any{
+		&t.Name, &t.RetentionDays, &t.AllowDetails, &t.Shards, &t.RateLimit, &t.CreatedAt, &t.KeepAddresses, &t.AddressesSince, &t.RecordSearches,
+		&t.DeletedAt, &t.PurgedAt,
+	}
 }
 
 func scanTenant(row pgx.Row) (t audit.Tenant, err error) {
@@ -25,12 +28,21 @@ func scanTenant(row pgx.Row) (t audit.Tenant, err error) {
 	return t, err
 }
 
-// Get returns a tenant, or audit.NoSuchTenant.
+// Get returns a tenant, even a deleted one, or audit.NoSuchTenant.
 func (s *Tenants) Get(ctx context.Context, name string) (audit.Tenant, error) {
-	return readTenant(ctx, s.pool, name)
+	return readTenantEvenIfDeleted(ctx, s.pool, name)
 }
 
+// readTenant answers for a deleted tenant as for one that never existed.
 func readTenant(ctx context.Context, q querier, name string) (audit.Tenant, error) {
+	t, err := readTenantEvenIfDeleted(ctx, q, name)
+	if t.Deleted() {
+		return audit.Tenant{}, audit.NoSuchTenant(name)
+	}
+	return t, err
+}
+
+func readTenantEvenIfDeleted(ctx context.Context, q querier, name string) (audit.Tenant, error) {
 	if name != audit.TrailTenant && !audit.ValidTenantName(name) {
 		return audit.Tenant{}, audit.NoSuchTenant(name)
 	}
@@ -41,7 +53,7 @@ func readTenant(ctx context.Context, q querier, name string) (audit.Tenant, erro
 	return t, wrap("read tenant", err)
 }
 
-// List returns every tenant, the trail included, by name.
+// List returns every tenant, the trail and the deleted ones included, by name.
 func (s *Tenants) List(ctx context.Context) ([]audit.Tenant, error) {
 	tenants, err := collect(ctx, s.pool, scanTenant, `SELECT `+tenantColumns+` FROM tenants ORDER BY name`)
 	return tenants, wrap("list tenants", err)
@@ -60,7 +72,10 @@ func (s *Tenants) Set(ctx context.Context, by audit.Caller, name string, change 
 		if err != nil {
 			return err
 		}
-		if t, err = readTenant(ctx, tx, name); err != nil {
+		if t, err = readTenantEvenIfDeleted(ctx, tx, name); err != nil {
+			return err
+		}
+		if err := t.RefuseIfDeleted(); err != nil {
 			return err
 		}
 		entry := audit.Entry{By: by, Action: "tenant.create", Target: name, Tenant: name}

@@ -1,9 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/service"
 	"exhibit/internal/web"
 	"exhibit/internal/wire"
 )
@@ -33,6 +35,18 @@ func (a *api) routeAccess() {
 		pattern: "PUT /v1/tenants/{tenant}", id: "setTenant", summary: "Create a tenant, or change the settings that are given", role: audit.Operator,
 	}, func(c *call, in wire.TenantSettings) (audit.Tenant, error) {
 		return a.svc.SetTenant(c.ctx, c.by, c.tenant, in)
+	})
+
+	handle(a, route{
+		pattern: "DELETE /v1/tenants/{tenant}", id: "deleteTenant", summary: "Delete a tenant for good; maintenance then purges its days", role: audit.Operator,
+		query: []param{flag("dry_run", "Say what would go, and change nothing."), text("reason", "Why. It goes on the trail.")},
+	}, func(c *call, _ none) (audit.TenantDeletion, error) {
+		// An empty dry_run, as from an unset variable, must not delete.
+		if c.query.Has("dry_run") && c.query.Get("dry_run") == "" {
+			return audit.TenantDeletion{}, cmp.Or[error](service.Authorize(c.by, c.tenant, audit.Operator),
+				audit.Errorf(audit.Invalid, codeInvalid, "dry_run is empty, and must be true or false"))
+		}
+		return a.svc.DeleteTenant(c.ctx, c.by, c.tenant, c.query.Get("reason"), c.query.flag("dry_run"))
 	})
 
 	handle(a, route{

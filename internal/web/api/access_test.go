@@ -27,7 +27,7 @@ var allowed = map[string]string{
 	"getHead": "ao", "checkLedger": "ao", "createLink": "ao",
 	"readFeed": "ruao", "createSink": "ao", "listSinks": "ao", "getSink": "ao", "changeSink": "ao", "deleteSink": "ao",
 	"createSchedule": "ao", "listSchedules": "ao", "getSchedule": "ao", "changeSchedule": "ao", "deleteSchedule": "ao",
-	"setTenant": "o", "createToken": "o", "listTokens": "o", "revokeToken": "o", "getRollback": "o", "acknowledgeRollback": "o",
+	"setTenant": "o", "deleteTenant": "o", "createToken": "o", "listTokens": "o", "revokeToken": "o", "getRollback": "o", "acknowledgeRollback": "o",
 	"getStatus": "o", "listOutbox": "o", "getOutboxEvent": "o", "requeueOutboxEvent": "o", "runMaintenance": "o",
 }
 
@@ -58,6 +58,8 @@ func TestEveryRouteRefusesNoTokenTheWrongTenantAndTheWrongRole(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	c.SetRetention("Default", 0) // another tenant than default
+	// The hold keeps the operator's call from deleting the tenant.
+	c.do("POST /v1/tenants/default/holds", exportRequest).want(201)
 	own, foreign := map[audit.Role]string{audit.Operator: c.Token}, map[audit.Role]string{}
 	for _, role := range []audit.Role{audit.Writer, audit.Reader, audit.Auditor, audit.Admin} {
 		own[role], foreign[role] = c.NewToken(role, "default"), c.NewToken(role, "Default")

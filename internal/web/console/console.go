@@ -97,12 +97,13 @@ func (c *Console) route() {
 		schedules:               c.schedules,
 		schedule:                c.schedule,
 
-		"/operations": c.status,
-		outboxPath:    c.outbox,
-		outbox:        c.requeueForm,
-		tenantsPath:   c.tenants,
-		tenant:        c.tenantForm,
-		tokensPath:    c.tokens,
+		"/operations":      c.status,
+		outboxPath:         c.outbox,
+		outbox:             c.requeueForm,
+		tenantsPath:        c.tenants,
+		tenant:             c.tenantForm,
+		tenant + "/delete": c.deleteTenantForm,
+		tokensPath:         c.tokens,
 	}
 	for path, h := range pages {
 		c.mux.Handle("GET "+path, c.serve(c.signedIn(h)))
@@ -137,6 +138,7 @@ func (c *Console) route() {
 		outbox + "/requeue":         {outbox, c.requeue},
 		tenantsPath:                 {tenantsPath, c.createTenant},
 		tenant:                      {tenant, c.changeTenant},
+		tenant + "/delete":          {tenant + "/delete", c.deleteTenant},
 		tokensPath:                  {tokensPath, c.createToken},
 		tokensPath + "/{id}/revoke": {tokensPath, c.revokeToken},
 	} {

@@ -27,6 +27,7 @@ var notices = map[string]string{
 	"schedule":         "The schedule is saved.",
 	"schedule-deleted": "The schedule is deleted.",
 	"tenant":           "The tenant is saved.",
+	"tenant-deleted":   "The tenant is deleted. Maintenance now purges its events.",
 	"revoked":          "The token is revoked, and its sessions have ended.",
 }
 

@@ -82,7 +82,7 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 	forOperators := []string{
 		"/operations", "/operations/outbox", outbox, "/operations/tenants", "/operations/tokens", "POST /t/default/retention",
 		"POST " + outbox + "/requeue", "POST /operations/tenants", "POST /operations/tokens", "POST /operations/tokens/" + s.Operator.ID + "/revoke",
-		"/operations/tenants/default", "POST /operations/tenants/default",
+		"/operations/tenants/default", "POST /operations/tenants/default", "/operations/tenants/default/delete", "POST /operations/tenants/default/delete",
 	}
 	successes := func() []wire.Event {
 		page, err := s.Service.Search(t.Context(), s.Operator, audit.TrailTenant, wire.Search{Filter: audit.FilterInput{ByField: audit.ByField[audit.Values]{Status: audit.ValuesOf(audit.StatusSuccess)}}})

@@ -15,8 +15,8 @@ const tenantsPath = "/operations/tenants"
 
 type tenantsPage struct {
 	frame
-	List        []audit.Tenant
-	DefaultDays int
+	List, Deleted []audit.Tenant
+	DefaultDays   int
 }
 
 func (c *Console) tenants(v *visit) error {
@@ -27,8 +27,15 @@ func (c *Console) tenants(v *visit) error {
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(t audit.Tenant) bool { return t.Name == audit.TrailTenant })
-	return c.render(v, "tenants", "Tenants", &tenantsPage{List: all, DefaultDays: audit.DefaultRetentionDays})
+	page := &tenantsPage{DefaultDays: audit.DefaultRetentionDays}
+	for _, t := range all {
+		if t.Deleted() {
+			page.Deleted = append(page.Deleted, t)
+		} else if t.Name != audit.TrailTenant {
+			page.List = append(page.List, t)
+		}
+	}
+	return c.render(v, "tenants", "Tenants", page)
 }
 
 // createTenant refuses a name that is taken, or it would lower that tenant's
@@ -58,6 +65,9 @@ func (c *Console) namedTenant(v *visit) (audit.Tenant, error) {
 func (c *Console) tenantForm(v *visit) error {
 	t, err := c.namedTenant(v)
 	if err != nil {
+		return err
+	}
+	if err := t.RefuseIfDeleted(); err != nil {
 		return err
 	}
 	if !v.form.Has("was_shards") {

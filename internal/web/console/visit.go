@@ -140,7 +140,9 @@ func (c *Console) selectTenant(v *visit, session audit.Session) error {
 			return err
 		}
 		for _, t := range tenants {
-			f.Tenants = append(f.Tenants, t.Name)
+			if !t.Deleted() || t.Name == v.tenant { // or that page's links and forms would lead into another tenant
+				f.Tenants = append(f.Tenants, t.Name)
+			}
 		}
 	} else {
 		for _, g := range session.Grants {
