@@ -182,3 +182,20 @@ func TestARecordThatCannotBeSetAsideIsDeliveredAgain(t *testing.T) {
 	equal(t, "sum", s.influx.Number("SELECT sum(n) FROM m"), 3)
 	equal(t, "rejects", len(s.rejects()), 1)
 }
+
+func TestNoRecordOfADeletedTenantIsStoredOrKept(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.setTenant("gone", 0)
+	core := s.core(s.config())
+	b := shardOf(event("gone", ""), event("default", ""), event("gone", "a"), event("default", "a"))
+	equal(t, "before", s.process(core, cut(b, 0, 2)), stream.Result{Done: 2, Rejected: 2})
+	_, err := s.DB.Tenants.Delete(t.Context(), audit.System("test"), "gone", "")
+	test.Must(t, err)
+	equal(t, "after", s.process(core, cut(b, 2, 4)), stream.Result{Done: 2, Events: 1})
+	equal(t, "its events", len(s.events("gone")), 0)
+	test.Must(t, s.archive().DropTenants(t.Context(), []string{"gone"}))
+	left := s.rejects()
+	equal(t, "rejects", len(left), 1)
+	equal(t, "the other tenant's reject", left["1"].Cause, audit.CodeInvalidEvent)
+}

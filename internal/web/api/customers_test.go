@@ -160,3 +160,10 @@ func TestALinkNeedsAPlainNameAndALowRole(t *testing.T) {
 	}
 	equal(t, "links on the trail", c.trail("link.create"), nil)
 }
+
+func TestEmptyDryRunDeletesNoTenant(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.do("DELETE /v1/tenants/default?dry_run=", "").refused(422, "invalid_request")
+	equal(t, "deleted", decode[audit.Tenant](c.do("GET /v1/tenants/default", "").want(200)).Deleted(), false)
+}
