@@ -178,7 +178,7 @@ func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, r SealRequest, w
 func (s *Ledgers) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledger.Rollback, reason string) error {
 	return wrap("acknowledge the rollback", s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `
-			UPDATE heads SET rollback = $2, halted = '', requested = nextval('seal_requests') WHERE tenant = $1`, r.Tenant, r); err != nil {
+			UPDATE heads SET rollback = $2, halted = '', retired = false, requested = nextval('seal_requests') WHERE tenant = $1`, r.Tenant, r); err != nil {
 			return err
 		}
 		if err := notify(ctx, tx, sealChannel); err != nil {
