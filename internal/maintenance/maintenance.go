@@ -124,6 +124,8 @@ type pass struct {
 	unfinished, untidy bool
 	// only, if set, has the exports to which the sweep is limited.
 	only []string
+	// deleted has the deleted tenants whose deletion this pass may finish.
+	deleted []string
 }
 
 // moveStep keeps its own time, since a large day cannot be moved in parts.
@@ -146,7 +148,7 @@ func (p *pass) steps() []step {
 			r.ExportsFailed, err = p.Outbox.FailUndeliverable(ctx)
 			return err
 		}},
-		{"sweep the archive", p.sweepObjects},
+		{"sweep the archive", p.sweepAndNoteDeleted},
 		{"abort unfinished uploads", p.sweepUploads},
 		{"keep the lifecycle rule", func(ctx context.Context) error {
 			return p.Archive.ExpireAfter(ctx, audit.PackagePrefix, p.LifecycleDays)
@@ -156,6 +158,7 @@ func (p *pass) steps() []step {
 			return err
 		}},
 		{"purge events", p.purge},
+		{"finish deleting tenants", p.finishDeletions},
 		{moveStep, p.move},
 		{"tidy the event store", p.Events.Upkeep},
 		{"measure the storage", p.measure},

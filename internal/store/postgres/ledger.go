@@ -86,7 +86,7 @@ func scanDay(row pgx.Row) (d ledger.Day, err error) {
 func (s *Ledgers) AskForSeal(ctx context.Context, tenant string) (r SealRequest, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		if r, err = scanOne[SealRequest](tx.QueryRow(ctx, `
-			UPDATE heads SET requested = nextval('seal_requests') WHERE tenant = $1 RETURNING requested`, tenant)); err != nil {
+			UPDATE heads SET retired = false, requested = nextval('seal_requests') WHERE tenant = $1 RETURNING requested`, tenant)); err != nil {
 			return err
 		}
 		return notify(ctx, tx, sealChannel)
@@ -100,7 +100,7 @@ func (s *Ledgers) AskForSeals(ctx context.Context, tenants []string) (map[string
 	asked := map[string]SealRequest{}
 	err := s.inTx(ctx, func(tx pgx.Tx) error {
 		rows, err := tx.Query(ctx, `
-			UPDATE heads SET requested = nextval('seal_requests')
+			UPDATE heads SET retired = false, requested = nextval('seal_requests')
 			WHERE tenant = ANY (ARRAY (SELECT tenant FROM heads WHERE tenant = ANY ($1) FOR UPDATE SKIP LOCKED)) RETURNING tenant, requested`, tenants)
 		if err != nil {
 			return err
@@ -178,7 +178,7 @@ func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, r SealRequest, w
 func (s *Ledgers) AcknowledgeRollback(ctx context.Context, by audit.Caller, r ledger.Rollback, reason string) error {
 	return wrap("acknowledge the rollback", s.inTx(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `
-			UPDATE heads SET rollback = $2, halted = '', requested = nextval('seal_requests') WHERE tenant = $1`, r.Tenant, r); err != nil {
+			UPDATE heads SET rollback = $2, halted = '', retired = false, requested = nextval('seal_requests') WHERE tenant = $1`, r.Tenant, r); err != nil {
 			return err
 		}
 		if err := notify(ctx, tx, sealChannel); err != nil {
