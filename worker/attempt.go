@@ -62,6 +62,11 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 	if spec.Key, err = a.Signer(); err != nil {
 		return audit.Result{}, describeAs("the worker cannot read its package key", err)
 	}
+	if a.KeyFile != nil {
+		if spec.Keys, err = a.KeyFile(); err != nil {
+			return audit.Result{}, describeAs("the worker cannot read the key file", err)
+		}
+	}
 	if a.Stamp != nil {
 		spec.Stamp = func(ctx context.Context, data []byte) ([]byte, error) {
 			token, err := a.Stamp(ctx, data)

@@ -101,7 +101,14 @@ func (f *fetch) run(ctx context.Context, x wire.Export) error {
 	}
 	f.term.sayf("Saved %s: %s, %s.", result.File, quantity(x.RecordCount, "record"), humanize.IBytes(uint64(x.Size)))
 	f.term.sayf("SHA-256 %s", x.SHA256)
+	if x.Erased > 0 {
+		f.term.sayf("%s", evidence.DescribeErased(x.Erased, !x.Filter.Empty()))
+	}
 	switch keys := cmp.Or(f.Key, "the server's keys"); {
+	case result.Verified && x.Erased > 0 && x.Completeness == audit.Attested:
+		f.term.sayf("Verified with %s: nothing was changed, and the ledger key attests that no other matching event is missing.", keys)
+	case result.Verified && x.Erased > 0:
+		f.term.sayf("Verified with %s: nothing was changed, and nothing else was left out.", keys)
 	case result.Complete && x.Completeness == audit.Attested:
 		f.term.sayf("Verified with %s: nothing was changed, and the ledger key attests that no matching event is missing.", keys)
 	case result.Complete:
@@ -206,5 +213,6 @@ func (f *fetch) verify(ctx context.Context, part string, asked wire.Export, resu
 		return &verifier.Refusal{Cause: verifier.BadManifest, Message: "its filter is not the one that was requested, but " + evidence.DescribeFilter(got)}
 	}
 	result.Verified, result.Complete, result.report = true, report.Complete(), report
+	result.Erased = report.Manifest.Erased // the server's figure comes from the database, where it can be changed
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/retry"
 	"exhibit/internal/wire"
@@ -33,6 +34,7 @@ type split struct {
 type savedParts struct {
 	audit.Range
 	Records int64 `json:"records"`
+	Erased  int64 `json:"erased,omitempty"`
 	// Joined is false if a part could not be verified: it is damaged, or could not be decrypted.
 	Joined   bool      `json:"joined"`
 	Complete bool      `json:"complete"`
@@ -64,6 +66,7 @@ func (cmd *exportCmd) exportParts(ctx context.Context, f *fetch, request wire.Ex
 		}
 		s.term.noteLargePart(p, result.RecordCount, request.SplitRecords)
 		all.Parts, all.Records = append(all.Parts, result), all.Records+result.RecordCount
+		all.Erased += result.Erased
 	}
 	if err := os.Remove(s.planFile); err != nil {
 		return fmt.Errorf("remove the plan of the parts: %w", err)
@@ -183,7 +186,7 @@ func (all *savedParts) checkJoin() error {
 		return audit.Errorf(audit.Invalid, string(verifier.Gap), "the parts are saved, but cover %s, which is not what was planned", formatRange(joined.Range)).
 			WithHint("do not hand them over; tell an operator")
 	}
-	all.Joined, all.Complete = true, joined.Completeness != audit.NotShown
+	all.Joined, all.Complete = true, joined.Completeness != audit.NotShown && joined.Erased == 0
 	return nil
 }
 
@@ -192,7 +195,14 @@ func (s *split) printOutcome(all savedParts) error {
 		return s.term.printJSON(all)
 	}
 	s.term.sayf("%s in %s, %s.", quantity(all.Records, "record"), quantity(int64(len(all.Parts)), "part"), formatRange(all.Range))
+	if all.Erased > 0 {
+		s.term.sayf("%s", evidence.DescribeErased(all.Erased, !all.Parts[0].Filter.Empty()))
+	}
 	switch keys := cmp.Or(s.Key, "the server's keys"); {
+	case all.Joined && all.Erased > 0 && all.Parts[0].Completeness == audit.Attested:
+		s.term.sayf("Verified with %s: the parts join, nothing was changed, and the ledger key attests that no other matching event is missing.", keys)
+	case all.Joined && all.Erased > 0:
+		s.term.sayf("Verified with %s: the parts join, nothing was changed, and nothing else was left out.", keys)
 	case all.Joined && all.Parts[0].Completeness == audit.Attested:
 		s.term.sayf("Verified with %s: the parts join, nothing was changed, and the ledger key attests that no matching event is missing.", keys)
 	case all.Joined:

@@ -27,6 +27,27 @@ func DescribeFilter(f audit.Filter) string {
 	return strings.Join(parts, ", and ")
 }
 
+// CountEvents returns "1 event", "2 events" and so on.
+func CountEvents(n int64) string {
+	if n == 1 {
+		return "1 event"
+	}
+	return strconv.FormatInt(n, 10) + " events"
+}
+
+// DescribeErased says that n events of a package's range were erased.
+func DescribeErased(n int64, filtered bool) string {
+	were, they := "were", "they"
+	if n == 1 {
+		were, they = "was", "it"
+	}
+	text := CountEvents(n) + " of the range " + were + " erased on purpose."
+	if filtered {
+		text += " Nobody can tell any more whether " + they + " matched the filter."
+	}
+	return text
+}
+
 // DescribeEmptyColumns warns of a workbook's chosen columns that have no value. It spells the paths in
 // ASCII, so that one which only looks like another stands out.
 func DescribeEmptyColumns(paths []string) string {

@@ -33,6 +33,7 @@ const (
 	SumsName      = "SHA256SUMS"
 
 	AttestationName  = "proof/attestation.json"
+	ErasuresName     = "proof/erasures.jsonl"
 	SinceName        = "proof/since.json"
 	WitnessHeadName  = "proof/witness-head.json"
 	WitnessStampName = "proof/witness-head.tsr"
@@ -54,6 +55,8 @@ type Manifest struct {
 	SnapshotAt  audit.Micros  `json:"snapshot_at"`
 	RecordCount int64         `json:"record_count"`
 	Options     audit.Options `json:"options"`
+	// Erased counts the events of the range that were erased, whatever the filter. Version 1 has no such member.
+	Erased int64 `json:"-"`
 	// Timestamped makes manifest.tsr required, so that removing it is noticed.
 	Timestamped bool `json:"timestamped"`
 	// Damage, if it lists anything, makes the package fail verification.

@@ -51,8 +51,17 @@ const (
 	StepEndDay    = 'E'
 	// StepWithheld stands for all the segments of a day, in a filtered package of version 2.
 	StepWithheld = 'W'
+	// StepErased is an erased event, and StepErasureGap a gap in the tree of an erasure's record. Both need version 2 and no filter.
+	StepErased     = 'X'
+	StepErasureGap = 'Y'
 
 	MaxRowsPerStep = 1 << 16
+)
+
+// Limits on proof/erasures.jsonl. A record's size includes its line end.
+const (
+	MaxErasureRecordSize    = 64 << 10
+	MaxErasureRecordsPerDay = 1 << 17
 )
 
 // SegmentTimes returns a segment's times in the order in which the proof has them.

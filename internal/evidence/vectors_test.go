@@ -63,8 +63,9 @@ func TestVectorsOfVersion2CompareWithTheEarlierPackageAndTheSample(t *testing.T)
 
 func TestWriterStillWritesTheVectorsBytes(t *testing.T) {
 	for path, written := range map[string][]byte{
-		vectors + "/complete/csv.zip":    sample(t, audit.Options{}),
-		vectors2 + "/attested/since.zip": evidencetest.Write(t, evidencetest.NewStory(t).Attested()),
+		vectors + "/complete/csv.zip":     sample(t, audit.Options{}),
+		vectors2 + "/attested/since.zip":  evidencetest.Write(t, evidencetest.NewStory(t).Attested()),
+		vectors2 + "/complete/erased.zip": evidencetest.Write(t, evidencetest.MidweekV2(evidencetest.ErasedWeek(), nil)),
 	} {
 		data, err := os.ReadFile(path)
 		test.Must(t, err)

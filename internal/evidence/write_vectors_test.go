@@ -83,11 +83,22 @@ func writeVectors(t *testing.T) {
 	put(verifier.FileChanged, "reason-edited", files.Zip(t))
 
 	writeRareVectors(t, put)
+	writeErasureVectors(t, put)
 
 	keys, err := trusted.Keys.Encode()
 	test.Must(t, errors.Join(err, os.WriteFile(filepath.Join(vectors2, "keys.pem"), keys, 0o644)))
 	roots, err := os.ReadFile(story.Authority.RootsFile)
 	test.Must(t, errors.Join(err, os.WriteFile(filepath.Join(vectors2, "roots.pem"), roots, 0o644)))
+}
+
+func writeErasureVectors(t *testing.T, put func(verifier.Cause, string, []byte) []byte) {
+	spec := evidencetest.MidweekV2(evidencetest.ErasedWeek(), nil)
+	put("complete", "erased", evidencetest.Write(t, spec))
+	spec.Export.Filter.Query, spec.Export.Format = audit.Is("actor", "admin"), audit.FormatXLSX
+	put("attested", "erased-with-a-workbook", evidencetest.Write(t, spec))
+	for _, f := range evidencetest.ErasureForgeries(t) {
+		put(f.Cause, f.Name, f.Package)
+	}
 }
 
 // writeRareVectors adds those without which a verifier could skip a rule and still agree.

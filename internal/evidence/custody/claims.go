@@ -31,6 +31,14 @@ func Claims(x wire.Export) []Claim {
 	default:
 		complete.Held, complete.Text = false, "Not shown. With a filter, a package of version 1 leaves that to the signer's word."
 	}
+	if x.Erased > 0 {
+		complete.Held, complete.Text = false, "No. "+evidence.DescribeErased(x.Erased, x.Completeness != audit.Proven)
+		if x.Completeness == audit.Proven {
+			complete.Text += " It is proven that no other event which was sealed by the cut-off is missing."
+		} else {
+			complete.Text += " The ledger key attests that no other matching event which was sealed by the cut-off is missing."
+		}
+	}
 	witnessed := Claim{"Witnessed", false, "No. The package carries no outsider's timestamp on the log."}
 	if x.WitnessedAt != 0 {
 		witnessed.Held = evidence.Witnesses(x.WitnessedAt, x.WitnessedRecords, x.RecordCount, x.Range)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/wire"
 )
 
@@ -26,6 +27,7 @@ var (
 	page = template.Must(template.New("record").Funcs(template.FuncMap{
 		"text":   func(s string) template.HTML { return template.HTML(audit.MarkHTML(s)) },
 		"claims": Claims,
+		"erased": evidence.DescribeErased,
 		"second": func(m audit.Micros) string { return m.UTC().Format(time.DateTime) },
 		"exact":  func(m audit.Micros) string { return m.UTC().Format(time.DateTime + ".999999") },
 	}).Parse(source))

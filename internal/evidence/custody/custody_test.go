@@ -77,3 +77,13 @@ func TestThePolicyAdmitsThePagesStyle(t *testing.T) {
 		t.Errorf("the policy is %s, and lacks %s", custody.Policy("'none'"), want)
 	}
 }
+
+func TestTheRecordDoesNotCallAPackageWithErasedEventsComplete(t *testing.T) {
+	for completeness, rest := range map[audit.Completeness]string{audit.Proven: "no other event", audit.Attested: "whether they matched"} {
+		x := wire.Export{Result: audit.Result{SHA256: "f11e", Erased: 3}, Completeness: completeness}
+		want := regexp.MustCompile(`(?s)warning">3 events of the range were erased.*Complete</th><td>No\. .*` + rest)
+		if page := render(t, x); !want.MatchString(page) || custody.Claims(x)[1].Held {
+			t.Errorf("%s: the claims are %+v, and the page is\n%s", completeness, custody.Claims(x), page)
+		}
+	}
+}

@@ -38,22 +38,25 @@ type Day struct {
 
 // The kinds of Step.
 const (
-	Gap       = 'G'
-	Segment   = 'S'
-	Neighbour = 'N'
-	Row       = 'R'
+	Gap        = 'G'
+	Segment    = 'S'
+	Neighbour  = 'N'
+	Row        = 'R'
+	Erased     = 'X'
+	ErasureGap = 'Y'
 )
 
 // Step is one step of a proof. A step of the kind Row holds one row.
 type Step struct {
 	Kind byte
 	// Index is the segment that the step belongs to.
-	Index  uint64
-	Count  uint64         // Gap
-	Nodes  []ledger.Hash  // Gap
-	Record ledger.Segment // Segment
-	Leaf   ledger.Leaf    // Neighbour
-	Text   string         // Row
+	Index   uint64
+	Erasure uint64         // Erased and ErasureGap: the number of the record in its day
+	Count   uint64         // Gap and ErasureGap
+	Nodes   []ledger.Hash  // Gap and ErasureGap
+	Record  ledger.Segment // Segment
+	Leaf    ledger.Leaf    // Neighbour and Erased
+	Text    string         // Row
 }
 
 // Open takes a genuine, unencrypted package apart.
@@ -95,7 +98,7 @@ func (p *Package) Sign(key ed25519.PrivateKey) Files {
 		}
 		for _, s := range day.Leaves {
 			if s.Kind != Row {
-				leaves = s.appendTo(binary.AppendUvarint(append(leaves, s.Kind), s.Index), 0)
+				leaves = s.appendTo(s.appendTrees(append(leaves, s.Kind)), 0)
 				continue
 			}
 			m.RecordCount++
@@ -114,9 +117,20 @@ func times(s *ledger.Segment) []*audit.Micros {
 	return []*audit.Micros{&s.SealedAt, &s.LastReceived, &s.Last, &s.First, &s.FirstReceived}
 }
 
+// appendTrees appends the numbers of the trees that a step of leaves.bin belongs to.
+func (s Step) appendTrees(b []byte) []byte {
+	if s.Kind == Erased || s.Kind == ErasureGap {
+		b = binary.AppendUvarint(b, s.Erasure)
+	}
+	if s.Kind == ErasureGap {
+		return b
+	}
+	return binary.AppendUvarint(b, s.Index)
+}
+
 func (s Step) appendTo(b []byte, base audit.Micros) []byte {
 	switch s.Kind {
-	case Neighbour:
+	case Neighbour, Erased:
 		return append(binary.AppendVarint(b, int64(s.Leaf.Time)), s.Leaf.Digest[:]...)
 	case Segment:
 		b = binary.AppendUvarint(b, uint64(s.Record.Count))
@@ -164,6 +178,10 @@ func (r reader) time() audit.Micros {
 	return audit.Micros(n)
 }
 
+func (r reader) leaf() ledger.Leaf {
+	return ledger.Leaf{Key: audit.Key{Time: r.time()}, Digest: ledger.Hash(r.bytes(32))}
+}
+
 func (r reader) gap(index, at uint64) Step {
 	s := Step{Kind: Gap, Index: index, Count: r.number()}
 	for range ledger.NodeCount(at, at+s.Count) {
@@ -193,7 +211,7 @@ func (r reader) segments(count uint64) []Step {
 
 func (r reader) leaves(p *Package, rows *[]string) []Step {
 	var steps []Step
-	at := map[uint64]uint64{}
+	at, inRecord := map[uint64]uint64{}, map[uint64]uint64{}
 	add := func(s Step) { steps, at[s.Index] = append(steps, s), at[s.Index]+max(s.Count, 1) }
 	for {
 		switch r.bytes(1)[0] {
@@ -201,7 +219,17 @@ func (r reader) leaves(p *Package, rows *[]string) []Step {
 			index := r.number()
 			add(r.gap(index, at[index]))
 		case Neighbour:
-			add(Step{Kind: Neighbour, Index: r.number(), Leaf: ledger.Leaf{Key: audit.Key{Time: r.time()}, Digest: ledger.Hash(r.bytes(32))}})
+			add(Step{Kind: Neighbour, Index: r.number(), Leaf: r.leaf()})
+		case Erased:
+			s := Step{Kind: Erased, Erasure: r.number(), Index: r.number(), Leaf: r.leaf()}
+			inRecord[s.Erasure]++
+			add(s)
+		case ErasureGap:
+			number := r.number()
+			s := r.gap(0, inRecord[number])
+			s.Kind, s.Erasure = ErasureGap, number
+			inRecord[number] += s.Count
+			steps = append(steps, s)
 		case Row:
 			for range r.bytes(int(r.number())) {
 				_, index := p.parse((*rows)[0])

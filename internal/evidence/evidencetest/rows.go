@@ -81,7 +81,7 @@ func (p *Package) rootOf(steps []Step) ledger.Hash {
 			test.Must(p.t, tree.Extend(tree.End()+s.Count, s.Nodes))
 		case Segment:
 			tree.Append(s.Record.Hash())
-		case Neighbour:
+		case Neighbour, Erased:
 			tree.Append(s.Leaf.Hash())
 		case Row:
 			tree.Append(p.leafOf(s).Hash())

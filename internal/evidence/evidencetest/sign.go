@@ -19,8 +19,7 @@ func (f Files) Manifest(t test.T) evidence.Manifest {
 	if m.Format == evidence.FormatV1 {
 		return m
 	}
-	short, _ := m.Split()
-	m, err := short.Join(Decode[evidence.Request](t, f, evidence.RequestName))
+	m, err := Decode[evidence.ShortManifest](t, f, evidence.ManifestName).Join(Decode[evidence.Request](t, f, evidence.RequestName))
 	test.Must(t, err)
 	return m
 }

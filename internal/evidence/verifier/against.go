@@ -31,6 +31,8 @@ type sampling struct {
 	// counts those that are not in it, and that only their details could rule out.
 	missing, extra, undecided int64
 	firstMissing              string
+	// erased counts the sample's erased events in the package's range.
+	erased int64
 	// heldBack means that a segment is dated by the cut-off, although the filtered package's head lacks it.
 	heldBack bool
 }
@@ -51,13 +53,19 @@ func (v *verifier) checkAgainst(ctx context.Context) error {
 		return About("--against "+v.Against, err)
 	}
 	switch {
-	case s.missing > 0:
+	case s.missing > r.Manifest.Erased:
 		return refuse(Incomplete, "", "the attestation is false: the sample has events that match the query and are not in the package (%d). The first is %s",
 			s.missing, s.firstMissing)
 	case s.heldBack:
 		return refuse(Rewritten, "", "the ledger has two histories: the sample has events that were sealed by the package's cut-off, and the package's head lacks them")
 	case s.extra > 0:
 		return refuse(BadRow, "", "the attestation is false: the sample shows that events of the package do not match the query (%d)", s.extra)
+	case s.missing > 0:
+		return refuse(Inconclusive, "", "the sample has events that match the query and are not in the package (%d). They may be among the %d that it counts as erased. The first is %s",
+			s.missing, r.Manifest.Erased, s.firstMissing).withHint("ask the sender for a new sample, which shows whether they were erased")
+	case s.erased > 0:
+		return refuse(Inconclusive, "", "events of the sample were erased (%d), so nobody can tell whether they match", s.erased).
+			withHint("ask the sender for a sample of a part of the range that has no erased event")
 	case s.undecided > 0:
 		return refuse(Inconclusive, "", "the query reads details, which the sample leaves out, so nobody can tell whether its other events (%d) match", s.undecided).
 			withHint("ask the sender for the sample with details")

@@ -41,10 +41,12 @@ func (v *verifier) checkAttestation() error {
 		return refuse(BadProof, file, "it is about another range, from %s to %s", a.From, a.To)
 	case a.Query != v.query:
 		return refuse(BadProof, file, "it is about another query, %.200q", a.Query)
-	case a.Erased != 0:
-		return refuse(Incomplete, file, "it counts %d events of the range as erased", a.Erased)
 	case a.Examined < max(least, a.Matches.Count) || a.Examined > most:
 		return refuse(BadProof, file, "it counts %d events in the range, which does not fit what was sealed on its days", a.Examined)
+	case a.Erased < 0 || a.Erased > a.Examined-a.Matches.Count:
+		return refuse(BadProof, file, "it counts %d erased events, which does not fit %d events of which %d match", a.Erased, a.Examined, a.Matches.Count)
+	case a.Erased != m.Erased:
+		return refuse(BadManifest, evidence.ManifestName, "it counts %d erased events, but the ledger key counts %d", m.Erased, a.Erased)
 	}
 	v.report.Attestation, v.matches = &a, ledger.NewMatchHasher()
 	return nil

@@ -54,7 +54,7 @@ func TestGenuineAttestationOfAnythingElseIsRefused(t *testing.T) {
 		"another head":     func(a *ledger.Attestation) { a.Head = story.Stamped.Head.Hash() },
 		"another range":    func(a *ledger.Attestation) { a.From++ },
 		"another query":    func(a *ledger.Attestation) { a.Query += " " },
-		"as erased":        func(a *ledger.Attestation) { a.Erased = 1 },
+		"key counts 1":     func(a *ledger.Attestation) { a.Erased = 1 },
 		"counts 10 events": func(a *ledger.Attestation) { a.Examined = 10 },
 		"counts 32 events": func(a *ledger.Attestation) { a.Examined = 32 },
 		"are missing":      func(a *ledger.Attestation) { a.Matches.Count++ },

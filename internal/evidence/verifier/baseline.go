@@ -39,7 +39,7 @@ type Comparison struct {
 
 // Baseline returns what the package shows of the log, for checking a later one.
 func (r Report) Baseline() *Baseline {
-	return &Baseline{head: r.Head, days: r.days, covers: r.Manifest.Range, complete: r.Complete()}
+	return &Baseline{head: r.Head, days: r.days, covers: r.Manifest.Range, complete: r.accountsForAll()}
 }
 
 // ParseBaseline reads a saved ledger.Checkpoint.
@@ -120,7 +120,7 @@ func (v *verifier) checkBaseline() error {
 		return refuse(Incomparable, "", "what --since names is newer than the package").withHint("swap the two")
 	case head.Hash() != b.head.Hash() && b.head.Sequence >= head.Sequence:
 		return refuse(Rewritten, "", "the ledger has two histories: its head number %d does not follow the earlier head number %d", head.Sequence, b.head.Sequence)
-	case !v.report.Complete():
+	case !v.report.accountsForAll():
 		return refuse(Incomparable, "", "a package of version 1 with a filter cannot show that the log was only added to").withHint(hintSince)
 	case !b.covers.Days().Overlaps(v.report.Manifest.Days()) && (v.since == nil || !b.covers.Days().Overlaps(v.since.DaySpan)):
 		if v.oneOfSeveral {

@@ -20,7 +20,7 @@ func (v *verifier) checkDays() error {
 		return err
 	}
 	v.report.Head = proof.Head
-	if v.report.days, err = readDays(evidence.DaysName, proof, m.Days(), v.report.Complete()); err != nil {
+	if v.report.days, err = readDays(evidence.DaysName, proof, m.Days(), v.report.accountsForAll()); err != nil {
 		return err
 	}
 	var sealed int64

@@ -27,8 +27,10 @@ type rowChecker struct {
 	// workbook is nil if the package has none.
 	workbook *workbook.Checker
 
-	event audit.Event
-	count int64
+	erasures erasureReader
+
+	event         audit.Event
+	count, erased int64
 
 	day      ledger.Day
 	earlier  int64 // how many of the day's segments the baseline has, or -1
@@ -37,6 +39,7 @@ type rowChecker struct {
 	done     []bool
 	open     map[int64]*openSegment
 	current  *openSegment // most rows are in the segment of the row before
+	records  []openRecord
 }
 
 type openSegment struct {
@@ -60,7 +63,10 @@ func (v *verifier) checkRecords(ctx context.Context) error {
 	c := &rowChecker{verifier: v, name: name, leaves: &proofReader{r: bufio.NewReader(files[2])}}
 	c.rows = startRows(ctx, files[0], evidence.CodecFor(v.report.Manifest.Options))
 	defer c.rows.close()
-	err := c.withWorkbook(func() error { return c.run(&proofReader{r: bufio.NewReader(files[1])}) })
+	segments := &proofReader{r: bufio.NewReader(files[1])}
+	err := c.withWorkbook(func() error {
+		return c.withErasures(func() error { return c.run(segments) })
+	})
 	return cmp.Or(context.Cause(ctx), err)
 }
 
@@ -101,6 +107,9 @@ func (c *rowChecker) checkDay() error {
 		c.earlier = earlier.Segments
 	}
 	c.stamped = ledger.FindDay(c.witnessed, c.day.Day).Segments
+	if err := c.openRecords(); err != nil {
+		return err
+	}
 	for {
 		var err error
 		switch step := c.leaves.byte(); step {
@@ -108,8 +117,10 @@ func (c *rowChecker) checkDay() error {
 			err = c.checkRows(c.leaves.number())
 		case evidence.StepGap, evidence.StepNeighbour:
 			err = c.checkWithheld(step)
+		case evidence.StepErased, evidence.StepErasureGap:
+			err = c.checkErasureStep(step)
 		case evidence.StepEndDay:
-			return c.endDay()
+			return cmp.Or(c.endDay(), c.closeRecords())
 		default:
 			err = refuse(BadProof, evidence.LeavesName, "%s: %v", c.day.Day, errStep)
 		}
@@ -179,7 +190,7 @@ func (c *rowChecker) checkWithheld(step byte) (err error) {
 	case step == evidence.StepGap:
 		err = c.leaves.gap(&s.partialTree)
 	default:
-		leaf := ledger.Leaf{Key: audit.Key{Time: c.leaves.time()}, Digest: c.leaves.hash()}
+		leaf := c.leaves.leaf()
 		err = s.neighbour(leaf.Hash(), leaf.Time < m.From, leaf.Time >= m.To)
 	}
 	if err != nil {
@@ -252,6 +263,13 @@ func (c *rowChecker) checkRow(row string, firstByte byte) error {
 	return c.closeIfFull(s)
 }
 
+// noteHeldBack tests a segment of the sample against the filtered package's cut-off.
+func (c *rowChecker) noteHeldBack(segment shownSegment) {
+	if segment.index >= c.earlier && segment.sealedAt <= c.Since.head.AsOf {
+		c.sampling.heldBack = true
+	}
+}
+
 // tally gives a row to the checks that end after the last one.
 func (c *rowChecker) tally(e *audit.Event, segment shownSegment, digest ledger.Hash) {
 	if c.OnRow != nil {
@@ -259,7 +277,7 @@ func (c *rowChecker) tally(e *audit.Event, segment shownSegment, digest ledger.H
 	}
 	if c.earlier >= 0 && c.Since.covers.Contains(e.Time) {
 		if late := segment.index >= c.earlier; c.sampling != nil {
-			c.sampling.heldBack = c.sampling.heldBack || late && segment.sealedAt <= c.Since.head.AsOf
+			c.noteHeldBack(segment)
 			c.sampling.compare(e, c.report.Manifest.Options.IncludeDetails, late)
 		} else if late {
 			c.report.Since.LateArrivals++

@@ -100,6 +100,10 @@ func (p *proofReader) hash() (h ledger.Hash) {
 	return h
 }
 
+func (p *proofReader) leaf() ledger.Leaf {
+	return ledger.Leaf{Key: audit.Key{Time: p.time()}, Digest: p.hash()}
+}
+
 func (p *proofReader) segment(base audit.Micros) ledger.Segment {
 	s := ledger.Segment{Count: int64(p.number())}
 	for _, t := range evidence.SegmentTimes(&s) {

@@ -37,8 +37,10 @@ const (
 	Rewritten Cause = "rewritten"
 	// Incomparable means that the package cannot be compared with the Baseline or the sample.
 	Incomparable Cause = "incomparable"
-	// Inconclusive means that the sample lacks what it takes to tell which of its rows match.
+	// Inconclusive means that the sample lacks what it takes to tell which of its rows match, or that an erasure may explain a difference.
 	Inconclusive Cause = "inconclusive"
+	// Erased means that ClaimProven or ClaimAttested is required, and would be met but for erased events.
+	Erased Cause = "erased"
 	// NotWitnessed means that ClaimWitnessed is required and not met.
 	NotWitnessed Cause = "not_witnessed"
 	// Gap, Overlap and Foreign keep several packages from joining. A foreign one is of another log or filter.

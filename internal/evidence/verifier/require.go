@@ -1,6 +1,10 @@
 package verifier
 
-import "slices"
+import (
+	"slices"
+
+	"exhibit/internal/evidence"
+)
 
 // Claim is something that a genuine package may lack.
 type Claim string
@@ -22,13 +26,16 @@ func (v *verifier) checkRequired() error {
 	switch requires := func(c Claim) bool { return slices.Contains(v.Require, c) }; {
 	case requires(ClaimProven) && !v.proven():
 		hint := "ask the sender for the same range without a filter"
-		if r.Complete() {
+		if r.accountsForAll() {
 			hint += ", or accept its attestation with --require attested"
 		}
 		return refuse(Incomplete, "", "the package has a filter, so it cannot prove that nothing was left out").withHint(hint)
-	case requires(ClaimAttested) && !r.Complete():
+	case requires(ClaimAttested) && !r.accountsForAll():
 		return refuse(Incomplete, "", "the package has a filter and no attestation, so matching events may have been left out").
 			withHint("ask the sender for the same export as a package of version 2")
+	case (requires(ClaimProven) || requires(ClaimAttested)) && r.Manifest.Erased > 0 && !v.AllowErased:
+		return refuse(Erased, "", "the package is not complete: %s", evidence.DescribeErased(r.Manifest.Erased, !v.proven())).
+			withHint("add --allow-erased to accept erasures that the ledger key has signed")
 	case !requires(ClaimWitnessed) || r.Witnessed():
 		return nil
 	case r.Witness == nil:

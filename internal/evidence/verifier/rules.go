@@ -49,6 +49,8 @@ func (v *verifier) checkManifest() error {
 		return refuse(BadManifest, evidence.ManifestName, "version 1 has no query and no addresses")
 	case !v.version2 && (m.Options.Format == audit.FormatXLSX || m.Options.Columns != nil):
 		return refuse(BadManifest, evidence.ManifestName, "version 1 has no workbook and no columns")
+	case m.Erased < 0:
+		return refuse(BadManifest, evidence.ManifestName, "it counts %d erased events", m.Erased)
 	case !m.Options.KnownFormat():
 		return refuse(BadManifest, evidence.ManifestName, "the records' format %.40q is unknown", m.Options.Format)
 	}
@@ -118,6 +120,7 @@ func (v *verifier) signedNames() []string {
 	addIf(m.Options.Format == audit.FormatXLSX, evidence.WorkbookName)
 	addIf(m.Options.IncludeAddresses, evidence.AddressesName)
 	addIf(!m.Filter.Empty(), evidence.AttestationName)
+	addIf(m.Filter.Empty() && m.Erased > 0, evidence.ErasuresName)
 	addIf(m.Lists(evidence.SinceName), evidence.SinceName)
 	addIf(m.Lists(evidence.WitnessHeadName), evidence.WitnessHeadName, evidence.WitnessStampName, evidence.WitnessDaysName)
 	return names

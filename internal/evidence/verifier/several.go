@@ -55,6 +55,9 @@ type Joined struct {
 	Faults []*Refusal
 	audit.Range
 	Records int64
+	// Erased counts the members' erased events, and Erasures joins their lists.
+	Erased   int64
+	Erasures Erasures
 	// Completeness is the weakest that a member has.
 	Completeness audit.Completeness
 }
@@ -72,7 +75,9 @@ func Join(members []Member) Joined {
 	}
 	for _, m := range own {
 		j.Records += m.Manifest.RecordCount
-		if !m.Complete() {
+		j.Erased += m.Manifest.Erased
+		j.Erasures.add(m.Erasures)
+		if !m.accountsForAll() {
 			j.Completeness = audit.NotShown
 		}
 	}

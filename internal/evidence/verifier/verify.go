@@ -25,6 +25,8 @@ type Options struct {
 	Identities []age.Identity
 	// Require refuses a package that lacks one of these claims.
 	Require []Claim
+	// AllowErased lets a package with erased events meet ClaimProven and ClaimAttested.
+	AllowErased bool
 	// TimestampRoots, if set, requires a timestamp whose certificate chains to one of
 	// them: the package's own or, if it has none, that of its witnessed head.
 	TimestampRoots *x509.CertPool
@@ -45,10 +47,13 @@ type Report struct {
 	Head ledger.Head
 	// Trusted is false if there were no keys: anyone could have made the package.
 	Trusted bool
-	// Completeness says what shows that no sealed event of the range that matches is missing.
+	// Completeness says what shows that no sealed event of the range that matches is missing,
+	// other than those that Manifest.Erased counts.
 	Completeness audit.Completeness
 	// Attestation is set if that is audit.Attested.
 	Attestation *ledger.Attestation
+	// Erasures says why events were erased. It is empty if there is a filter.
+	Erasures Erasures
 	// LongestWait is the most time that a row spent between arrival and sealing.
 	LongestWait time.Duration
 	Timestamp   *token.Token
@@ -66,8 +71,11 @@ type Report struct {
 	days []ledger.Day // those that the proof shows
 }
 
-// Complete reports whether it is proven or attested that no event is missing.
-func (r Report) Complete() bool {
+// Complete reports whether it is proven or attested that no event is missing, and none was erased.
+func (r Report) Complete() bool { return r.accountsForAll() && r.Manifest.Erased == 0 }
+
+// accountsForAll is Complete, but allows erased events.
+func (r Report) accountsForAll() bool {
 	return r.Completeness == audit.Proven || r.Completeness == audit.Attested
 }
 

@@ -27,7 +27,10 @@ func proven(r verifier.Report) []string {
 		items = append(items, evidence.WorkbookName+" shows these events, cell for cell, and no others.")
 	}
 	if r.Completeness == audit.Proven {
-		items = append(items, "No event of the range that the ledger key had sealed by the cut-off is missing.")
+		items = append(items, "No event of the range that the ledger key had sealed by the cut-off is missing"+unlessErased(r)+".")
+	}
+	if r.Completeness == audit.Proven && m.Erased > 0 {
+		items = append(items, "The ledger key signed the erasure of each erased event, with the time, requester and reason above.")
 	}
 	if s := r.Against; s != nil && s.Later == 0 {
 		items = append(items, fmt.Sprintf("Every matching event of the sample, from %s to %s,\nis in the package: %d of the %d there that were sealed by the cut-off.",
@@ -78,9 +81,9 @@ func attestedClaims(r verifier.Report) []string {
 	if a == nil {
 		return nil
 	}
-	items := []string{fmt.Sprintf("No matching event that was sealed by the cut-off is missing. The holder of ledger key %s\n"+
+	items := []string{fmt.Sprintf("No matching event that was sealed by the cut-off is missing%s. The holder of ledger key %s\n"+
 		"examined all %d events of the range, and signed that exactly these %d match. Someone who can change the\n"+
-		"database, or who holds only the package key, cannot leave one out.", ledger.KeyID(a.PublicKey), a.Examined, a.Matches.Count)}
+		"database, or who holds only the package key, cannot leave one out.", unlessErased(r), ledger.KeyID(a.PublicKey), a.Examined, a.Matches.Count)}
 	if s := r.Against; s != nil && s.Later > 0 {
 		items = append(items, fmt.Sprintf("The sample, from %s to %s, agrees with the package,\n"+
 			"but for events that the ledger key says were sealed after the cut-off. See the note below.", s.From, s.To))
@@ -106,6 +109,9 @@ func unproven(r verifier.Report) []string {
 	}
 	if m.Filter.ReadsDetails() && !m.Options.IncludeDetails {
 		items = append(items, "That the events match the query's terms on details, which the package leaves out. That is "+whoseWord+".")
+	}
+	if m.Erased > 0 {
+		items = append(items, "What the erased events said, or that there was a good reason to erase them.")
 	}
 	if m.Options.IncludeAddresses {
 		items = append(items, "That "+evidence.AddressesName+" is right. That is the sender's word.")

@@ -17,16 +17,17 @@ type outcome struct {
 	Intact       bool               `json:"intact"`
 	Complete     bool               `json:"complete"`
 	Records      int64              `json:"records"`
+	Erased       int64              `json:"erased,omitempty"`
 	Completeness audit.Completeness `json:"completeness"`
 	Error        *verifier.Refusal  `json:"error,omitempty"`
 }
 
 // passed is the outcome for packages that are intact. It claims no completeness without a trusted key.
-func passed(trusted bool, records int64, c audit.Completeness) outcome {
+func passed(trusted bool, records, erased int64, c audit.Completeness) outcome {
 	if !trusted {
 		c = audit.NotShown
 	}
-	return outcome{OK: trusted, Intact: true, Complete: c != audit.NotShown, Records: records, Completeness: c}
+	return outcome{OK: trusted, Intact: true, Complete: c != audit.NotShown && erased == 0, Records: records, Erased: erased, Completeness: c}
 }
 
 func failed(refusal *verifier.Refusal) outcome {
@@ -61,6 +62,7 @@ type facts struct {
 	Ignored            []string             `json:"ignored,omitempty"`
 	EmptyColumns       []string             `json:"empty_columns,omitempty"`
 	Part               *audit.Part          `json:"part,omitempty"`
+	Erasures           []verifier.Erasure   `json:"erasures,omitempty"`
 }
 
 type attested struct {
@@ -75,12 +77,13 @@ func printJSON(w io.Writer, r verifier.Report, refusal *verifier.Refusal) {
 func verdictOn(r verifier.Report, refusal *verifier.Refusal) verdict {
 	v := verdict{outcome: failed(refusal)}
 	if m := r.Manifest; refusal == nil {
-		v.outcome, v.facts = passed(r.Trusted, m.RecordCount, r.Completeness), &facts{
+		v.outcome, v.facts = passed(r.Trusted, m.RecordCount, m.Erased, r.Completeness), &facts{
 			ExportID: m.ExportID, Tenant: m.Tenant, Range: m.Range, Filter: m.Filter, RequestedBy: m.RequestedBy, Reason: m.Reason,
 			CutOff: r.Head.AsOf, LongestWaitSeconds: r.LongestWait.Seconds(),
 			PackageKeyID: ledger.KeyID(m.PublicKey), LedgerKeyID: ledger.KeyID(r.Head.PublicKey),
 			Rollbacks: r.Head.Rollbacks, Timestamp: r.Timestamp, Since: r.Since, Ignored: r.Ignored,
 			Format: m.Format, Against: r.Against, Witness: r.Witness, Part: m.Options.Part, EmptyColumns: r.EmptyColumns,
+			Erasures: r.Erasures.List(),
 		}
 		if a := r.Attestation; a != nil {
 			v.Attestation = &attested{Examined: a.Examined, KeyID: ledger.KeyID(a.PublicKey)}

@@ -24,16 +24,23 @@ func printRefusal(w io.Writer, r *verifier.Refusal) {
 }
 
 func printReport(w io.Writer, r verifier.Report) {
+	erased := r.Manifest.Erased
 	switch {
 	case !r.Trusted:
 		fmt.Fprint(w, "NOT VERIFIED. The package agrees with itself, but anyone could have made it.\n"+
-			"Get the sender's key file by another way than the package, and add --key KEYS.pem.\nThe package claims:\n")
+			"Get the sender's key file by another way than the package, and add --key KEYS.pem.\n")
+	case erased > 0:
+		fmt.Fprintf(w, "VERIFIED. The package is authentic and unchanged, but not complete: %s\n", evidence.DescribeErased(erased, false))
 	case r.Completeness == audit.Proven:
 		fmt.Fprint(w, "VERIFIED. The package is authentic, unchanged and complete.\n")
 	case r.Completeness == audit.Attested:
 		fmt.Fprint(w, "VERIFIED. The package is authentic and unchanged, and the ledger key attests that it has every match up to its cut-off.\n")
 	default:
 		fmt.Fprint(w, "VERIFIED. The package is authentic and unchanged. It has a filter, so it is not proven complete.\n")
+	}
+	printErased(w, r.Trusted, r.Completeness, erased, r.Erasures)
+	if !r.Trusted {
+		fmt.Fprint(w, "The package claims:\n")
 	}
 	printFacts(w, r)
 	if r.Trusted {

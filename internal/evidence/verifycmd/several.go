@@ -102,7 +102,8 @@ type jointVerdict struct {
 type jointFacts struct {
 	Tenant string `json:"tenant"`
 	audit.Range
-	Filter audit.Filter `json:"filter"`
+	Filter   audit.Filter       `json:"filter"`
+	Erasures []verifier.Erasure `json:"erasures,omitempty"`
 }
 
 type memberVerdict struct {
@@ -120,7 +121,7 @@ func verdictOnAll(j verifier.Joined, skipped []string) jointVerdict {
 		return v
 	}
 	first := j.Members[0]
-	v.outcome = passed(first.Trusted, j.Records, j.Completeness)
-	v.jointFacts = &jointFacts{Tenant: first.Manifest.Tenant, Range: j.Range, Filter: first.Manifest.Filter}
+	v.outcome = passed(first.Trusted, j.Records, j.Erased, j.Completeness)
+	v.jointFacts = &jointFacts{Tenant: first.Manifest.Tenant, Range: j.Range, Filter: first.Manifest.Filter, Erasures: j.Erasures.List()}
 	return v
 }

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
 )
 
@@ -28,13 +29,19 @@ func printJoined(w io.Writer, j verifier.Joined, skipped []string) {
 	switch {
 	case !first.Trusted:
 		fmt.Fprint(w, "NOT VERIFIED. The packages agree with themselves and join, but anyone could have made them.\n"+
-			"Get the sender's key file by another way than the packages, and add --key KEYS.pem.\nThe packages claim:\n")
+			"Get the sender's key file by another way than the packages, and add --key KEYS.pem.\n")
+	case j.Erased > 0:
+		fmt.Fprintf(w, "VERIFIED. The packages are authentic and unchanged, and join with no gap or overlap, but are not complete: %s\n", evidence.DescribeErased(j.Erased, false))
 	case j.Completeness == audit.Proven:
 		fmt.Fprint(w, "VERIFIED. The packages are authentic, unchanged and complete, and join with no gap or overlap.\n")
 	case j.Completeness == audit.Attested:
 		fmt.Fprint(w, "VERIFIED. The packages are authentic and unchanged, and join with no gap or overlap. The ledger key attests that each has every match up to its cut-off.\n")
 	default:
 		fmt.Fprint(w, "VERIFIED. The packages are authentic and unchanged, and join with no gap or overlap. They have a filter, so they are not proven complete.\n")
+	}
+	printErased(w, first.Trusted, j.Completeness, j.Erased, j.Erasures)
+	if !first.Trusted {
+		fmt.Fprint(w, "The packages claim:\n")
 	}
 	printScope(w, first.Manifest, j.Range, j.Records)
 	fmt.Fprintf(w, "  Packages       %d\n", len(j.Members))
@@ -88,7 +95,7 @@ func attestedBriefly(r verifier.Report) []string {
 	if len(items) == 0 {
 		return nil
 	}
-	items[0] = "No matching event that was sealed by the package's cut-off is missing. The holder of the ledger key\n" +
+	items[0] = "No matching event that was sealed by the package's cut-off is missing" + unlessErased(r) + ". The holder of the ledger key\n" +
 		"examined every event of its range, and signed which of them match."
 	return items
 }

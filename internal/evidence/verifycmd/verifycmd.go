@@ -35,6 +35,7 @@ type Cmd struct {
 	Identity        []string         `placeholder:"FILE" sep:"none" help:"A file with your secret age key, for an encrypted package."`
 	Require         []verifier.Claim `placeholder:"CLAIM" help:"Fail a package that lacks one of these: attested (no matching event is missing), proven (and it has no filter), witnessed (an authority stamped the log earlier)."`
 	RequireComplete bool             `help:"Fail a package that has a filter, even an attested one. The same as --require proven."`
+	AllowErased     bool             `help:"Let a package meet attested or proven although events of its range were erased on purpose."`
 	Against         string           `placeholder:"SAMPLE" help:"A package without a filter, of any part of the range: check that none of its matching events is missing."`
 	Since           string           `placeholder:"OLD" help:"An earlier package or a saved signed head: check that the log was only added to."`
 	TimestampRoots  string           `placeholder:"ROOTS.pem" help:"Demand a timestamp from an authority under one of these root certificates."`
@@ -125,7 +126,7 @@ func (c *Cmd) allOptions(ctx context.Context) (verifier.Options, error) {
 
 // Options reads the files that the flags name, other than packages.
 func (c *Cmd) Options() (verifier.Options, error) {
-	opts := verifier.Options{Require: slices.Clone(c.Require), Against: c.Against, OnRow: c.OnRow}
+	opts := verifier.Options{Require: slices.Clone(c.Require), AllowErased: c.AllowErased, Against: c.Against, OnRow: c.OnRow}
 	for _, claim := range c.Require {
 		if !slices.Contains(verifier.Claims(), claim) {
 			return opts, fmt.Errorf("--require takes attested, proven and witnessed, not %.40q", claim)

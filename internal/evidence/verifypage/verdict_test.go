@@ -107,15 +107,19 @@ func TestEachBoxDoesWhatItsFlagDoes(t *testing.T) {
 	p := pagetest.Open(t, nil)
 	attested, lying := vectors2+"/attested/since.zip", vectors2+"/attested/match-left-out-by-the-ledger-key.zip"
 	earlier, roots, witnessed := vectors2+"/complete/earlier.zip", vectors2+"/roots.pem", []verifier.Claim{verifier.ClaimWitnessed}
+	erased, proven := vectors2+"/complete/erased.zip", []verifier.Claim{verifier.ClaimProven}
 	for _, c := range []struct {
 		cmd    verifycmd.Cmd
 		status int
 	}{
 		{verifycmd.Cmd{Package: attested, Key: keys, Since: earlier, Against: genuine, TimestampRoots: roots, Require: witnessed}, 0},
 		{verifycmd.Cmd{Package: lying, Key: keys, Against: genuine}, 1},
-		{verifycmd.Cmd{Package: attested, Key: keys, Require: []verifier.Claim{verifier.ClaimProven}}, 1},
+		{verifycmd.Cmd{Package: attested, Key: keys, Require: proven}, 1},
 		{verifycmd.Cmd{Package: earlier, Key: keys, Since: genuine}, 2},
 		{verifycmd.Cmd{Package: attested}, 3},
+		{verifycmd.Cmd{Package: erased, Key: keys, Require: proven}, 1},
+		{verifycmd.Cmd{Package: erased, Key: keys, Require: proven, AllowErased: true}, 0},
+		{verifycmd.Cmd{Package: erased}, 3},
 	} {
 		p.Load()
 		p.Click("#more summary")
@@ -126,6 +130,9 @@ func TestEachBoxDoesWhatItsFlagDoes(t *testing.T) {
 		}
 		for _, claim := range c.cmd.Require {
 			p.Click("[value=" + string(claim) + "]")
+		}
+		if c.cmd.AllowErased {
+			p.Click("#allow-erased")
 		}
 		if status := wantVerdictOf(t, p, c.cmd); status != c.status {
 			t.Errorf("%+v gives %d, want %d", c.cmd, status, c.status)

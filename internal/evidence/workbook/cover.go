@@ -17,6 +17,9 @@ func (l *layout) cover() {
 	if damaged {
 		row("DAMAGED", "The stored events did not match the log's signed ledger. This workbook proves nothing.")
 	}
+	if l.Erased > 0 {
+		row("ERASED", "Events of the range that were erased on purpose, whatever the filter, and are not here: "+strconv.FormatInt(l.Erased, 10))
+	}
 	filter := "None"
 	if l.Query != "" {
 		filter = "Only events that match: " + showInvisible(l.Query)

@@ -20,12 +20,14 @@ type Facts struct {
 	// Request has the query as it was signed, which another version may print differently.
 	evidence.Request
 	CutOff audit.Micros
+	// Erased counts the erased events of the range.
+	Erased int64
 }
 
 // FactsOf returns the facts of a package's workbook.
 func FactsOf(m *evidence.Manifest, cutOff audit.Micros) Facts {
 	_, request := m.Split()
-	return Facts{ExportID: m.ExportID, Tenant: m.Tenant, Range: m.Range, Request: request, CutOff: cutOff}
+	return Facts{ExportID: m.ExportID, Tenant: m.Tenant, Range: m.Range, Request: request, CutOff: cutOff, Erased: m.Erased}
 }
 
 // Limits on the chosen columns.

@@ -31,6 +31,11 @@ func (x *writer) writeProof() error {
 	if err := x.packer.addFrom(evidence.LeavesName, x.prover.leaves.reader()); err != nil {
 		return err
 	}
+	if x.matches == nil && x.manifest.Erased > 0 {
+		if err := x.packer.addFrom(evidence.ErasuresName, x.prover.erasures.reader()); err != nil {
+			return err
+		}
+	}
 	if x.matches != nil {
 		if err := x.writeAttestation(); err != nil {
 			return err
@@ -71,7 +76,7 @@ func (x *writer) finish(ctx context.Context) (audit.Result, error) {
 	result := audit.Result{
 		RecordCount: m.RecordCount, Size: whole.Size, SHA256: whole.SHA256.String(),
 		ManifestSHA256: ledger.Hash(sha256.Sum256(manifest)).String(), SignerKeyID: ledger.KeyID(m.PublicKey),
-		CutOff: x.State.Head.AsOf, Damaged: x.damaged(), Timestamped: m.Timestamped,
+		CutOff: x.State.Head.AsOf, Erased: m.Erased, Damaged: x.damaged(), Timestamped: m.Timestamped,
 	}
 	if !x.damaged() {
 		result.Covers = ledger.SinceOf(x.State.Days, m.Days())

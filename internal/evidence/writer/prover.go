@@ -8,17 +8,25 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/check"
 )
 
 // prover writes the proof while the rows are walked. It implements
 // check.Prover.
 type prover struct {
-	segments, leaves spool
+	segments, leaves, erasures spool
 	// firstBytes has the first byte of the digest of each row since the last step.
 	firstBytes []byte
 	days       map[audit.Day]bool // the days that the proof shows
 	// ahead holds the days of the range that are yet to be shown, if all must be.
 	ahead []ledger.Day
+	// records has those of the day's erasures that cover a shown event, in the order of proof/erasures.jsonl.
+	records       []shownRecord
+	recordNumbers map[*check.Record]int
+}
+
+func newProver() prover {
+	return prover{days: map[audit.Day]bool{}, recordNumbers: map[*check.Record]int{}}
 }
 
 func (p *prover) row(digest ledger.Hash) error {
@@ -44,8 +52,7 @@ func (p *prover) Gap(segment, count int64, nodes []ledger.Hash) {
 
 func (p *prover) Neighbour(segment int64, leaf ledger.Leaf) {
 	p.flushRows()
-	b := binary.AppendUvarint(append(p.leaves.buf, evidence.StepNeighbour), uint64(segment))
-	p.leaves.buf = append(binary.AppendVarint(b, int64(leaf.Time)), leaf.Digest[:]...)
+	p.leaves.buf = appendLeaf(binary.AppendUvarint(append(p.leaves.buf, evidence.StepNeighbour), uint64(segment)), leaf)
 }
 
 func (p *prover) EndDay(day audit.Day, segments []ledger.Segment, shown []bool) {
@@ -55,6 +62,7 @@ func (p *prover) EndDay(day audit.Day, segments []ledger.Segment, shown []bool) 
 	var previous ledger.Segment
 	p.withholdBefore(day)
 	p.days[day] = true
+	p.endRecords()
 	p.flushRows()
 	p.leaves.buf = append(p.leaves.buf, evidence.StepEndDay)
 	splitIntoGaps(segments, func(i int) bool { return shown[i] },
@@ -92,6 +100,10 @@ func splitIntoGaps[T interface{ Hash() ledger.Hash }](items []T, shown func(int)
 		}
 		gap(int64(i-begin), run.Nodes())
 	}
+}
+
+func appendLeaf(b []byte, leaf ledger.Leaf) []byte {
+	return append(binary.AppendVarint(b, int64(leaf.Time)), leaf.Digest[:]...)
 }
 
 func appendGap(b []byte, count int64, nodes []ledger.Hash) []byte {
@@ -138,9 +150,12 @@ func daySteps(days []ledger.Day, shown func(audit.Day) bool, neighbour func(inde
 	return steps
 }
 
-func (p *prover) failure() error { return cmp.Or(p.segments.failure(), p.leaves.failure()) }
+func (p *prover) failure() error {
+	return cmp.Or(p.segments.failure(), p.leaves.failure(), p.erasures.failure())
+}
 
 func (p *prover) close() {
 	p.segments.close()
 	p.leaves.close()
+	p.erasures.close()
 }

@@ -13,8 +13,11 @@ import (
 func (x *writer) readme() []byte {
 	m := &x.manifest
 	var b strings.Builder
-	fmt.Fprintf(&b, `EVIDENCE PACKAGE
-
+	b.WriteString("EVIDENCE PACKAGE\n")
+	if m.Erased > 0 {
+		b.WriteString(x.readmeErased())
+	}
+	fmt.Fprintf(&b, `
 This is an extract of an audit log: a record of who did what, and when. The
 events are in %s, oldest first. All times are UTC.
 
@@ -38,7 +41,11 @@ events are in %s, oldest first. All times are UTC.
 			fmt.Fprintf(&b, "  - %s\n", audit.Escape(damage))
 		}
 	} else {
-		fmt.Fprintf(&b, "  Cut-off        %s\n%s", x.State.Head.AsOf, readmeCheck+readmeCompleteness[x.Export.Completeness()]+readmeLimits)
+		completeness := readmeCompleteness[x.Export.Completeness()]
+		if m.Erased > 0 {
+			completeness = strings.Replace(completeness, " is missing.", " is missing,\n    unless it was erased.", 1)
+		}
+		fmt.Fprintf(&b, "  Cut-off        %s\n%s", x.State.Head.AsOf, readmeCheck+completeness+readmeLimits)
 	}
 	if m.Options.Format == audit.FormatXLSX {
 		b.WriteString(readmeWorkbook)
@@ -59,6 +66,17 @@ events are in %s, oldest first. All times are UTC.
 		fmt.Fprintf(&b, readmeSince, since.DaySpan)
 	}
 	return []byte(strings.ReplaceAll(b.String(), "\n", "\r\n"))
+}
+
+func (x *writer) readmeErased() string {
+	text := "\n" + evidence.DescribeErased(x.manifest.Erased, false) + "\n"
+	switch {
+	case !x.Export.Filter.Empty():
+		return text + "Nobody can tell any more whether an erased event matched the filter.\n"
+	case x.damaged():
+		return text
+	}
+	return text + "The check, described below, says when, by whom and why. So does\n" + evidence.ErasuresName + ".\n"
 }
 
 const readmeDamaged = `

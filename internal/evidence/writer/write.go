@@ -25,6 +25,8 @@ type Spec struct {
 	State  ledger.State
 	Ledger ledger.Source
 	Events audit.Snapshot
+	// Keys has those under which an erasure counts. If it is nil any key will do, and only a verifier checks that.
+	Keys ledger.KeyFile
 	// Key is the package key.
 	Key        crypto.Signer
 	SnapshotAt audit.Micros
@@ -49,10 +51,10 @@ type Spec struct {
 }
 
 // Write streams a package to w. After an error, what it wrote is no package
-// and must be thrown away. The codes audit.CodeLedgerMismatch, audit.CodeTooManyRecords
-// and audit.CodeWorkbookTooLarge mean that another attempt would fail too.
+// and must be thrown away. The codes audit.CodeLedgerMismatch, audit.CodeTooManyRecords,
+// audit.CodeEventsErased and audit.CodeWorkbookTooLarge mean that another attempt would fail too.
 func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
-	x := &writer{Spec: spec, manifest: newManifest(spec), prover: prover{days: map[audit.Day]bool{}}, fingerprints: map[string]string{}}
+	x := &writer{Spec: spec, manifest: newManifest(spec), prover: newProver(), fingerprints: map[string]string{}}
 	if spec.Export.Completeness() == audit.Attested {
 		x.matches, x.prover.ahead = ledger.NewMatchHasher(), ledger.DaysIn(spec.State.Days, spec.Export.Days())
 	}
@@ -61,13 +63,19 @@ func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
 	if x.manifest.PublicKey, err = ledger.PublicKey(spec.Key); err != nil {
 		return audit.Result{}, err
 	}
+	if err := x.refuseErasedInVersion1(ctx); err != nil {
+		return audit.Result{}, err
+	}
 	if err := x.findDamage(ctx); err != nil {
 		return audit.Result{}, err
 	}
-	if !x.damaged() {
-		if err := x.proveHistory(ctx); err != nil {
-			return audit.Result{}, err
-		}
+	if x.damaged() {
+		x.manifest.Erased, err = x.countErased(ctx)
+	} else {
+		x.manifest.Erased, err = x.Attestation.Erased, x.proveHistory(ctx) // without a filter, showErased counts them
+	}
+	if err != nil {
+		return audit.Result{}, err
 	}
 	if x.packer, err = newPacker(w, spec.Export.Recipients, spec.SnapshotAt); err != nil {
 		return audit.Result{}, err
@@ -128,9 +136,10 @@ func (x *writer) damaged() bool { return len(x.manifest.Damage) > 0 }
 func (x *writer) walk() check.Walk {
 	details := x.Export.IncludeDetails || x.Export.Filter.ReadsDetails()
 	return check.Walk{
-		State: x.State, Ledger: x.Ledger, Events: x.Events,
+		State: x.State, Ledger: x.Ledger, Events: x.Events, Keys: x.Keys,
 		Query:          audit.Query{Tenant: x.Export.Tenant, Range: x.Export.Range, Filter: x.Export.Filter, Details: details},
 		Row:            func(*audit.Event, int64, ledger.Hash) error { return nil },
+		Erased:         x.passErased,
 		RowWithoutLeaf: func(*audit.Event, bool) error { return nil },
 		Found:          func(f check.Finding) error { return audit.LedgerMismatch(f.Message) },
 		Tick:           x.progress,
@@ -200,6 +209,9 @@ func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 		walk.RowWithoutLeaf = func(e *audit.Event, _ bool) error { return emit(e, evidence.NoSegment) }
 	} else {
 		walk.Prover = &x.prover
+		if x.Export.Filter.Empty() {
+			walk.Erased = x.showErased
+		}
 		walk.Row = func(e *audit.Event, segment int64, digest ledger.Hash) error {
 			if err := x.prover.row(digest); err != nil {
 				return err

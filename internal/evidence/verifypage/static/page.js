@@ -123,8 +123,9 @@ function check() {
   busy("Nothing was checked", async (step, signal) => {
     const ordered = boxes.flatMap(box => inBox(box.dataset.box));
     const require = [...document.querySelectorAll("[name=require]:checked")].map(e => e.value);
-    const about = {inputs: ordered, require, sums: await ask("hash", ordered, step("Step 1 of 2: reading the files")), version: await version};
-    const result = await ask("check", ordered, {...step("Step 2 of 2: checking every event"), require});
+    const allowErased = $("#allow-erased").checked;
+    const about = {inputs: ordered, require, allowErased, sums: await ask("hash", ordered, step("Step 1 of 2: reading the files")), version: await version};
+    const result = await ask("check", ordered, {...step("Step 2 of 2: checking every event"), require, allowErased});
     signal.throwIfAborted();
     const encrypted = result.status === 0 ? inBox("package").filter(input => input.encrypted) : [];
     showResult(result, about, [

@@ -34,7 +34,8 @@ function sectionCard(section) {
 
 function verdictOf(result) {
   const sections = [...result.sections ?? []], [, word, rest] = result.verdict.match(/^([^.:]*.?)(.*)$/s);
-  const banner = element("div", {id: "verdict", className: "banner " + TONES[result.status], tabIndex: -1},
+  const tone = sections.some(section => section.title === "Erased") ? "warn" : TONES[result.status];
+  const banner = element("div", {id: "verdict", className: "banner " + tone, tabIndex: -1},
     element("h2", {}, element("strong", {}, word), rest));
   while (sections[0]?.paragraphs && !sections[0].title) banner.append(...paragraphsOf(sections.shift()));
   banner.dataset.status = result.status;
@@ -56,7 +57,7 @@ function rowsCard(rows) {
   return card;
 }
 
-function reportCard(result, {inputs, sums, require, version}) {
+function reportCard(result, {inputs, sums, require, allowErased, version}) {
   const card = copyOf("#about-check");
   const files = inputs.map(input => [
     titleOf(input.box), element("bdi", {}, input.name), element("small", {}, input.note),
@@ -64,7 +65,7 @@ function reportCard(result, {inputs, sums, require, version}) {
   ]);
   card.append(factList([
     ...files,
-    ...require.length ? [["Required", require.join(", ")]] : [],
+    ...require.length ? [["Required", require.join(", ") + (allowErased ? "; erased events are allowed" : "")]] : [],
     ["Checked at", result.time, element("small", {}, "By this computer's clock, in UTC")],
     ["Verifier", version],
   ]));

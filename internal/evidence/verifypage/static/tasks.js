@@ -20,7 +20,7 @@ const compiled = (async () => {
 })();
 
 // runTask gives the task's output as a Blob. An input has a file, the path under which Go sees it, and a box.
-async function runTask(task, inputs, {require, signal, onProgress} = {}) {
+async function runTask(task, inputs, {require, allowErased, signal, onProgress} = {}) {
   const program = await compiled;
   signal?.throwIfAborted();
   const worker = new Worker(workerURL), size = inputs.reduce((sum, input) => sum + input.file.size, 0);
@@ -37,7 +37,7 @@ async function runTask(task, inputs, {require, signal, onProgress} = {}) {
     };
     worker.postMessage({
       program,
-      request: {task, require, files: inputs.map(({path, box}) => ({path, box}))},
+      request: {task, require, allowErased, files: inputs.map(({path, box}) => ({path, box}))},
       files: new Map(inputs.map(({path, file}) => [path, file])),
     });
   }).finally(() => worker.terminate());

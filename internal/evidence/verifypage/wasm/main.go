@@ -32,9 +32,10 @@ const (
 )
 
 type request struct {
-	Task    string           `json:"task"`
-	Files   []file           `json:"files"`
-	Require []verifier.Claim `json:"require"`
+	Task        string           `json:"task"`
+	Files       []file           `json:"files"`
+	Require     []verifier.Claim `json:"require"`
+	AllowErased bool             `json:"allowErased"`
 }
 
 type file struct {
@@ -81,7 +82,7 @@ func run(in io.Reader, out io.Writer) error {
 
 // command returns the call of exhibit-verify that the request stands for.
 func (r request) command() *verifycmd.Cmd {
-	c := &verifycmd.Cmd{Require: r.Require}
+	c := &verifycmd.Cmd{Require: r.Require, AllowErased: r.AllowErased}
 	for _, f := range r.Files {
 		switch f.Box {
 		case boxPackage:
