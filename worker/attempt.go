@@ -130,7 +130,7 @@ func (a *attempt) lookUpAddresses(ctx context.Context, fingerprints []string) (m
 }
 
 // count returns how many records the package will have, so that one which is too large is refused
-// before any of it is written. The ledger knows the count of a whole day.
+// before any of it is written. The ledger knows the count of a whole day, erased events included.
 func (a *attempt) count(ctx context.Context, spec writer.Spec) (total int64, _ error) {
 	if spec.Attestation.Signature != nil {
 		return spec.Attestation.Matches.Count, nil
@@ -145,6 +145,11 @@ func (a *attempt) count(ctx context.Context, spec writer.Spec) (total int64, _ e
 				total += d.Count
 			}
 		}
+		erased, err := spec.CountErased(ctx, whole)
+		if err != nil {
+			return 0, err
+		}
+		total = max(total-erased, 0)
 	}
 	for _, r := range ranges {
 		n, err := spec.Events.Count(ctx, audit.Query{Tenant: x.Tenant, Range: r, Filter: x.Filter})

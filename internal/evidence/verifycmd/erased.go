@@ -9,7 +9,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 )
 
-// printErased says when, by whom and why the erased events of a range went, as far as its packages show that.
+// printErased says when, by whom and why events were erased, as far as the packages show that.
 func printErased(w io.Writer, trusted bool, c audit.Completeness, erased int64, erasures verifier.Erasures) {
 	if erased == 0 {
 		return
@@ -18,11 +18,17 @@ func printErased(w io.Writer, trusted bool, c audit.Completeness, erased int64, 
 	if !trusted {
 		title = "Said to be erased"
 	}
-	if c != audit.Proven {
-		printList(w, title, []string{evidence.DescribeErased(erased, true) + "\nA package without a filter says when, by whom and why."})
-		return
+	items := []string{evidence.DescribeErased(erased, true) + "\nA package without a filter says when, by whom and why."}
+	if c == audit.Proven {
+		items = describeErasures(erased, erasures)
 	}
-	var items []string
+	printList(w, title, items)
+	if !trusted {
+		fmt.Fprintln(w) // the title of the facts follows
+	}
+}
+
+func describeErasures(erased int64, erasures verifier.Erasures) (items []string) {
 	for _, e := range erasures.List() {
 		erased -= e.Events
 		items = append(items, fmt.Sprintf("%s, at %s, requested by %s.\nReason: %s. Erasure %s.",
@@ -31,7 +37,7 @@ func printErased(w io.Writer, trusted bool, c audit.Completeness, erased int64, 
 	if erased > 0 {
 		items = append(items, fmt.Sprintf("%s besides. There are too many erasures to list; %s has them all.", evidence.CountEvents(erased), evidence.ErasuresName))
 	}
-	printList(w, title, items)
+	return items
 }
 
 // unlessErased qualifies a claim that no event is missing.

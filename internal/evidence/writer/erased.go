@@ -12,24 +12,26 @@ import (
 	"exhibit/internal/ledger/check"
 )
 
-// countErased counts the range's erased events from their records. A walk cannot: if the store
+// CountErased counts the tenant's erased events in r from their records. A walk cannot: if the store
 // filters, it does not meet an event whose row has been deleted.
-func (x *writer) countErased(ctx context.Context) (n int64, _ error) {
-	days, err := x.Ledger.ErasedDays(ctx, x.Export.Tenant, x.Export.Range)
+func (s Spec) CountErased(ctx context.Context, r audit.Range) (n int64, _ error) {
+	days, err := s.Ledger.ErasedDays(ctx, s.Export.Tenant, r)
 	if err != nil {
 		return 0, err
 	}
 	for _, day := range days {
-		set, _, err := check.ReadErased(ctx, x.Ledger, x.Keys, x.Export.Tenant, day) // the walk reports a record that does not count
+		set, _, err := check.ReadErased(ctx, s.Ledger, s.Keys, s.Export.Tenant, day) // the walk reports a record that does not count
 		if err != nil {
 			return 0, err
 		}
 		for key := range set {
-			if x.Export.Contains(key.Time) {
+			if r.Contains(key.Time) {
 				n++
 			}
 		}
-		x.progress()
+		if s.Progress != nil {
+			s.Progress(0)
+		}
 	}
 	return n, nil
 }
@@ -39,7 +41,7 @@ func (x *writer) refuseErasedInVersion1(ctx context.Context) error {
 	if x.manifest.Format != evidence.FormatV1 {
 		return nil
 	}
-	n, err := x.countErased(ctx)
+	n, err := x.CountErased(ctx, x.Export.Range)
 	if n > 0 {
 		return needsVersion2()
 	}

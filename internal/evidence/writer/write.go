@@ -70,7 +70,7 @@ func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
 		return audit.Result{}, err
 	}
 	if x.damaged() {
-		x.manifest.Erased, err = x.countErased(ctx)
+		x.manifest.Erased, err = x.CountErased(ctx, x.Export.Range)
 	} else {
 		x.manifest.Erased, err = x.Attestation.Erased, x.proveHistory(ctx) // without a filter, showErased counts them
 	}
