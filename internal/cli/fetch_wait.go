@@ -64,6 +64,8 @@ func whyNoPackage(x wire.Export) error {
 		return audit.Errorf(audit.Conflict, "cancelled", "export %s was cancelled", x.ID).WithHint("%s", again)
 	case audit.ExportFailed:
 		switch x.ErrorCode {
+		case audit.CodeEventsErased:
+			again = "add --package-version 2"
 		case audit.CodeLedgerMismatch:
 			again = "`exhibit ledger check` names the rows; --allow-damaged exports them as they are"
 		case audit.CodeTooManyRecords, audit.CodeWorkbookTooLarge:
