@@ -62,6 +62,11 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 	if spec.Key, err = a.Signer(); err != nil {
 		return audit.Result{}, describeAs("the worker cannot read its package key", err)
 	}
+	if a.KeyFile != nil {
+		if spec.Keys, err = a.KeyFile(); err != nil {
+			return audit.Result{}, describeAs("the worker cannot read the key file", err)
+		}
+	}
 	if a.Stamp != nil {
 		spec.Stamp = func(ctx context.Context, data []byte) ([]byte, error) {
 			token, err := a.Stamp(ctx, data)
@@ -125,7 +130,7 @@ func (a *attempt) lookUpAddresses(ctx context.Context, fingerprints []string) (m
 }
 
 // count returns how many records the package will have, so that one which is too large is refused
-// before any of it is written. The ledger knows the count of a whole day.
+// before any of it is written. The ledger knows the count of a whole day, erased events included.
 func (a *attempt) count(ctx context.Context, spec writer.Spec) (total int64, _ error) {
 	if spec.Attestation.Signature != nil {
 		return spec.Attestation.Matches.Count, nil
@@ -140,6 +145,11 @@ func (a *attempt) count(ctx context.Context, spec writer.Spec) (total int64, _ e
 				total += d.Count
 			}
 		}
+		erased, err := spec.CountErased(ctx, whole)
+		if err != nil {
+			return 0, err
+		}
+		total = max(total-erased, 0)
 	}
 	for _, r := range ranges {
 		n, err := spec.Events.Count(ctx, audit.Query{Tenant: x.Tenant, Range: r, Filter: x.Filter})
