@@ -61,6 +61,12 @@ func (r Reach) Beyond() (sentences []string) {
 		"The trail, which has what people typed into reasons and queries, except for subject terms.")
 }
 
+// RefuseErasure is the refusal for the holds and exports that are in an erasure's way.
+func RefuseErasure(obstacles []string) error {
+	return Errorf(Conflict, "erasure_blocked", "nothing is erased: %s", strings.Join(obstacles, "; ")).
+		WithHint("release the hold, wait for the export or cancel it, or leave those days out of the range")
+}
+
 // WithWordsInDetails returns the query with each bare word or phrase also looked for in details.
 func (x *Expr) WithWordsInDetails() *Expr {
 	x, _ = x.Rewrite(func(term *Expr) (*Expr, error) { // this never fails

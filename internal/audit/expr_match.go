@@ -11,6 +11,9 @@ import (
 // reads them. A nil query selects every event.
 func (x *Expr) Matches(e *Event) bool { return x == nil || (&matcher{event: e}).answer(x) == yes }
 
+// Fingerprinted reports whether a term is about a field of which events have only the fingerprint.
+func (x *Expr) Fingerprinted() bool { return x.Field == FieldIP || x.Field == FieldUserAgent }
+
 // MayMatch is Matches for an event whose details are withheld: it reports false only if the
 // terms that do not read them rule the event out.
 func (x *Expr) MayMatch(e *Event) bool {

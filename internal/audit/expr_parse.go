@@ -40,7 +40,7 @@ func (x *Expr) UnmarshalText(text []byte) error {
 		return InvalidQuery(1, "it is empty")
 	}
 	for _, term := range parsed.Terms() {
-		if term.Field == FieldIP || term.Field == FieldUserAgent {
+		if term.Fingerprinted() {
 			return InvalidQuery(term.Position, "a stored query names fingerprints, not %s", term.Field)
 		}
 	}

@@ -38,10 +38,12 @@ type commands struct {
 	Exports     exportsCmd     `cmd:"" help:"List, show, download, cancel and retry exports, or print a custody record."`
 	Schedule    scheduleCmd    `cmd:"" help:"Have a package made, and delivered, every day, week, month or quarter."`
 	Verify      verifyCmd      `cmd:"" help:"Check an evidence package, with no server and no network."`
-	Tenant      tenantCmd      `cmd:"" help:"Create tenants and change their settings."`
+	Tenant      tenantCmd      `cmd:"" help:"Create, change and delete tenants."`
 	Token       tokenCmd       `cmd:"" help:"Create, list and revoke access tokens."`
 	Link        linkCmd        `cmd:"" help:"Make a one-time link that signs a named person in to a tenant's console."`
 	Hold        holdCmd        `cmd:"" help:"Protect a range of events from being purged by retention."`
+	Erase       eraseCmd       `cmd:"" help:"Erase the events of a person, or with a leaked secret, for good. Shows what will go, and asks."`
+	Erasures    erasuresCmd    `cmd:"" help:"List erasures, print a receipt, or carry one out again."`
 	Key         keyCmd         `cmd:"" help:"Show the public keys, or rotate keys."`
 	Ledger      ledgerCmd      `cmd:"" help:"Check stored events against the ledger, print its head, or acknowledge a restore."`
 	Outbox      outboxCmd      `cmd:"" help:"Inspect and requeue deliveries to the queue and to webhooks."`

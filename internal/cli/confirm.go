@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// aside returns a terminal whose output goes beside a question, so that it is seen even if the command's own is JSON or goes to a file.
+func (t *terminal) aside() *terminal { return &terminal{stdout: t.stderr, stderr: t.stderr} }
+
 // confirm asks on standard error before something that cannot be undone, unless yes is set. It
 // returns nil only if the next line of standard input, terminal or not, is y or yes.
 func (t *terminal) confirm(question string, yes bool) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/wire"
 )
 
@@ -81,7 +82,7 @@ func (f filterFlags) asQuery() (string, error) {
 func (f filterFlags) mayDrawNotes() bool {
 	query, _ := audit.ParseQuery(string(f.Query))
 	hint, _ := f.Suggestion(query)
-	return hint != "" || slices.ContainsFunc(query.Terms(), func(t *audit.Expr) bool { return t.Field == audit.FieldIP || t.Field == audit.FieldUserAgent })
+	return hint != "" || slices.ContainsFunc(query.Terms(), (*audit.Expr).Fingerprinted)
 }
 
 // pointAt adds to the refusal of a query the part of it where the fault starts.
@@ -96,6 +97,9 @@ func (f filterFlags) pointAt(err error) error {
 func (t *terminal) showNotes(n wire.Notes) {
 	if n.SearchedTo != 0 {
 		t.notef("Searched as far as %s, and going on.", formatTime(n.SearchedTo))
+	}
+	if n.Erased > 0 {
+		t.notef("Note: %s", evidence.DescribeErased(n.Erased, false))
 	}
 	if n.Hint != "" {
 		t.notef("Note: %s.", n.Hint)

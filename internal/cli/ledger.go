@@ -50,6 +50,9 @@ func (t *terminal) showCheck(r check.Report) {
 		against = fmt.Sprintf("head %d of %s", r.Sequence, formatTime(r.AsOf))
 	}
 	t.sayf("Checked %s of tenant %s against %s.", quantity(r.Rows, "event"), r.Tenant, against)
+	if r.Erased > 0 {
+		t.sayf("Erased on purpose, each under a record that the ledger key has signed: %d.", r.Erased)
+	}
 	if r.Pending > 0 {
 		t.sayf("Not sealed yet, but unchanged since they were stored: %d.", r.Pending)
 	}
@@ -85,10 +88,23 @@ func (cmd *ledgerHeadCmd) Run(ctx context.Context, term *terminal) error {
 	return term.printJSON(head)
 }
 
-type ledgerAcknowledgeCmd struct {
-	Reason    string `env:"-" required:"" placeholder:"TEXT" help:"Why the database was restored. It goes on the trail."`
-	All       bool   `env:"-" help:"Acknowledge for every tenant that was rolled back, the trail included."`
+// ledgerKeyFlag is embedded by the commands that sign with the ledger key.
+type ledgerKeyFlag struct {
 	LedgerKey string `placeholder:"FILE" help:"The ledger key, if it is not in the data folder."`
+}
+
+func (f ledgerKeyFlag) open(data string) (crypto.Signer, error) {
+	dir, err := dataDir(data)
+	if err != nil && f.LedgerKey == "" {
+		return nil, err
+	}
+	return keys.Open(keys.Paths{Dir: dir, LedgerKey: f.LedgerKey}).LedgerKey()
+}
+
+type ledgerAcknowledgeCmd struct {
+	Reason string `env:"-" required:"" placeholder:"TEXT" help:"Why the database was restored. It goes on the trail."`
+	All    bool   `env:"-" help:"Acknowledge for every tenant that was rolled back, the trail included."`
+	ledgerKeyFlag
 	clientFlags
 }
 
@@ -110,11 +126,7 @@ func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, term *terminal) error 
 	if strings.TrimSpace(cmd.Reason) == "" {
 		return usagef("--reason is empty")
 	}
-	dir, err := dataDir(cmd.Data)
-	if err != nil && cmd.LedgerKey == "" {
-		return err
-	}
-	key, err := keys.Open(keys.Paths{Dir: dir, LedgerKey: cmd.LedgerKey}).LedgerKey()
+	key, err := cmd.open(cmd.Data)
 	if err != nil {
 		return err
 	}

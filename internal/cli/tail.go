@@ -113,6 +113,9 @@ func (cmd *tailCmd) take(term *terminal, page wire.FeedPage, cursor string) erro
 	if err := term.print(lines.String() + alignColumns(rows)); err != nil {
 		return err
 	}
+	if page.Erased > 0 {
+		term.notef("Left out %s.", quantity(page.Erased, "erased event"))
+	}
 	if page.Damaged > 0 {
 		term.notef("Left out %s whose rows are missing or changed. Run `exhibit ledger check`.", quantity(page.Damaged, "event"))
 	}

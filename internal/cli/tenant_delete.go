@@ -34,8 +34,7 @@ func (cmd *tenantDeleteCmd) delete(ctx context.Context, term *terminal, c *clien
 		return d, err
 	}
 	if d.DeletedAt == 0 {
-		// Beside the question, so that it is seen even if the output is JSON or goes to a file.
-		(&terminal{stdout: term.stderr, stderr: term.stderr}).showDeletion(d)
+		term.aside().showDeletion(d)
 		if err := term.confirm(fmt.Sprintf("Delete tenant %s? This cannot be undone.", cmd.Name), cmd.Yes); err != nil {
 			return d, err
 		}

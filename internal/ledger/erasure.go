@@ -140,6 +140,11 @@ func (e Erasure) Count() (n int64) {
 	return n
 }
 
+// Span returns its first and its last day.
+func (e Erasure) Span() audit.DaySpan {
+	return audit.DaySpan{First: e.Days[0].Day, Last: e.Days[len(e.Days)-1].Day}
+}
+
 // Fingerprint identifies the erasure's events, whoever has signed it.
 func (e Erasure) Fingerprint() Hash {
 	sum := sha256.New()

@@ -66,7 +66,7 @@ func sweep[T any](ctx context.Context, p *pass, list func(context.Context, strin
 		}
 		if err == nil {
 			*count++
-		} else if failure == nil && !owner.Preserved { // a locked object is expected to refuse
+		} else if failure == nil && (p.only != nil || !owner.Preserved) { // a locked object is expected to refuse, unless it was asked for
 			failure = err
 		}
 	}

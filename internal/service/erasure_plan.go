@@ -89,7 +89,7 @@ func (s *Service) selectToErase(ctx context.Context, by audit.Caller, tenant str
 	}
 	finder := addressFinder{Service: s, ctx: ctx, sel: sel}
 	sel.Filter.Query, err = given.WithWordsInDetails().Rewrite(func(term *audit.Expr) (*audit.Expr, error) {
-		if term.Field != audit.FieldIP && term.Field != audit.FieldUserAgent {
+		if !term.Fingerprinted() {
 			return term, nil
 		}
 		return keyring.Query(tenant, term, false, finder.find)
@@ -98,7 +98,7 @@ func (s *Service) selectToErase(ctx context.Context, by audit.Caller, tenant str
 }
 
 func (s *Service) authorizeErasure(ctx context.Context, by audit.Caller, tenant string) (audit.Tenant, error) {
-	t, err := s.authorizedTenant(ctx, by, tenant, audit.Operator)
+	t, err := s.liveTenant(ctx, by, tenant, audit.Operator)
 	if err == nil && tenant == audit.TrailTenant {
 		err = invalid("%s is the trail, from which nothing is ever erased", tenant)
 	}

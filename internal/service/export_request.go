@@ -118,6 +118,15 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 	if r.PackageVersion, err = partsVersion(r); err != nil {
 		return x, nil, err
 	}
+	if r.PackageVersion == 0 {
+		erased, err := s.DB.Ledgers.ErasedIn(ctx, tenant, x.Range)
+		if err != nil {
+			return x, nil, err
+		}
+		if erased.Events > 0 {
+			r.PackageVersion = 2
+		}
+	}
 	if x.Since, err = s.resolveSince(ctx, by, tenant, r); err != nil {
 		return x, nil, err
 	}

@@ -81,7 +81,7 @@ func refuseNetworks(query string) error {
 	parsed, _ := audit.ParseQuery(query) // its error comes with the others of a search
 	for _, term := range parsed.Terms() {
 		isNetwork := term.Field == audit.FieldIP && slices.ContainsFunc(term.Exact(), func(v string) bool { return strings.Contains(v, "/") })
-		if isNetwork || (term.Field == audit.FieldIP || term.Field == audit.FieldUserAgent) && len(term.Patterns()) > 0 {
+		if isNetwork || term.Fingerprinted() && len(term.Patterns()) > 0 {
 			return audit.InvalidQuery(term.Position, "the feed and sinks take no network or pattern in %s", term.Field).
 				WithHint("list whole values, or include addresses and let the receiver choose")
 		}

@@ -32,7 +32,7 @@ func newService(t *testing.T) (*service.Service, *installtest.Installation) {
 	s := service.New(service.Config{
 		DB: service.Database{
 			Tenants: in.DB.Tenants, Access: in.DB.Access, Exports: in.DB.Exports, Outbox: in.DB.Outbox, Retention: in.DB.Retention,
-			Ledgers: in.DB.Ledgers, Trail: in.DB.Trail, Health: in.DB.Health, Addresses: in.DB.Addresses,
+			Ledgers: in.DB.Ledgers, Trail: in.DB.Trail, Health: in.DB.Health, Addresses: in.DB.Addresses, Erasures: in.DB.Erasures,
 		},
 		Events: in.Events, Sealed: in.Backend.Ledger(), Archive: in.Archive, Keys: in.Keys, Intake: in.NewIntake(), Maintenance: maintenance.New(in.MaintenanceConfig()),
 		Limits: installtest.Limits, ScanTime: time.Hour, Log: in.Log,

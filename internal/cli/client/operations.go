@@ -26,12 +26,12 @@ func list[T any](ctx context.Context, c *Client, path string, query url.Values, 
 	query["limit"], query["cursor"] = []string{strconv.Itoa(p.Limit)}, []string{p.Cursor}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return strings.Join(values, "") == "" })
 	answer, err := callFor[struct {
-		Events, Counts, Exports, Holds, Tokens, Rejects, Sinks, Schedules []T    // a list comes under one of these names
-		NextCursor                                                        string `json:"next_cursor"`
+		Events, Counts, Exports, Holds, Tokens, Rejects, Sinks, Schedules, Erasures []T    // a list comes under one of these names
+		NextCursor                                                                  string `json:"next_cursor"`
 		wire.Notes
 	}](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
 	return wire.Page[T]{
-		Items:      slices.Concat(answer.Events, answer.Counts, answer.Exports, answer.Holds, answer.Tokens, answer.Rejects, answer.Sinks, answer.Schedules),
+		Items:      slices.Concat(answer.Events, answer.Counts, answer.Exports, answer.Holds, answer.Tokens, answer.Rejects, answer.Sinks, answer.Schedules, answer.Erasures),
 		NextCursor: answer.NextCursor, Notes: answer.Notes,
 	}, err
 }

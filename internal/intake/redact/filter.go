@@ -58,7 +58,7 @@ type FindKept func(term *audit.Expr, match func(value string) bool) ([]string, e
 // If details is true, a word is also looked for in details.
 func (k *Keyring) Query(tenant string, given *audit.Expr, details bool, find FindKept) (*audit.Expr, error) {
 	return given.Rewrite(func(term *audit.Expr) (*audit.Expr, error) {
-		if term.Field == audit.FieldIP || term.Field == audit.FieldUserAgent {
+		if term.Fingerprinted() {
 			return k.fingerprintTerm(tenant, term, find)
 		}
 		if term.Field == "status" && slices.ContainsFunc(term.Exact(), func(s string) bool { return !audit.ValidStatus(s) }) {

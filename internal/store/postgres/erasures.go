@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -28,19 +27,13 @@ func (s *Erasures) Begin(ctx context.Context, by audit.Caller, e ledger.Erasure)
 		}
 		obstacles, err := obstaclesTo(ctx, tx, e)
 		if err == nil && len(obstacles) > 0 {
-			err = RefuseErasure(obstacles)
+			err = audit.RefuseErasure(obstacles)
 		}
 		if err == nil {
 			err = insertErasure(ctx, tx, e, false)
 		}
 		return erasureEntry(by, "erasure.begin", e), err
 	})
-}
-
-// RefuseErasure is the refusal for what Survey has found in the way.
-func RefuseErasure(obstacles []string) error {
-	return audit.Errorf(audit.Conflict, "erasure_blocked", "nothing is erased: %s", strings.Join(obstacles, "; ")).
-		WithHint("release the hold, wait for the export or cancel it, or leave those days out of the range")
 }
 
 var errKnown = errors.New("the erasure is known")
@@ -86,7 +79,7 @@ func (s *Erasures) store(ctx context.Context, e ledger.Erasure, change func(tx p
 
 func erasureEntry(by audit.Caller, action string, e ledger.Erasure) audit.Entry {
 	return audit.Entry{By: by, Action: action, Target: e.ID, Tenant: e.Tenant, Reason: e.Reason, Details: map[string]string{
-		"events": fmt.Sprint(e.Count()), "days": audit.DaySpan{First: e.Days[0].Day, Last: e.Days[len(e.Days)-1].Day}.String(),
+		"events": fmt.Sprint(e.Count()), "days": e.Span().String(),
 		"rejects": fmt.Sprint(len(e.Rejects)), "fingerprint": e.Fingerprint().String(), "key_id": ledger.KeyID(e.PublicKey),
 	}}
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/store/dynamo/dynamotest"
 	"exhibit/internal/test"
@@ -146,7 +145,6 @@ func TestCursorThatRetentionHasOvertakenSaysSoAndCanGoOn(t *testing.T) {
 func TestFeedMissesNothingAfterARestore(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	ctx := t.Context()
 	r.sealed(3, noon(2))
 	var backup string
 	r.restart(func() { backup = env.CopyDatabase(t, r.DatabaseURL) })
@@ -157,11 +155,7 @@ func TestFeedMissesNothingAfterARestore(t *testing.T) {
 	idle := reader
 	wantFeed(t, r.follow(&reader))
 
-	pending, err := r.Service.Rollback(ctx, r.Operator, tenant)
-	test.Must(t, err)
-	key, err := r.Backend.Keys.LedgerKey()
-	test.Must(t, err)
-	test.Must(t, r.Service.AcknowledgeRollback(ctx, r.Operator, tenant, ledgertest.Signed(pending.Consent, key), "Restore"))
+	r.acknowledgeRollback()
 	// These take the numbers that the lost events had.
 	first := r.sealed(2, noon(2))
 	wantFeed(t, r.follow(&reader), first)

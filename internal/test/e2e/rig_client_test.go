@@ -9,6 +9,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger/check"
+	"exhibit/internal/ledger/ledgertest"
 	"exhibit/internal/test"
 	"exhibit/internal/wire"
 )
@@ -155,6 +156,19 @@ func (r *rig) seal() {
 	r.t.Helper()
 	_, err := r.Service.LedgerHead(r.t.Context(), r.Operator, tenant)
 	test.Must(r.t, err)
+}
+
+// acknowledgeRollback consents to the tenant's, if it has one.
+func (r *rig) acknowledgeRollback() {
+	r.t.Helper()
+	pending, err := r.Service.Rollback(r.t.Context(), r.Operator, tenant)
+	if audit.CodeOf(err) == "no_rollback" {
+		return
+	}
+	test.Must(r.t, err)
+	key, err := r.Backend.Keys.LedgerKey()
+	test.Must(r.t, err)
+	test.Must(r.t, r.Service.AcknowledgeRollback(r.t.Context(), r.Operator, tenant, ledgertest.Signed(pending.Consent, key), "Restore"))
 }
 
 func (r *rig) checkLedger() check.Report {

@@ -27,6 +27,7 @@ var allowed = map[string]string{
 	"getHead": "ao", "checkLedger": "ao", "createLink": "ao",
 	"readFeed": "ruao", "createSink": "ao", "listSinks": "ao", "getSink": "ao", "changeSink": "ao", "deleteSink": "ao",
 	"createSchedule": "ao", "listSchedules": "ao", "getSchedule": "ao", "changeSchedule": "ao", "deleteSchedule": "ao",
+	"planErasure": "o", "erase": "o", "getSignedErasure": "o", "listErasures": "ao", "getErasure": "ao",
 	"setTenant": "o", "deleteTenant": "o", "createToken": "o", "listTokens": "o", "revokeToken": "o", "getRollback": "o", "acknowledgeRollback": "o",
 	"getStatus": "o", "listOutbox": "o", "getOutboxEvent": "o", "requeueOutboxEvent": "o", "runMaintenance": "o",
 }
@@ -135,7 +136,7 @@ func TestWhatAnotherTenantHasIsNotFoundUnderOnesOwn(t *testing.T) {
 			}
 		}
 	}
-	for _, list := range []string{"events", "exports", "holds", "sinks", "schedules"} {
+	for _, list := range []string{"events", "exports", "holds", "sinks", "schedules", "erasures"} {
 		equal(t, list, other.do("GET /v1/tenants/other/"+list, "").want(200).body, `{"`+list+`":[],"next_cursor":""}`+"\n")
 	}
 	tenants := decode[struct{ Tenants []audit.Tenant }](other.do("GET /v1/tenants", "").want(200)).Tenants

@@ -72,6 +72,7 @@ func (c *Console) route() {
 		sink      = sinks + "/{id}"
 		schedules = "/t/{tenant}/schedules"
 		schedule  = schedules + "/{id}"
+		erasures  = "/t/{tenant}/erasures"
 		outbox    = outboxPath + "/{id}"
 		tenant    = tenantsPath + "/{name}"
 	)
@@ -96,6 +97,8 @@ func (c *Console) route() {
 		sink:                    c.sink,
 		schedules:               c.schedules,
 		schedule:                c.schedule,
+		erasures:                c.erasures,
+		erasures + "/{id}":      c.erasure,
 
 		"/operations":      c.status,
 		outboxPath:         c.outbox,

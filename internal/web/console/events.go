@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/evidence"
 	"exhibit/internal/service"
 	"exhibit/internal/web"
 	"exhibit/internal/wire"
@@ -72,12 +73,15 @@ type eventRow struct {
 
 // notes is what the service says about an answer, with its suggestion as a link.
 type notes struct {
-	Hint      string
-	Suggested *link
+	Hint, Erased string
+	Suggested    *link
 }
 
 func notesOf(v *visit, scope url.Values, given wire.Notes) notes {
 	n := notes{Hint: given.Hint}
+	if given.Erased > 0 {
+		n.Erased = evidence.DescribeErased(given.Erased, false)
+	}
 	if q := given.SuggestedQuery; q != "" {
 		n.Suggested = &link{Label: q, URL: withQuery(v.frame.Base()+"/events", with(unfiltered(scope), "q", q))}
 	}

@@ -94,6 +94,7 @@ func (f *frame) Navigation() (entries []entry) {
 		add("", "Schedules", "schedules", home+"/schedules")
 		add("", "Sinks", "sinks", home+"/sinks")
 		add("", "Retention", "retention", home+"/retention")
+		add("", "Erasures", "erasures", home+"/erasures")
 		add("", "Rejects", "rejects", home+"/rejects")
 		add("", "Sign-in links", "links", home+"/links")
 	}

@@ -13,6 +13,7 @@ var problemTitles = map[audit.ProblemKind]string{
 	audit.ProblemAnchoring: "Keeping anchors fails", audit.ProblemBuilding: "Building packages fails",
 	audit.ProblemClock: "A clock is wrong", audit.ProblemArchive: "The archive does not answer",
 	audit.ProblemDelivery: "Sinks and schedules are stopped",
+	audit.ProblemErasure:  "An erasure is not complete", audit.ProblemErasureFile: "An erasure in the archive cannot be used",
 }
 
 type statusPage struct {

@@ -34,13 +34,13 @@ func TestNoRoleSeesOrPostsWhatIsAboveIt(t *testing.T) {
 		if forms := page.all(`method="post" action="([^"]*)"`); !slices.Equal(forms, []string{"/sign-out"}) {
 			t.Errorf("%s offers a reader the forms %q", path, forms)
 		}
-		if links := page.all(`href="([^"]*/(?:exports|sinks|schedules|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
+		if links := page.all(`href="([^"]*/(?:exports|sinks|schedules|erasures|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
 			t.Errorf("%s offers a reader the links %q", path, links)
 		}
 	}
 	for _, path := range []string{"/", event, "/t/default/exports", "/t/default/exports/new"} {
 		page := auditor.get(path).is(http.StatusOK, `href="/t/default/exports"`).lacks(exportID, "preserve_until")
-		if links := page.all(`href="([^"]*/(?:sinks|schedules|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
+		if links := page.all(`href="([^"]*/(?:sinks|schedules|erasures|retention|rejects|links|operations|other|_system)[^"]*)"`); links != nil {
 			t.Errorf("%s offers an auditor the links %q", path, links)
 		}
 	}
