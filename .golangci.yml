@@ -82,7 +82,7 @@ linters:
             - exhibit/internal/store
           deny: [{pkg: exhibit/, desc: an adapter imports nothing that uses it}]
         background-work:
-          files: ["**/{dispatcher,worker}/*.go", "**/internal/{sealer,maintenance,stream}/**"]
+          files: ["**/{dispatcher,worker}/*.go", "**/internal/{sealer,maintenance,eraser,stream}/**"]
           deny:
             - {pkg: exhibit/dispatcher, desc: &role background work imports no server role}
             - {pkg: exhibit/worker, desc: *role}

@@ -289,21 +289,23 @@ func TestOnlyTheLedgerKeyMakesARemovedRowPassAsErased(t *testing.T) {
 	wantDamage("with the row added to a genuine record")
 }
 
+// erasureRenewal is made only by a slow run, so it is no target.
+const erasureRenewal = "UPDATE erasures SET due_at"
+
 func TestEveryWriteOfAnErasureMayFailDoneOrNot(t *testing.T) {
 	t.Parallel()
 	_, writes := eraseThrough(t, &faults{})
-	parts := []string{"erasures", "erasure_days", "cold", "DELETE FROM events", "addresses", "rejects", "archive: delete exports"}
+	parts := []string{"erasures", "erasure_days", "cold", "emptied", "DELETE FROM events", "addresses", "rejects", "archive: delete exports"}
 	for _, part := range parts {
 		if !slices.ContainsFunc(writes, func(w string) bool { return strings.Contains(w, part) }) {
 			t.Fatalf("the scenario made no write %q; it made %q", part, writes)
 		}
 	}
-	t.Log(strings.Join(writes, "\n"))
 	var runs errgroup.Group
 	runs.SetLimit(3)
 	for _, write := range writes {
 		for _, mode := range []faultMode{notDone, doneButFailed} {
-			if slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(write, part) }) {
+			if !strings.Contains(write, erasureRenewal) && slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(write, part) }) {
 				runs.Go(func() error {
 					t.Run(fmt.Sprintf("%s/%s", write, mode), func(t *testing.T) {
 						if fired, seen := eraseThrough(t, &faults{target: write, mode: mode}); fired == 0 {
@@ -342,6 +344,7 @@ func eraseThrough(t *testing.T, f *faults) (fired int, writes []string) {
 		test.Must(t, r.tryErase(e))
 	}
 	r.completed(e)
+	r.eventually("its turn has ended, or its lease", func() bool { return r.value(`SELECT count(*) FROM erasures WHERE lease_token IS NULL OR due_at < now()`) == "1" })
 	fired, writes = f.stop()
 	r.wantErased(4)
 	if len(r.keysUnder("erasures/")) != 1 || len(r.trail("erasure.complete", "success")) != 1 || r.value(`SELECT count(DISTINCT fingerprint) FROM addresses`) != "2" {
