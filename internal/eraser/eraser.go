@@ -33,6 +33,8 @@ type Config struct {
 	KeyFile func() (ledger.KeyFile, error)
 	// Lease is how long a silent process keeps an erasure, and Stall how long that may make no progress.
 	Lease, Stall time.Duration
+	// RecallOnly has Run leave the deleting to other processes.
+	RecallOnly bool
 	// Explain returns what a caller may be told of an error, or nil.
 	Explain func(error) *audit.Error
 	Log     *slog.Logger
@@ -68,8 +70,10 @@ func (e *Eraser) Run(ctx context.Context, recalled bool) error {
 		if since := time.Since(last); since > recallEvery || !recalled && since > 5*poll {
 			last, recalled = time.Now(), e.Recall(ctx) == nil
 		}
-		if err := e.Step(ctx); err != nil && ctx.Err() == nil {
-			e.Log.Error("looking for erasures failed", "error", err)
+		if !e.RecallOnly {
+			if err := e.Step(ctx); err != nil && ctx.Err() == nil {
+				e.Log.Error("looking for erasures failed", "error", err)
+			}
 		}
 		select {
 		case <-ctx.Done():

@@ -107,7 +107,7 @@ func (s *Server) startEraser(ctx context.Context) (run func(context.Context) err
 	s.eraser = eraser.New(eraser.Config{
 		Erasures: b.DB.Erasures, Ledgers: b.DB.Ledgers, Addresses: b.DB.Addresses, Events: b.Cold, Archive: b.Archive, Rejects: b.Rejects(),
 		Sweep: s.newMaintenance().SweepExports, KeyFile: b.Keys.KeyFile, Lease: s.flags.Lease, Stall: s.flags.StallTimeout, Explain: service.Explain,
-		Log: s.log.With("work", "erasures"),
+		RecallOnly: !s.flags.runs(API), Log: s.log.With("work", "erasures"),
 	})
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
