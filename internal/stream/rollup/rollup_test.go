@@ -161,6 +161,7 @@ func (l laggingStore) Snapshot(ctx context.Context, tenant string) (audit.Snapsh
 func (laggingView) LagsUntil() time.Time { return time.Now() }
 
 func (l laggingView) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Event, error] {
+	q.Only = q.Only[1:]
 	q.Range.From++
 	return l.Snapshot.Scan(ctx, q)
 }
