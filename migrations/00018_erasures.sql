@@ -50,5 +50,7 @@ CREATE TABLE erased_events (
     erasure_id  text COLLATE "C" NOT NULL,
     digest      bytea NOT NULL,
     identity    bytea NOT NULL,
+    -- It arrived after the backup that this database was restored from, so only its identity matters.
+    lost        boolean NOT NULL DEFAULT false,
     PRIMARY KEY (tenant, time, received_at, position, erasure_id)
 );

@@ -37,6 +37,12 @@ func TestErasedEventIsStatedInVersion2AndFailsVersion1ForGood(t *testing.T) {
 	in, r := attestable(t, "action:file.read")
 	key, err := in.Keys.LedgerKey()
 	test.Must(t, err)
+	var ofVersion1 []string // a later request would be refused
+	for _, f := range []audit.Filter{{Exact: audit.Exact{Action: "file.read"}}, {}} {
+		old := r
+		old.PackageVersion, old.Filter = 1, f
+		ofVersion1 = append(ofVersion1, in.RequestWith(old))
+	}
 	eraseFirst(t, in, key)
 	for _, r.Filter = range []audit.Filter{r.Filter, {}} {
 		id := in.RequestWith(r)
@@ -46,9 +52,7 @@ func TestErasedEventIsStatedInVersion2AndFailsVersion1ForGood(t *testing.T) {
 			t.Errorf("the export counts %d erased events, and verification gives %+v, %v", x.Erased, report.Manifest, err)
 		}
 	}
-	r.PackageVersion = 1
-	for _, r.Filter = range []audit.Filter{{Exact: audit.Exact{Action: "file.read"}}, {}} {
-		id := in.RequestWith(r)
+	for _, id := range ofVersion1 {
 		in.Build(id)
 		if x := in.WantFailed(id, audit.CodeEventsErased); !strings.Contains(x.ErrorMessage, "version 2") {
 			t.Errorf("the message %q does not say what to do", x.ErrorMessage)

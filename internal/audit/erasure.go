@@ -39,10 +39,11 @@ type ErasureReceipt struct {
 
 // Reach lists, by id, the exports and sinks that may have had an erasure's events.
 type Reach struct {
-	Deleted    []string `json:"packages_deleted"`
-	Locked     []string `json:"packages_locked" doc:"Under Object Lock. They stay, and can still be downloaded."`
-	Downloaded []string `json:"packages_downloaded"`
-	Sinks      []string `json:"sinks"`
+	Deleted      []string `json:"packages_deleted"`
+	Locked       []string `json:"packages_locked" doc:"Under Object Lock. They stay, and can still be downloaded."`
+	Downloaded   []string `json:"packages_downloaded"`
+	OfPurgedDays []string `json:"packages_of_purged_days" doc:"They have events that retention has purged, which could not be searched. They stay."`
+	Sinks        []string `json:"sinks"`
 }
 
 // Beyond says what an erasure with this reach leaves.
@@ -50,7 +51,10 @@ func (r Reach) Beyond() (sentences []string) {
 	for _, part := range []struct {
 		what string
 		ids  []string
-	}{{"Packages under Object Lock, of exports", r.Locked}, {"Packages that were downloaded or delivered, of exports", r.Downloaded}, {"The receivers of sinks", r.Sinks}} {
+	}{
+		{"Packages under Object Lock, of exports", r.Locked}, {"Packages that were downloaded or delivered, of exports", r.Downloaded},
+		{"Packages with days that have since been purged, which nothing searches, of exports", r.OfPurgedDays}, {"The receivers of sinks", r.Sinks},
+	} {
 		if len(part.ids) > 0 {
 			sentences = append(sentences, part.what+" "+strings.Join(part.ids, ", ")+".")
 		}
@@ -81,6 +85,9 @@ func (x *Expr) WithWordsInDetails() *Expr {
 // Withheld stands for a value that is not kept.
 const Withheld = "[withheld]"
 
+// WithheldFilter takes the place of an export's filter that named an erasure's subject.
+func WithheldFilter() Filter { return Filter{Query: Is(FieldSubject, Withheld)} }
+
 // withoutSubjects returns the query with Withheld for the value of each subject term.
 func (x *Expr) withoutSubjects() *Expr {
 	x, _ = x.Rewrite(func(term *Expr) (*Expr, error) { // this never fails
@@ -95,7 +102,7 @@ func (x *Expr) withoutSubjects() *Expr {
 // minNameLength keeps a value such as "1" from being found in every text.
 const minNameLength = 3
 
-// Naming returns the part of an erasure's query that says whom or what it is about, as subject terms. It
+// Naming returns the part of an erasure's query that says whom or what it is about: an exact value as a whole word, any other anywhere. It
 // leaves out what is excluded, and the fields that only sort events into kinds. It may be nil.
 func (x *Expr) Naming() *Expr {
 	if x == nil || x.Op == OpNot || slices.Contains([]string{"action", "status", "target_type", "error_code"}, x.Field) {
@@ -108,7 +115,11 @@ func (x *Expr) Naming() *Expr {
 	for _, value := range x.Values {
 		var pieces []*Expr
 		for _, piece := range value {
-			if utf8.RuneCountInString(piece) >= minNameLength {
+			switch anywhere := (Value{"", piece, ""}); {
+			case utf8.RuneCountInString(piece) < minNameLength:
+			case x.Field == FieldWord || len(value) > 1:
+				pieces = append(pieces, Or(Term("reason", anywhere), Term(FieldDetails, anywhere)))
+			default:
 				pieces = append(pieces, Is(FieldSubject, piece))
 			}
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -51,6 +52,9 @@ func (f erasureWaitFlag) carryOut(ctx context.Context, term *terminal, c *client
 		term.showReceipt(r)
 	} else if err := term.printJSON(r); err != nil {
 		return err
+	}
+	if r.Status == audit.ErasureNotSigned || r.Events != e.Count() {
+		return errors.New("the database's copy of the erasure is not the one that was signed; run `exhibit ledger check`")
 	}
 	if r.Status == audit.ErasureComplete || f.Wait == 0 {
 		return nil

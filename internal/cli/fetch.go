@@ -209,7 +209,9 @@ func (f *fetch) verify(ctx context.Context, part string, asked wire.Export, resu
 	if m := report.Manifest; m.ExportID != asked.ID || m.Tenant != asked.Tenant || m.Range != asked.Range {
 		return &verifier.Refusal{Cause: verifier.BadManifest, Message: fmt.Sprintf("it is the package of another export, %q", m.ExportID)}
 	}
-	if got := report.Manifest.Filter; got.Expr().String() != asked.Filter.Expr().String() {
+	// An erasure withholds the filter of a locked package that names its subject.
+	if got, want := report.Manifest.Filter, asked.Filter.Expr().String(); got.Expr().String() != want &&
+		(asked.PreserveUntil == 0 || want != audit.WithheldFilter().Expr().String()) {
 		return &verifier.Refusal{Cause: verifier.BadManifest, Message: "its filter is not the one that was requested, but " + evidence.DescribeFilter(got)}
 	}
 	result.Verified, result.Complete, result.report = true, report.Complete(), report

@@ -44,9 +44,21 @@ func Check(e ledger.Erasure, keys ledger.KeyFile) error {
 	return audit.Errorf(audit.Invalid, "invalid_erasure", "the erasure is refused: %v", err).WithHint("run `exhibit erase` where this installation's ledger key is")
 }
 
+// keep puts an erasure into the archive. One that is there already may only get other signatures: each day is signed
+// alone, so whoever can write to the database could otherwise drop a day, or add to the lists that are not signed.
 func (e *Eraser) keep(ctx context.Context, erasure ledger.Erasure) error {
-	text, err := json.Marshal(erasure)
+	kept, err := e.read(ctx, keyOf(erasure))
+	if err == nil && !kept.SameAs(erasure) {
+		return audit.Errorf(audit.Conflict, "invalid_erasure", "the database's copy of the erasure differs from %s in the archive", keyOf(erasure))
+	}
+	if errors.Is(err, audit.ErrNoObject) || audit.CodeOf(err) == "invalid_erasure" {
+		err = nil
+	}
+	var text []byte
 	if err == nil {
+		text, err = json.Marshal(erasure)
+	}
+	if err == nil && !kept.PublicKey.Equal(erasure.PublicKey) {
 		_, err = e.Archive.Put(ctx, keyOf(erasure), bytes.NewReader(text), int64(len(text)))
 	}
 	if err != nil {
@@ -102,21 +114,26 @@ func (e *Eraser) recall(ctx context.Context) (unusable []error, _ error) {
 	return unusable, nil
 }
 
-func (e *Eraser) restore(ctx context.Context, key string, keys ledger.KeyFile) error {
+// read returns the erasure of a file, whichever key has signed it.
+func (e *Eraser) read(ctx context.Context, key string) (erasure ledger.Erasure, _ error) {
 	body, _, err := e.Archive.Open(ctx, key, "", 0)
 	if err != nil {
-		return err
+		return erasure, err
 	}
 	defer body.Close()
 	text, err := io.ReadAll(io.LimitReader(body, wire.MaxErasureBytes))
+	if err == nil && (json.Unmarshal(text, &erasure) != nil || keyOf(erasure) != key || erasure.Check(nil) != nil) {
+		return ledger.Erasure{}, audit.Errorf(audit.Invalid, "invalid_erasure", "it is damaged, or not the erasure that its name says")
+	}
+	return erasure, err
+}
+
+func (e *Eraser) restore(ctx context.Context, key string, keys ledger.KeyFile) error {
+	erasure, err := e.read(ctx, key)
+	if err == nil {
+		err = Check(erasure, keys)
+	}
 	if err != nil {
-		return err
-	}
-	var erasure ledger.Erasure
-	if json.Unmarshal(text, &erasure) != nil || keyOf(erasure) != key {
-		return audit.Errorf(audit.Invalid, "invalid_erasure", "it is not the erasure that its name says")
-	}
-	if err := Check(erasure, keys); err != nil {
 		return err
 	}
 	return e.Erasures.Restore(ctx, erasure)

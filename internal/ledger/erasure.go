@@ -154,6 +154,11 @@ func (e Erasure) Fingerprint() Hash {
 	return Hash(sum.Sum(nil))
 }
 
+// SameAs reports whether two erasures differ in no more than their signatures.
+func (e Erasure) SameAs(o Erasure) bool {
+	return e.Occasion == o.Occasion && e.Fingerprint() == o.Fingerprint() && slices.Equal(e.Rejects, o.Rejects) && slices.Equal(e.Exports, o.Exports)
+}
+
 // Sign returns the erasure, with each day's record signed with a ledger key.
 func (e Erasure) Sign(key crypto.Signer) (Erasure, error) {
 	e.Days = slices.Clone(e.Days)

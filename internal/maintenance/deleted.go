@@ -17,7 +17,7 @@ func (p *pass) sweepAndNoteDeleted(ctx context.Context) error {
 	return errors.Join(listErr, err)
 }
 
-// finishDeletions removes the deleted tenants' rejects, and marks as purged those whose days are gone too.
+// finishDeletions removes the deleted tenants' rejects and stray cold files, and marks as purged those whose days are gone too.
 func (p *pass) finishDeletions(ctx context.Context) error {
 	if len(p.deleted) > 0 {
 		if err := (rejects.Store{Archive: p.Archive}).DropTenants(ctx, p.deleted); err != nil {
@@ -25,7 +25,11 @@ func (p *pass) finishDeletions(ctx context.Context) error {
 		}
 	}
 	for _, tenant := range p.deleted {
-		if err := p.Retention.FinishDeletion(ctx, p.by, tenant); err != nil {
+		err := p.Cold.DropUnlisted(ctx, tenant)
+		if err == nil {
+			err = p.Retention.FinishDeletion(ctx, p.by, tenant)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,19 @@ func (s *Service) Erasure(ctx context.Context, by audit.Caller, tenant, id strin
 	if len(found) == 0 {
 		return audit.ErasureReceipt{}, audit.NoSuch("erasure", id)
 	}
-	return found[0], nil
+	if found[0].Status != audit.ErasureComplete {
+		return found[0], nil
+	}
+	// A list checks only each erasure's first day.
+	keys, err := s.Keys.KeyFile()
+	if err != nil {
+		return audit.ErasureReceipt{}, err
+	}
+	work, err := s.DB.Erasures.Work(ctx, tenant, id)
+	if err == nil && eraser.Check(work.Erasure, keys) != nil {
+		found[0].Status = audit.ErasureNotSigned
+	}
+	return found[0], err
 }
 
 // Erasures lists the tenant's erasures, newest first.

@@ -11,6 +11,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/check"
 	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
 )
@@ -32,7 +33,8 @@ type Reader struct {
 	// byTenant has a few such places for each tenant, so that one whose reads hang leaves some to others.
 	views    chan struct{}
 	byTenant sync.Map
-	segments segmentCache
+	segments cache[coldSegments, []ledger.Segment]
+	erasures cache[erasedDay, check.ErasedSet]
 }
 
 const maxViews, maxViewsOfTenant = 8, 2

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
@@ -119,10 +118,24 @@ func (s *step) readErased(ctx context.Context) error {
 		return err
 	}
 	keys, err := s.KeyFile()
-	if err == nil {
-		s.erased, _, err = check.ReadErased(ctx, s.Sealed, keys, s.Tenant, s.day) // the events of a false one count as damaged
+	if err != nil {
+		return err
 	}
+	key := erasedDay{tenant: s.Tenant, day: s.day, keys: fmt.Sprint(keys)}
+	if key.signatures, err = s.Ledgers.ErasureSignatures(ctx, s.Tenant, s.day); err != nil {
+		return err
+	}
+	s.erased, err = s.erasures.get(key, cachedErasedDays, func() (check.ErasedSet, error) {
+		set, _, err := check.ReadErased(ctx, s.Sealed, keys, s.Tenant, s.day) // the events of a false one count as damaged
+		return set, err
+	})
 	return err
+}
+
+// erasedDay has all on which it depends which of a day's events count as erased.
+type erasedDay struct {
+	tenant, signatures, keys string
+	day                      audit.Day
 }
 
 // passErased reports whether a slot's event has been erased, and if so closes the slot.
@@ -264,39 +277,18 @@ func (s *step) dropOverflow() {
 	}
 }
 
-// segmentCache keeps the records of a few cold days' segments, since reading those takes a pass over the day's files.
-type segmentCache struct {
-	mu   sync.Mutex
-	days map[coldSegments][]ledger.Segment
-}
-
 type coldSegments struct {
 	tenant           string
 	day              audit.Day
 	count, rollbacks int64
 }
 
-const cachedDays = 16
-
-func (s *step) coldSegments(ctx context.Context, count int64) (segments []ledger.Segment, err error) {
-	c, key := &s.segments, coldSegments{s.Tenant, s.day, count, s.End.Rollbacks}
-	c.mu.Lock()
-	segments = c.days[key]
-	c.mu.Unlock()
-	if segments != nil {
-		return segments, nil
-	}
-	if segments, err = s.Sealed.Segments(ctx, s.Tenant, s.day, count); err != nil {
-		return nil, err
-	}
-	if int64(len(segments)) != count {
-		return nil, fmt.Errorf("the ledger of tenant %s lacks segments of %s; run `exhibit ledger check`", s.Tenant, s.day)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.days == nil || len(c.days) == cachedDays {
-		c.days = map[coldSegments][]ledger.Segment{}
-	}
-	c.days[key] = segments
-	return segments, nil
+func (s *step) coldSegments(ctx context.Context, count int64) ([]ledger.Segment, error) {
+	return s.segments.get(coldSegments{s.Tenant, s.day, count, s.End.Rollbacks}, cachedColdDays, func() ([]ledger.Segment, error) {
+		segments, err := s.Sealed.Segments(ctx, s.Tenant, s.day, count)
+		if err == nil && int64(len(segments)) != count {
+			err = fmt.Errorf("the ledger of tenant %s lacks segments of %s; run `exhibit ledger check`", s.Tenant, s.day)
+		}
+		return segments, err
+	})
 }

@@ -17,6 +17,10 @@ func MayBelongTo(id, tenant string) bool {
 
 // Naming returns the ids of the rejects whose record or message names accepts: the tenant's, and those of streams that are not for another.
 func (s Store) Naming(ctx context.Context, tenant string, names func(text string) bool) (ids []string, _ error) {
+	named := func(r audit.Reject) bool {
+		record, _, _ := s.Restore(r, audit.Correction{}) // what cannot be decrypted stays masked
+		return names(record) || names(r.Record) || names(r.Message)
+	}
 	for object, err := range s.objects(ctx, tenantFolder(tenant)) {
 		var r audit.Reject
 		if err == nil {
@@ -25,7 +29,7 @@ func (s Store) Naming(ctx context.Context, tenant string, names func(text string
 		if err != nil && audit.CodeOf(err) != codeNotFound {
 			return nil, err
 		}
-		if names(r.Record) || names(r.Message) {
+		if named(r) {
 			ids = append(ids, r.ID)
 		}
 	}
@@ -33,7 +37,7 @@ func (s Store) Naming(ctx context.Context, tenant string, names func(text string
 		if err != nil {
 			return nil, err
 		}
-		if owner := gjson.Get(r.Record, "tenant").String(); (owner == "" || owner == tenant) && (names(r.Record) || names(r.Message)) {
+		if owner := gjson.Get(r.Record, "tenant").String(); (owner == "" || owner == tenant) && named(r) {
 			ids = append(ids, r.ID)
 		}
 	}

@@ -80,7 +80,7 @@ func (d *dayWalk) takeErased(c *cursor, e Erased, stored *audit.Event) error {
 	if err := d.stillStored(stored); err != nil {
 		return err
 	}
-	return d.Walk.Erased(e, int64(c.index), stored)
+	return d.Erased(e, int64(c.index), stored)
 }
 
 // stillStored reports the row of an erased event, if the walk is to, and there is one.

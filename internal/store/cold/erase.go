@@ -39,7 +39,7 @@ func (s Store) Erase(ctx context.Context, state ledger.State, keys ledger.KeyFil
 		err = x.deleteRows(ctx, files, alive)
 	}
 	if err == nil && len(files) > 0 {
-		m := &move{Store: s, state: state, record: ledger.FindDay(state.Days, day.Day), alive: alive, keys: keys, onlyCold: true}
+		m := &move{Store: s, state: state, record: ledger.FindDay(state.Days, day.Day), alive: alive, erasing: day.Events, keys: keys, onlyCold: true}
 		err = m.run(ctx, func() error {
 			if m.coldEnd > m.record.Segments || !slices.ContainsFunc(m.listed, func(f postgres.ColdFile) bool { return f.Name == files[0].Name }) {
 				return postgres.ErrDayChanged

@@ -75,9 +75,10 @@ type move struct {
 	segments   []ledger.Segment
 	// onlyCold says that the new file takes no hot row, so that a row which is in no segment does not matter.
 	onlyCold bool
-	// keys is set if the values of erased events are to be left out. A move that has no key file cannot tell a
-	// true erasure from a forged one, and so drops nothing that is still stored.
-	keys ledger.KeyFile
+	// erasing has the events whose values are to be left out, by an erasure that is signed under keys. No other that is
+	// still stored is dropped: its erasure may be forged, or not in the archive yet.
+	erasing ledger.ErasedEvents
+	keys    ledger.KeyFile
 }
 
 // run calls plan once the day's files are known, and writes, checks and publishes the file that it asks for.
@@ -167,7 +168,7 @@ func (m *move) write(ctx context.Context, w io.Writer, hot audit.Snapshot, f *po
 		},
 		Erased: func(e check.Erased, segment int64, stored *audit.Event) error {
 			left := e.Event()
-			if stored != nil && m.keys == nil {
+			if _, own := m.erasing.Find(left.Key); stored != nil && !own {
 				return add(check.ColdRow{Event: *stored, Segment: segment}, left.Digest)
 			}
 			return add(check.ColdRow{Event: audit.Event{Key: left.Key, Identity: left.Identity[:]}, Segment: segment, Erased: left.Digest}, left.Digest)

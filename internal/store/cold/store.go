@@ -244,6 +244,27 @@ func (s Store) Purge(ctx context.Context, tenant string, day audit.Day) (done bo
 	return err == nil, err
 }
 
+// DropUnlisted deletes those of a deleted tenant's files that a restored database does not list.
+func (s Store) DropUnlisted(ctx context.Context, tenant string) error {
+	files, err := s.Ledger.DB.Files(ctx, tenant, audit.AllTime())
+	if err != nil {
+		return err
+	}
+	listed := map[string]bool{}
+	for _, f := range files {
+		listed[keyOf(f)] = true
+	}
+	for o, err := range s.Ledger.Archive.List(ctx, tenantFolder(tenant)) {
+		if err == nil && !listed[o.Key] {
+			err = s.Ledger.Archive.Delete(ctx, o.Key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Unsealed implements store.EventStore.
 func (s Store) Unsealed(ctx context.Context, tenant string, day audit.Day) ([]ledger.Leaf, error) {
 	return s.Events.Unsealed(ctx, tenant, day)

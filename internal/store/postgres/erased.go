@@ -24,6 +24,13 @@ func (s *Ledgers) Erasures(ctx context.Context, tenant string, day audit.Day) ([
 	return erasures, wrap("read erasures", err)
 }
 
+// ErasureSignatures returns a text that changes whenever a day gets another record, or another signature on one.
+func (s *Ledgers) ErasureSignatures(ctx context.Context, tenant string, day audit.Day) (text string, err error) {
+	err = s.snapshots.QueryRow(ctx, `
+		SELECT coalesce(encode(sha256(string_agg(signature, '' ORDER BY erasure_id)), 'hex'), '') FROM erasure_days WHERE tenant = $1 AND day = $2`, tenant, day).Scan(&text)
+	return text, wrap("read erasures' signatures", err)
+}
+
 // readErasures reads, in one snapshot, the erasures with those of their days d that meet a condition.
 func readErasures(ctx context.Context, q querier, condition string, args ...any) (erasures []ledger.Erasure, err error) {
 	rows, _ := q.Query(ctx, `
@@ -63,7 +70,7 @@ func readErasures(ctx context.Context, q querier, condition string, args ...any)
 // erasedIn has the times of the erased events of tenant $1, on days that are kept, from $2 up to $3.
 const erasedIn = `
 	SELECT time FROM (SELECT DISTINCT tenant, time, received_at, position, (time AT TIME ZONE 'UTC')::date AS day FROM erased_events
-		WHERE tenant = $1 AND time >= $2 AND time < $3)` + ofKeptDays
+		WHERE tenant = $1 AND time >= $2 AND time < $3 AND NOT lost)` + ofKeptDays
 
 // Erased describes the erased events of a range.
 type Erased struct {

@@ -12,11 +12,12 @@ import (
 )
 
 // Survey returns what an erasure would reach if it began now, and what would be in its way.
-func (s *Erasures) Survey(ctx context.Context, e ledger.Erasure) (reach audit.Reach, obstacles []string, err error) {
-	if reach, err = reachOf(ctx, s.pool, e); err == nil {
+func (s *Erasures) Survey(ctx context.Context, e ledger.Erasure) (_ audit.Reach, obstacles []string, _ error) {
+	reach, err := reachOf(ctx, s.pool, e)
+	if err == nil {
 		obstacles, err = obstaclesTo(ctx, s.pool, e)
 	}
-	return reach, obstacles, wrap("survey an erasure", err)
+	return reach.Reach, obstacles, wrap("survey an erasure", err)
 }
 
 // ExportsAbout returns the tenant's exports whose filter, as a query, names accepts.
@@ -88,7 +89,13 @@ func obstaclesTo(ctx context.Context, q querier, e ledger.Erasure) ([]string, er
 	return obstacles, err
 }
 
-func reachOf(ctx context.Context, q querier, e ledger.Erasure) (r audit.Reach, err error) {
+type storedReach struct {
+	audit.Reach
+	// Unlocked has, beside Deleted, the exports that serve no package but may still have an object.
+	Unlocked []string `json:"unlocked"`
+}
+
+func reachOf(ctx context.Context, q querier, e ledger.Erasure) (r storedReach, err error) {
 	exports, err := touchedExports(ctx, q, e)
 	if err != nil {
 		return r, err
@@ -96,25 +103,30 @@ func reachOf(ctx context.Context, q querier, e ledger.Erasure) (r audit.Reach, e
 	for _, x := range exports {
 		if x.locked {
 			r.Locked = append(r.Locked, x.id)
-		} else {
+		} else if r.Unlocked = append(r.Unlocked, x.id); x.status == audit.ExportReady {
 			r.Deleted = append(r.Deleted, x.id)
 		}
 		if x.downloaded {
 			r.Downloaded = append(r.Downloaded, x.id)
 		}
 	}
+	r.OfPurgedDays, err = collect(ctx, q, scanOne[string], `
+		SELECT id FROM exports WHERE tenant = $1 AND status = 'ready' AND id <> ALL (coalesce($2::text[], '{}')) AND EXISTS (
+			SELECT FROM tenant_days WHERE tenant = $1 AND state <> 'open'
+				AND day BETWEEN (range_from AT TIME ZONE 'UTC')::date AND ((range_to - interval '1 microsecond') AT TIME ZONE 'UTC')::date)
+		ORDER BY id`, e.Tenant, slices.Concat(r.Deleted, r.Locked))
+	if err != nil {
+		return r, err
+	}
 	r.Sinks, err = collect(ctx, q, scanOne[string], `SELECT id FROM sinks WHERE tenant = $1 AND topic = 'events' AND delivered > 0 ORDER BY id`, e.Tenant)
 	return r, err
 }
 
-// withheldFilter takes the place of one that named an erasure's subject.
-var withheldFilter = audit.Filter{Query: audit.Is(audit.FieldSubject, audit.Withheld)}
-
 // withdraw expires the packages that are to go, and withholds the filters that name the subject. An
 // export can be active only after a restore, and then fails, since it may have read the events already.
-func withdraw(ctx context.Context, tx pgx.Tx, e ledger.Erasure, reach audit.Reach) error {
+func withdraw(ctx context.Context, tx pgx.Tx, e ledger.Erasure, reach storedReach) error {
 	active, err := collect(ctx, tx, scanOne[string], `
-		SELECT id FROM exports WHERE id = ANY ($1) AND status IN ('queued', 'processing') FOR NO KEY UPDATE`, slices.Concat(reach.Deleted, reach.Locked))
+		SELECT id FROM exports WHERE id = ANY ($1) AND status IN ('queued', 'processing') FOR NO KEY UPDATE`, slices.Concat(reach.Unlocked, reach.Locked))
 	for i := 0; err == nil && i < len(active); i++ {
 		err = failExport(ctx, tx, active[i], audit.CodeEventsErased, "events of its range were erased after the backup that the database was restored from")
 	}
@@ -122,9 +134,9 @@ func withdraw(ctx context.Context, tx pgx.Tx, e ledger.Erasure, reach audit.Reac
 		return err
 	}
 	var changes pgx.Batch
-	changes.Queue(`UPDATE exports SET status = 'expired', expires_at = least(expires_at, clock_timestamp()) WHERE id = ANY ($1) AND status = 'ready'`, reach.Deleted)
+	changes.Queue(`UPDATE exports SET status = 'expired', expires_at = least(expires_at, clock_timestamp()) WHERE id = ANY ($1) AND status = 'ready'`, reach.Unlocked)
 	changes.Queue(`
 		WITH named AS (UPDATE exports SET filter = $3 WHERE tenant = $1 AND id = ANY ($2) RETURNING id)
-		DELETE FROM attestations USING named WHERE export_id = id`, e.Tenant, e.Exports, withheldFilter)
+		DELETE FROM attestations USING named WHERE export_id = id`, e.Tenant, e.Exports, audit.WithheldFilter())
 	return tx.SendBatch(ctx, &changes).Close()
 }

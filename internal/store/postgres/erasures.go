@@ -85,7 +85,7 @@ func erasureEntry(by audit.Caller, action string, e ledger.Erasure) audit.Entry 
 }
 
 func repeat(ctx context.Context, tx pgx.Tx, e, earlier ledger.Erasure) error {
-	if e.Occasion != earlier.Occasion || e.Fingerprint() != earlier.Fingerprint() {
+	if !e.SameAs(earlier) {
 		return audit.Errorf(audit.Conflict, "idempotency_conflict", "another erasure has the id %s", e.ID)
 	}
 	var days []audit.Day
@@ -127,8 +127,12 @@ func insertErasure(ctx context.Context, tx pgx.Tx, e ledger.Erasure, again bool)
 			INSERT INTO erasures (id, tenant, at, requested_by, reason, public_key, rejects, exports, again, reach)
 			VALUES ($1, $2, $3, $4, $5, $6, coalesce($7::text[], '{}'), coalesce($8::text[], '{}'), $9, $10)),
 		days AS (INSERT INTO erasure_days (erasure_id, tenant, day, events, signature) SELECT $1, $2, * FROM unnest($11::date[], $12::bigint[], $13::bytea[]))
-		INSERT INTO erased_events (erasure_id, tenant, time, received_at, position, digest, identity)
-		SELECT $1, $2, * FROM unnest($14::timestamptz[], $15::timestamptz[], $16::int[], $17::bytea[], $18::bytea[])`,
+		INSERT INTO erased_events (erasure_id, tenant, time, received_at, position, digest, identity, lost)
+		SELECT $1, $2, e.*, $9 AND e.received_at > coalesce(known.last, '-infinity')
+		FROM unnest($14::timestamptz[], $15::timestamptz[], $16::int[], $17::bytea[], $18::bytea[]) e (time, received_at, position, digest, identity)
+		LEFT JOIN (SELECT day, max(last_received) AS last FROM (
+			SELECT day, last_received FROM ledger_days WHERE tenant = $2 UNION ALL SELECT day, received_at FROM batches WHERE tenant = $2) arrivals
+			GROUP BY day) known ON day = (e.time AT TIME ZONE 'UTC')::date`,
 		e.ID, e.Tenant, e.At, e.RequestedBy, e.Reason, []byte(e.PublicKey), e.Rejects, e.Exports, again, reach,
 		days, counts, signatures, times, arrivals, positions, digests, identities)
 	return err
@@ -151,10 +155,10 @@ func (s *Erasures) Work(ctx context.Context, tenant, id string) (w Work, err err
 		return w, audit.NoSuch("erasure", id)
 	}
 	if err == nil {
-		var reach audit.Reach
+		var reach storedReach
 		err = s.pool.QueryRow(ctx, `SELECT again, reach, ARRAY (SELECT day FROM erasure_days WHERE erasure_id = $1 AND done ORDER BY day) FROM erasures WHERE id = $1`, id).
 			Scan(&w.Again, &reach, &w.Done)
-		w.Erasure, w.Packages = found[0], reach.Deleted
+		w.Erasure, w.Packages = found[0], reach.Unlocked
 	}
 	return w, wrap("read an erasure", err)
 }

@@ -71,7 +71,7 @@ func (s *Exports) Retry(ctx context.Context, by audit.Caller, tenant, id string,
 			return audit.Errorf(audit.Conflict, "not_retryable", "the export is %s, and only a failed or cancelled one can be retried", x.Status).
 				WithHint("for another package of the same range, request a new export")
 		}
-		if x.Filter.Query.String() == withheldFilter.Query.String() {
+		if x.Filter.Query.String() == audit.WithheldFilter().Query.String() {
 			return audit.Errorf(audit.Conflict, "not_retryable", "an erasure has taken the export's query").WithHint("request a new export")
 		}
 		if _, err := admit(ctx, tx, &x.ExportSpec, limits); err != nil {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,6 +20,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/ledger/check"
 	"exhibit/internal/retry"
 	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
@@ -159,6 +161,13 @@ func (r *Rollup) step(ctx context.Context, u postgres.Uncounted, spans []ledger.
 	leaves, err := r.cfg.Ledger.Leaves(ctx, u.Tenant, u.Day, spans)
 	if err != nil {
 		return err
+	}
+	erased, _, err := check.ReadErased(ctx, r.cfg.Ledger, nil, u.Tenant, u.Day)
+	if err != nil {
+		return err
+	}
+	for i := range leaves {
+		leaves[i] = slices.DeleteFunc(leaves[i], func(leaf ledger.Leaf) bool { _, is := erased.Covers(leaf); return is })
 	}
 	view, err := r.cfg.Events.Snapshot(ctx, u.Tenant)
 	if err != nil {

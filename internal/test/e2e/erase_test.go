@@ -49,6 +49,14 @@ func (r *rig) sendPerson(instants ...audit.Micros) {
 	})
 }
 
+// shipRecord has a record that is no event set aside.
+func (r *rig) shipRecord(record string) {
+	r.t.Helper()
+	_, err := r.Service.Receive(r.t.Context(), r.Operator, tenant, receiver.Batch{Reading: audit.Reading{Format: audit.FormatAuto}},
+		func() ([]byte, error) { return []byte(record), nil })
+	test.Must(r.t, err)
+}
+
 func (r *rig) tryPlan(query string) (wire.ErasurePlan, error) {
 	catchUp(r.t)
 	return r.Service.PlanErasure(r.t.Context(), r.Operator, tenant, wire.ErasureRequest{Query: query, Reason: "Request 114"})
@@ -162,9 +170,7 @@ func TestErasureReachesEveryCopy(t *testing.T) {
 		r.send(3, noon(10), noon(1))
 		r.sendPerson(instants...)
 		r.cool(2)
-		_, err = r.Service.Receive(ctx, r.Operator, tenant, receiver.Batch{Reading: audit.Reading{Format: audit.FormatAuto}},
-			func() ([]byte, error) { return []byte(`{"actor":"` + person + `","action":"no time"}`), nil })
-		test.Must(t, err)
+		r.shipRecord(`{"actor":"` + person + `","action":"no time"}`)
 		test.Must(t, shipBadRecord(t, r.Server))
 		whole, access := r.export(daysBack(11, 1)), r.ready(r.request(attestedRequest(daysBack(11, 1), "actor:ghost OR actor:"+person[:5]+"*")))
 		request := requestFor(daysBack(11, 1))
@@ -228,6 +234,7 @@ func TestRestoredBackupHasTheErasureAppliedAgain(t *testing.T) {
 		r.cool(1)
 		var backup string
 		r.restart(func() { backup = env.CopyDatabase(t, r.DatabaseURL) })
+		r.sendPerson(noon(1) + 9e6) // the backup lacks these
 		e := r.signed(aboutPerson)
 		test.Must(t, r.tryErase(e))
 		r.completed(e)
@@ -238,8 +245,11 @@ func TestRestoredBackupHasTheErasureAppliedAgain(t *testing.T) {
 		}
 		r.completed(e)
 		r.acknowledgeRollback()
-		r.sendPerson(noon(10)+5e5, noon(1)+5e5)
+		r.sendPerson(noon(10)+5e5, noon(1)+5e5, noon(1)+9e6)
 		r.wantErased(4)
+		if preview, err := r.Service.PreviewExport(t.Context(), r.Operator, tenant, requestFor(daysBack(10, 1))); preview.Records != 4 || preview.Erased != 4 {
+			t.Errorf("a preview counts %d events and %d erased (%v), want 4 and 4", preview.Records, preview.Erased, err)
+		}
 	})
 }
 
@@ -257,6 +267,33 @@ func TestErasureIsRefusedWhatAHoldOrAnActiveExportCovers(t *testing.T) {
 	}
 	if len(r.search(tenant, audit.FilterInput{})) != 4 || r.value(`SELECT count(*) FROM erasures`) != "0" {
 		t.Error("something was erased")
+	}
+}
+
+func TestDatabaseCannotTakeADayOutOfTheArchivesErasure(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.sendPerson(noon(2), noon(1))
+	e := r.signed(aboutPerson)
+	test.Must(t, r.tryErase(e))
+	r.completed(e)
+	r.SQL(`DELETE FROM erasure_days WHERE day = (SELECT max(day) FROM erasure_days); UPDATE erasures SET completed_at = NULL, again = true, due_at = now(), lease_token = NULL`)
+	r.eventually("it is refused", func() bool {
+		return strings.Contains(r.value(`SELECT last_error FROM erasures`), "differs from erasures/acme/")
+	})
+}
+
+func TestErasureFindsASecretInsideAWordAndNamesAPackageOfPurgedDays(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.sendPerson(noon(40), noon(1))
+	old := r.export(daysBack(40, 40))
+	r.SetRetention(tenant, 30)
+	r.pass()
+	r.shipRecord(`{"action":"no time","command":"mail -t` + person + `"}`)
+	plan, err := r.tryPlan(person)
+	if test.Must(t, err); plan.Count != 2 || len(plan.Rejects) != 1 || plan.Deleted != nil || !slices.Equal(plan.OfPurgedDays, []string{old.ID}) {
+		t.Errorf("the plan has %d events, the rejects %q, and %+v", plan.Count, plan.Rejects, plan.Reach)
 	}
 }
 
@@ -331,9 +368,7 @@ func eraseThrough(t *testing.T, f *faults) (fired int, writes []string) {
 	r.sendPerson(noon(10), noon(1))
 	r.cool(1)
 	x := r.export(daysBack(10, 1))
-	_, err = r.Service.Receive(ctx, r.Operator, tenant, receiver.Batch{Reading: audit.Reading{Format: audit.FormatAuto}},
-		func() ([]byte, error) { return []byte(`{"actor":"` + person + `","action":"no time"}`), nil })
-	test.Must(t, err)
+	r.shipRecord(`{"actor":"` + person + `","action":"no time"}`)
 	e := r.signed(aboutPerson)
 
 	f.nextPhase()
@@ -344,7 +379,9 @@ func eraseThrough(t *testing.T, f *faults) (fired int, writes []string) {
 		test.Must(t, r.tryErase(e))
 	}
 	r.completed(e)
-	r.eventually("its turn has ended, or its lease", func() bool { return r.value(`SELECT count(*) FROM erasures WHERE lease_token IS NULL OR due_at < now()`) == "1" })
+	r.eventually("its turn has ended, or its lease", func() bool {
+		return r.value(`SELECT count(*) FROM erasures WHERE lease_token IS NULL OR due_at < now()`) == "1"
+	})
 	fired, writes = f.stop()
 	r.wantErased(4)
 	if len(r.keysUnder("erasures/")) != 1 || len(r.trail("erasure.complete", "success")) != 1 || r.value(`SELECT count(DISTINCT fingerprint) FROM addresses`) != "2" {

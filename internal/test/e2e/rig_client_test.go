@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -127,6 +129,9 @@ func (r *rig) download(x wire.Export) string {
 func (r *rig) maintain() audit.MaintenanceReport {
 	r.t.Helper()
 	report, err := r.Service.RunMaintenance(r.t.Context(), r.Operator, false)
+	if errors.Is(err, context.Canceled) || errors.Is(err, audit.ErrLeaseLost) { // a lease of a second can run out on a busy machine
+		report, err = r.Service.RunMaintenance(r.t.Context(), r.Operator, false)
+	}
 	if err != nil || len(report.Errors) > 0 {
 		r.t.Fatalf("maintenance: %v %q", err, report.Errors)
 	}

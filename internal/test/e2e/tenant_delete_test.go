@@ -85,6 +85,8 @@ func TestDeletedTenantLeavesOnlyTombstones(t *testing.T) {
 		test.Must(t, err)
 		r.send(2, noon(10))
 		r.cool(1)
+		_, err = r.Backend.Archive.Put(ctx, "cold/tenant=acme/day=2020-03-03/forgotten.parquet", strings.NewReader("x"), 1)
+		test.Must(t, err)
 		r.send(2, noon(1), today.Start(), (today + 1).Start())
 		x := r.export(daysBack(1, 1))
 		test.Must(t, shipBadRecord(t, r.Server))
