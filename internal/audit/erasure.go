@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -131,7 +132,22 @@ func (x *Expr) Naming() *Expr {
 	return Or(parts...)
 }
 
-// NamedIn reports whether a text, which may be JSON, matches a query that Naming has returned.
+// NamedIn reports whether a text matches a query that Naming has returned. JSON is read as details are, so that a
+// part of a word is not found in a member's name.
 func (x *Expr) NamedIn(text string) bool {
-	return x != nil && x.Matches(&Event{Reason: text, Details: []byte(text)})
+	if json.Valid([]byte(text)) {
+		return x != nil && x.Matches(&Event{Details: []byte(text)})
+	}
+	return x != nil && x.Matches(&Event{Reason: text})
+}
+
+// ValuesText returns the values of a query's terms, one to a line.
+func (x *Expr) ValuesText() string {
+	var lines []string
+	for _, term := range x.Terms() {
+		for _, value := range term.Values {
+			lines = append(lines, value...)
+		}
+	}
+	return strings.Join(lines, "\n")
 }

@@ -62,7 +62,7 @@ func (v *verifier) checkAgainst(ctx context.Context) error {
 		return refuse(BadRow, "", "the attestation is false: the sample shows that events of the package do not match the query (%d)", s.extra)
 	case s.missing > 0:
 		return refuse(Inconclusive, "", "the sample has events that match the query and are not in the package (%d). They may be among the %d that it counts as erased. The first is %s",
-			s.missing, r.Manifest.Erased, s.firstMissing).withHint("ask the sender for a new sample, which shows whether they were erased")
+			s.missing, r.Manifest.Erased, s.firstMissing).withHint("ask the sender for a new sample: if that still has them, they were left out and not erased")
 	case s.erased > 0:
 		return refuse(Inconclusive, "", "events of the sample were erased (%d), so nobody can tell whether they match", s.erased).
 			withHint("ask the sender for a sample of a part of the range that has no erased event")

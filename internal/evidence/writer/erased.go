@@ -24,8 +24,9 @@ func (s Spec) CountErased(ctx context.Context, r audit.Range) (n int64, _ error)
 		if err != nil {
 			return 0, err
 		}
+		last := ledger.FindDay(s.State.Days, day).LastReceived // a restored ledger never had those that came later
 		for key := range set {
-			if r.Contains(key.Time) {
+			if r.Contains(key.Time) && key.ReceivedAt <= last {
 				n++
 			}
 		}

@@ -15,11 +15,11 @@ func MayBelongTo(id, tenant string) bool {
 	return idForm.MatchString(id) && (!owned || owner == tenant)
 }
 
-// Naming returns the ids of the rejects whose record or message names accepts: the tenant's, and those of streams that are not for another.
+// Naming returns the ids of the rejects whose record names accepts: the tenant's, and those of streams that are not for another.
 func (s Store) Naming(ctx context.Context, tenant string, names func(text string) bool) (ids []string, _ error) {
 	named := func(r audit.Reject) bool {
 		record, _, _ := s.Restore(r, audit.Correction{}) // what cannot be decrypted stays masked
-		return names(record) || names(r.Record) || names(r.Message)
+		return names(record) || names(r.Record) || r.Record == "" && names(r.Message)
 	}
 	for object, err := range s.objects(ctx, tenantFolder(tenant)) {
 		var r audit.Reject

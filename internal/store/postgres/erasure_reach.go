@@ -20,13 +20,13 @@ func (s *Erasures) Survey(ctx context.Context, e ledger.Erasure) (_ audit.Reach,
 	return reach.Reach, obstacles, wrap("survey an erasure", err)
 }
 
-// ExportsAbout returns the tenant's exports whose filter, as a query, names accepts.
-func (s *Erasures) ExportsAbout(ctx context.Context, tenant string, names func(query string) bool) (ids []string, err error) {
+// ExportsAbout returns the tenant's exports whose filter's values names accepts.
+func (s *Erasures) ExportsAbout(ctx context.Context, tenant string, names func(values string) bool) (ids []string, err error) {
 	rows, _ := s.searches.Query(ctx, `SELECT id, filter FROM exports WHERE tenant = $1 AND filter <> '{}' ORDER BY id`, tenant) // ForEachRow returns its error
 	var id string
 	var filter audit.Filter
 	_, err = pgx.ForEachRow(rows, []any{&id, &filter}, func() error {
-		if names(filter.Expr().String()) {
+		if names(filter.Expr().ValuesText()) {
 			ids = append(ids, id)
 		}
 		filter = audit.Filter{}

@@ -250,6 +250,10 @@ func TestRestoredBackupHasTheErasureAppliedAgain(t *testing.T) {
 		if preview, err := r.Service.PreviewExport(t.Context(), r.Operator, tenant, requestFor(daysBack(10, 1))); preview.Records != 4 || preview.Erased != 4 {
 			t.Errorf("a preview counts %d events and %d erased (%v), want 4 and 4", preview.Records, preview.Erased, err)
 		}
+		r.send(1, noon(1)-5e6)
+		if x := r.export(audit.Range{From: noon(1) - 5e6, To: noon(1) + 60e6}); x.Erased != 2 {
+			t.Errorf("an export counts %d erased events, want 2", x.Erased)
+		}
 	})
 }
 
@@ -291,6 +295,7 @@ func TestErasureFindsASecretInsideAWordAndNamesAPackageOfPurgedDays(t *testing.T
 	r.SetRetention(tenant, 30)
 	r.pass()
 	r.shipRecord(`{"action":"no time","command":"mail -t` + person + `"}`)
+	r.shipRecord(`{"action":"no time","cc_` + person + `_count":1}`) // a member's name is no value
 	plan, err := r.tryPlan(person)
 	if test.Must(t, err); plan.Count != 2 || len(plan.Rejects) != 1 || plan.Deleted != nil || !slices.Equal(plan.OfPurgedDays, []string{old.ID}) {
 		t.Errorf("the plan has %d events, the rejects %q, and %+v", plan.Count, plan.Rejects, plan.Reach)
