@@ -312,6 +312,9 @@ func TestOnlyTheLedgerKeyMakesARemovedRowPassAsErased(t *testing.T) {
 	wantCode(t, r.tryErase(forged), "invalid_erasure")
 	test.Must(t, r.tryErase(genuine))
 	r.completed(genuine)
+	wantCode(t, errorOf(r.Service.Erasure(t.Context(), r.Operator, audit.DefaultTenant, genuine.ID)), "not_found")
+	wantCode(t, errorOf(r.Service.SignedErasure(t.Context(), r.Operator, audit.DefaultTenant, genuine.ID)), "not_found")
+	wantCode(t, errorOf(r.Service.Erase(t.Context(), r.Operator, audit.DefaultTenant, genuine)), "invalid_request")
 	wantDamage := func(what string) {
 		t.Helper()
 		if report := r.checkLedger(); report.OK || report.Removed == 0 || report.Erased > 1 {

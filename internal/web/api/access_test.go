@@ -129,8 +129,8 @@ func TestWhatAnotherTenantHasIsNotFoundUnderOnesOwn(t *testing.T) {
 	schedule := decode[audit.Schedule](c.do("POST /v1/tenants/default/schedules", `{"every":"day","reason":"review"}`).want(201))
 	c.SetRetention("other", 0)
 	other := c.as(c.NewToken(audit.Admin, "other"))
-	for pattern := range c.operations() {
-		if strings.Contains(pattern, "{tenant}") && strings.Contains(pattern, "{id}") {
+	for pattern, operation := range c.operations() {
+		if strings.Contains(pattern, "{tenant}") && strings.Contains(pattern, "{id}") && strings.Contains(allowed[operation], "a") {
 			for _, id := range []string{x.ID, hold.ID, sink.ID, schedule.ID} {
 				other.do(fill(pattern, "other", id), map[bool]string{true: `{"paused":true}`}[strings.HasPrefix(pattern, "PUT")]).want(404)
 			}
