@@ -16,7 +16,6 @@ import (
 	"exhibit/internal/delivery/sink"
 	"exhibit/internal/retry"
 	"exhibit/internal/service"
-	"exhibit/internal/store/lease"
 	"exhibit/internal/store/postgres"
 	"exhibit/internal/web"
 )
@@ -145,29 +144,15 @@ func (l *lane) run(ctx context.Context) {
 var errStalled = audit.Outage("stalled", "it made no progress, and was started again")
 
 func (l *lane) work(ctx context.Context, t postgres.Turn) {
-	held, release := lease.Keep(ctx, l.Lease, func(ctx context.Context) error { return l.turns.Renew(ctx, t, l.Lease) })
-	watched, alive, stop := lease.Watch(held, l.Stall, errStalled)
-	wait, failure := l.take(watched, turn{t, alive, time.Now()})
-	if failure != nil && watched.Err() != nil {
-		failure = context.Cause(watched)
-	}
-	stop()
-	release()
-
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	var err error
-	switch {
-	case failure == nil:
-		err = l.turns.End(ending, t, wait, "")
-	case ctx.Err() != nil || errors.Is(failure, audit.ErrLeaseLost):
-		err = l.turns.HandBack(ending, t)
-	default:
-		if t.Failures&(t.Failures+1) == 0 { // ever more rarely, since a receiver may be down for weeks
+	err := l.turns.Take(ctx, t, postgres.Taking{
+		Work: func(ctx context.Context, alive func()) (time.Duration, error) {
+			return l.take(ctx, turn{t, alive, time.Now()})
+		},
+		Lease: l.Lease, Stall: l.Stall, Stalled: errStalled, Pause: retry.Backoff{First: l.Pause, Max: l.longestPause}, Explain: explain,
+		Warn: func(failure error) {
 			l.Log.Warn("a "+l.noun+" is failing, and will try again", l.noun, t.ID, "tenant", t.Tenant, "failures", t.Failures+1, "error", failure)
-		}
-		err = l.turns.End(ending, t, max(wait, retry.Backoff{First: l.Pause, Max: l.longestPause}.Jittered(t.Failures)), explain(failure))
-	}
+		},
+	})
 	if err != nil {
 		l.Log.Warn("a turn could not be ended, and waits for its lease to run out", l.noun, t.ID, "error", err)
 	}

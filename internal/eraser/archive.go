@@ -48,23 +48,27 @@ func Check(e ledger.Erasure, keys ledger.KeyFile) error {
 // alone, so whoever can write to the database could otherwise drop a day, or add to the lists that are not signed.
 func (e *Eraser) keep(ctx context.Context, erasure ledger.Erasure) error {
 	kept, err := e.read(ctx, keyOf(erasure))
-	if err == nil && !kept.SameAs(erasure) {
+	switch {
+	case errors.Is(err, audit.ErrNoObject), audit.CodeOf(err) == "invalid_erasure":
+	case err != nil:
+		return notKept(err)
+	case !kept.SameAs(erasure):
 		return audit.Errorf(audit.Conflict, "invalid_erasure", "the database's copy of the erasure differs from %s in the archive", keyOf(erasure))
+	case kept.PublicKey.Equal(erasure.PublicKey):
+		return nil
 	}
-	if errors.Is(err, audit.ErrNoObject) || audit.CodeOf(err) == "invalid_erasure" {
-		err = nil
-	}
-	var text []byte
+	text, err := json.Marshal(erasure)
 	if err == nil {
-		text, err = json.Marshal(erasure)
-	}
-	if err == nil && !kept.PublicKey.Equal(erasure.PublicKey) {
 		_, err = e.Archive.Put(ctx, keyOf(erasure), bytes.NewReader(text), int64(len(text)))
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", audit.Outage("archive_unavailable", "the archive does not take the erasure's record"), err)
+		return notKept(err)
 	}
 	return nil
+}
+
+func notKept(cause error) error {
+	return fmt.Errorf("%w: %w", audit.Outage("archive_unavailable", "the archive does not take the erasure's record"), cause)
 }
 
 // Recall begins again each erasure that the archive has and the database lacks. From then on no search, feed or package
@@ -103,7 +107,7 @@ func (e *Eraser) recall(ctx context.Context) (unusable []error, _ error) {
 		switch err := e.restore(ctx, files[id], keys); audit.CodeOf(err) {
 		case "invalid_erasure":
 			unusable = append(unusable, fmt.Errorf("%q: %w", files[id], err))
-		case "tenant_not_found": // it has no events either, and the next call after its creation keeps them out
+		case audit.CodeNoSuchTenant: // it has no events either, and the next call after its creation keeps them out
 		default:
 			if err != nil {
 				return nil, err

@@ -16,7 +16,6 @@ import (
 	"exhibit/internal/ledger/anchor"
 	"exhibit/internal/retry"
 	"exhibit/internal/store/cold"
-	"exhibit/internal/store/lease"
 	"exhibit/internal/store/postgres"
 )
 
@@ -71,7 +70,7 @@ func (e *Eraser) Run(ctx context.Context, recalled bool) error {
 			last, recalled = time.Now(), e.Recall(ctx) == nil
 		}
 		if !e.RecallOnly {
-			if err := e.Step(ctx); err != nil && ctx.Err() == nil {
+			if err := e.step(ctx); err != nil && ctx.Err() == nil {
 				e.Log.Error("looking for erasures failed", "error", err)
 			}
 		}
@@ -84,8 +83,8 @@ func (e *Eraser) Run(ctx context.Context, recalled bool) error {
 	}
 }
 
-// Step gives each erasure that is due a turn. One that fails keeps its error, and is tried again later.
-func (e *Eraser) Step(ctx context.Context) error {
+// step gives each erasure that is due a turn. One that fails keeps its error, and is tried again later.
+func (e *Eraser) step(ctx context.Context) error {
 	for failing := 0; ctx.Err() == nil; {
 		// One at a time, since only the turn that is being taken renews its lease.
 		turns, err := e.Erasures.Claim(ctx, e.Lease, 1-failing, failing)
@@ -102,27 +101,20 @@ func (e *Eraser) Step(ctx context.Context) error {
 }
 
 func (e *Eraser) take(ctx context.Context, t postgres.Turn) error {
-	held, release := lease.Keep(ctx, e.Lease, func(ctx context.Context) error { return e.Erasures.Renew(ctx, t, e.Lease) })
-	watched, alive, stop := lease.Watch(held, e.Stall, fmt.Errorf("it made no progress for %s", e.Stall))
-	failure := e.carryOut(watched, t, alive)
-	stop()
-	release()
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	switch {
-	case failure == nil:
-		return e.Erasures.End(ending, t, 0, "")
-	case ctx.Err() != nil || errors.Is(failure, audit.ErrLeaseLost):
-		return e.Erasures.HandBack(ending, t)
-	}
-	if t.Failures&(t.Failures+1) == 0 { // ever more rarely
-		e.Log.Warn("an erasure is not complete, and will go on", "erasure", t.ID, "tenant", t.Tenant, "error", failure)
-	}
-	shown := "the server failed; its log has the cause"
-	if refusal := e.Explain(failure); refusal != nil {
-		shown = refusal.Message
-	}
-	return e.Erasures.End(ending, t, retry.Backoff{First: 200 * time.Millisecond, Max: 10 * time.Second}.Jittered(t.Failures), shown)
+	return e.Erasures.Take(ctx, t, postgres.Taking{
+		Work:  func(ctx context.Context, alive func()) (time.Duration, error) { return 0, e.carryOut(ctx, t, alive) },
+		Lease: e.Lease, Stall: e.Stall, Stalled: fmt.Errorf("it made no progress for %s", e.Stall),
+		Pause: retry.Backoff{First: 200 * time.Millisecond, Max: 10 * time.Second},
+		Explain: func(failure error) string {
+			if refusal := e.Explain(failure); refusal != nil {
+				return refusal.Message
+			}
+			return "the server failed; its log has the cause"
+		},
+		Warn: func(failure error) {
+			e.Log.Warn("an erasure is not complete, and will go on", "erasure", t.ID, "tenant", t.Tenant, "error", failure)
+		},
+	})
 }
 
 // carryOut may stop anywhere. Nothing is deleted until the archive has the erasure and the trail's entry is sealed.

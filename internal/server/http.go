@@ -58,9 +58,7 @@ func (s *Server) handler() http.Handler {
 	}
 	log := s.log.With("role", API)
 	c := web.Config{Log: log, Metrics: s.metrics, MaxRequests: s.flags.MaxRequests}
-	for _, proxy := range s.flags.TrustedProxies {
-		c.TrustedProxies = append(c.TrustedProxies, netip.Prefix(proxy))
-	}
+	c.TrustedProxies = prefixes(s.flags.TrustedProxies)
 	routes, programs := http.NewServeMux(), api.New(s.Service, s.flags.Console.PublicURL, log)
 	routes.Handle("/v1/", programs)
 	routes.Handle("/services/", programs)

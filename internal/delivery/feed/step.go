@@ -113,18 +113,15 @@ func (s *step) read(ctx context.Context, runs []postgres.Run) (err error) {
 
 // readErased comes after the view is opened, since an erasure waits for the readers that do not know of it.
 func (s *step) readErased(ctx context.Context) error {
-	days, err := s.Sealed.ErasedDays(ctx, s.Tenant, s.day.Range())
-	if err != nil || len(days) == 0 {
+	signatures, err := s.Ledgers.ErasureSignatures(ctx, s.Tenant, s.day)
+	if err != nil || signatures == "" {
 		return err
 	}
 	keys, err := s.KeyFile()
 	if err != nil {
 		return err
 	}
-	key := erasedDay{tenant: s.Tenant, day: s.day, keys: fmt.Sprint(keys)}
-	if key.signatures, err = s.Ledgers.ErasureSignatures(ctx, s.Tenant, s.day); err != nil {
-		return err
-	}
+	key := erasedDay{tenant: s.Tenant, day: s.day, signatures: signatures, keys: fmt.Sprint(keys)}
 	s.erased, err = s.erasures.get(key, cachedErasedDays, func() (check.ErasedSet, error) {
 		set, _, err := check.ReadErased(ctx, s.Sealed, keys, s.Tenant, s.day) // the events of a false one count as damaged
 		return set, err

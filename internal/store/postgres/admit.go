@@ -39,12 +39,17 @@ func admit(ctx context.Context, q querier, x *audit.ExportSpec, limits audit.Lim
 	if err := refusePurged(ctx, q, x); err != nil {
 		return 0, err
 	}
-	erased, err := readErased(ctx, q, x.Tenant, x.Range)
-	if err == nil && erased.Events > 0 && x.PackageVersion == 1 {
-		err = audit.EventsErased()
+	if x.PackageVersion == 1 {
+		erased, err := readErased(ctx, q, x.Tenant, x.Range)
+		if err != nil {
+			return at, err
+		}
+		if erased.Events > 0 {
+			return at, audit.EventsErased()
+		}
 	}
-	if err != nil || !x.Filter.Empty() {
-		return at, err
+	if !x.Filter.Empty() {
+		return at, nil
 	}
 	whole, _ := x.SplitDays()
 	known, err := countDays(ctx, q, x.Tenant, whole)

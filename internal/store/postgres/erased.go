@@ -24,7 +24,7 @@ func (s *Ledgers) Erasures(ctx context.Context, tenant string, day audit.Day) ([
 	return erasures, wrap("read erasures", err)
 }
 
-// ErasureSignatures returns a text that changes whenever a day gets another record, or another signature on one.
+// ErasureSignatures returns a text that changes whenever a day gets another record, or another signature on one. It is empty if there is none.
 func (s *Ledgers) ErasureSignatures(ctx context.Context, tenant string, day audit.Day) (text string, err error) {
 	err = s.snapshots.QueryRow(ctx, `
 		SELECT coalesce(encode(sha256(string_agg(signature, '' ORDER BY erasure_id)), 'hex'), '') FROM erasure_days WHERE tenant = $1 AND day = $2`, tenant, day).Scan(&text)

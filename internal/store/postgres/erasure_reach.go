@@ -15,7 +15,7 @@ import (
 func (s *Erasures) Survey(ctx context.Context, e ledger.Erasure) (_ audit.Reach, obstacles []string, _ error) {
 	reach, err := reachOf(ctx, s.pool, e)
 	if err == nil {
-		obstacles, err = obstaclesTo(ctx, s.pool, e)
+		obstacles, err = obstaclesTo(ctx, s.pool, e, reach)
 	}
 	return reach.Reach, obstacles, wrap("survey an erasure", err)
 }
@@ -61,7 +61,7 @@ func touchedExports(ctx context.Context, q querier, e ledger.Erasure) ([]touched
 		ORDER BY id`, e.Tenant, e.Exports, times)
 }
 
-func obstaclesTo(ctx context.Context, q querier, e ledger.Erasure) ([]string, error) {
+func obstaclesTo(ctx context.Context, q querier, e ledger.Erasure, reach storedReach) ([]string, error) {
 	var days []audit.Day
 	var counts []int64
 	for _, d := range e.Days {
@@ -77,11 +77,7 @@ func obstaclesTo(ctx context.Context, q querier, e ledger.Erasure) ([]string, er
 		SELECT id, sum(events)::bigint, min(day), max(day) FROM holds, unnest($2::date[], $3::bigint[]) d (day, events)
 		WHERE tenant = $1 AND released_at IS NULL AND range_from < (day + 1)::timestamp AT TIME ZONE 'UTC' AND range_to > day::timestamp AT TIME ZONE 'UTC'
 		GROUP BY id ORDER BY id`, e.Tenant, days, counts)
-	if err != nil {
-		return nil, err
-	}
-	exports, err := touchedExports(ctx, q, e)
-	for _, x := range exports {
+	for _, x := range reach.touched {
 		if x.status.Active() {
 			obstacles = append(obstacles, fmt.Sprintf("export %s is %s, and covers some of the events or names their subject", x.id, x.status))
 		}
@@ -93,14 +89,15 @@ type storedReach struct {
 	audit.Reach
 	// Unlocked has, beside Deleted, the exports that serve no package but may still have an object.
 	Unlocked []string `json:"unlocked"`
+	// touched is not stored.
+	touched []touchedExport
 }
 
 func reachOf(ctx context.Context, q querier, e ledger.Erasure) (r storedReach, err error) {
-	exports, err := touchedExports(ctx, q, e)
-	if err != nil {
+	if r.touched, err = touchedExports(ctx, q, e); err != nil {
 		return r, err
 	}
-	for _, x := range exports {
+	for _, x := range r.touched {
 		if x.locked {
 			r.Locked = append(r.Locked, x.id)
 		} else if r.Unlocked = append(r.Unlocked, x.id); x.status == audit.ExportReady {

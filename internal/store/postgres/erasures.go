@@ -25,12 +25,16 @@ func (s *Erasures) Begin(ctx context.Context, by audit.Caller, e ledger.Erasure)
 		if earlier != nil {
 			return erasureEntry(by, "erasure.repeat", e), repeat(ctx, tx, e, *earlier)
 		}
-		obstacles, err := obstaclesTo(ctx, tx, e)
+		reach, err := reachOf(ctx, tx, e)
+		if err != nil {
+			return audit.Entry{}, err
+		}
+		obstacles, err := obstaclesTo(ctx, tx, e, reach)
 		if err == nil && len(obstacles) > 0 {
 			err = audit.RefuseErasure(obstacles)
 		}
 		if err == nil {
-			err = insertErasure(ctx, tx, e, false)
+			err = insertErasure(ctx, tx, e, reach, false)
 		}
 		return erasureEntry(by, "erasure.begin", e), err
 	})
@@ -44,7 +48,11 @@ func (s *Erasures) Restore(ctx context.Context, e ledger.Erasure) error {
 		if earlier != nil {
 			return audit.Entry{}, errKnown
 		}
-		return erasureEntry(audit.System("eraser"), "erasure.restore", e), insertErasure(ctx, tx, e, true)
+		reach, err := reachOf(ctx, tx, e)
+		if err != nil {
+			return audit.Entry{}, err
+		}
+		return erasureEntry(audit.System("eraser"), "erasure.restore", e), insertErasure(ctx, tx, e, reach, true)
 	})
 	if errors.Is(err, errKnown) {
 		return nil
@@ -102,12 +110,8 @@ func repeat(ctx context.Context, tx pgx.Tx, e, earlier ledger.Erasure) error {
 	return err
 }
 
-func insertErasure(ctx context.Context, tx pgx.Tx, e ledger.Erasure, again bool) error {
-	reach, err := reachOf(ctx, tx, e)
-	if err == nil {
-		err = withdraw(ctx, tx, e, reach)
-	}
-	if err != nil {
+func insertErasure(ctx context.Context, tx pgx.Tx, e ledger.Erasure, reach storedReach, again bool) error {
+	if err := withdraw(ctx, tx, e, reach); err != nil {
 		return err
 	}
 	var keys []audit.Key
@@ -122,7 +126,7 @@ func insertErasure(ctx context.Context, tx pgx.Tx, e ledger.Erasure, again bool)
 		}
 	}
 	times, arrivals, positions := keyColumns(keys)
-	_, err = tx.Exec(ctx, `
+	_, err := tx.Exec(ctx, `
 		WITH erasure AS (
 			INSERT INTO erasures (id, tenant, at, requested_by, reason, public_key, rejects, exports, again, reach)
 			VALUES ($1, $2, $3, $4, $5, $6, coalesce($7::text[], '{}'), coalesce($8::text[], '{}'), $9, $10)),

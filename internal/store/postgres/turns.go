@@ -48,14 +48,14 @@ func (s *Turns) Claim(ctx context.Context, d time.Duration, well, failing int) (
 // holdsTurn fences every write of a turn; $1 is the row and $2 the token.
 const holdsTurn = `id = $1 AND lease_token = $2`
 
-// Renew extends the lease, or returns audit.ErrLeaseLost.
-func (s *Turns) Renew(ctx context.Context, t Turn, d time.Duration) error {
+// renew extends the lease, or returns audit.ErrLeaseLost.
+func (s *Turns) renew(ctx context.Context, t Turn, d time.Duration) error {
 	tag, err := s.pool.Exec(ctx, `UPDATE `+s.table()+` SET due_at = clock_timestamp() + $3::interval WHERE `+holdsTurn, t.ID, t.Token, d)
 	return fenced("renew a turn", tag, err)
 }
 
-// End ends a turn, and lets the next one begin after wait. failure is empty if the turn went well.
-func (s *Turns) End(ctx context.Context, t Turn, wait time.Duration, failure string) error {
+// end ends a turn, and lets the next one begin after wait. failure is empty if the turn went well.
+func (s *Turns) end(ctx context.Context, t Turn, wait time.Duration, failure string) error {
 	_, err := s.pool.Exec(ctx, `
 		UPDATE `+s.table()+` SET lease_token = NULL, due_at = clock_timestamp() + $3::interval, wait = $3,
 			failures = CASE WHEN $4 = '' THEN 0 ELSE failures + 1 END,
@@ -64,8 +64,8 @@ func (s *Turns) End(ctx context.Context, t Turn, wait time.Duration, failure str
 	return wrap("end a turn", err)
 }
 
-// HandBack ends a turn that was cut short, and so says nothing of how its row is doing.
-func (s *Turns) HandBack(ctx context.Context, t Turn) error {
+// handBack ends a turn that was cut short, and so says nothing of how its row is doing.
+func (s *Turns) handBack(ctx context.Context, t Turn) error {
 	_, err := s.pool.Exec(ctx, `UPDATE `+s.table()+` SET lease_token = NULL, due_at = clock_timestamp() WHERE `+holdsTurn, t.ID, t.Token)
 	return wrap("hand a turn back", err)
 }
