@@ -118,6 +118,11 @@ linters:
         kinesis:
           files: [$all, "!**/internal/stream/kinesis/**"]
           deny: [{pkg: github.com/aws/aws-sdk-go-v2/service/kinesis, desc: only stream/kinesis talks to Kinesis}]
+        key-services:
+          files: [$all, "!**/internal/install/keys/keyservice/**"]
+          deny:
+            - {pkg: github.com/aws/aws-sdk-go-v2/service/kms, desc: &keyservice only install/keys/keyservice talks to AWS KMS and Vault}
+            - {pkg: github.com/hashicorp/vault, desc: *keyservice}
         influx:
           files: [$all, "!**/internal/stream/influx/**"]
           deny: [{pkg: github.com/influxdata/influxdb-client-go, desc: only stream/influx talks to InfluxDB}]
@@ -130,6 +135,7 @@ linters:
             - {pkg: exhibit/internal/evidence/tsa/tsatest, desc: *tests}
             - {pkg: exhibit/internal/evidence/verifypage/pagetest, desc: *tests}
             - {pkg: exhibit/internal/install/installtest, desc: *tests}
+            - {pkg: exhibit/internal/install/keys/keyservice/keyservicetest, desc: *tests}
             - {pkg: exhibit/internal/ledger/ledgertest, desc: *tests}
             - {pkg: exhibit/internal/server/servertest, desc: *tests}
             - {pkg: exhibit/internal/store/dynamo/dynamotest, desc: *tests}

@@ -48,11 +48,11 @@ groups:
           summary: An anchor is overdue, so a rollback could go unnoticed. `exhibit status` names the tenant. Check the sealers, the archive and the timestamp authority.
 
       - alert: ExhibitSealerFailing
-        expr: max(exhibit_problems{kind=~"sealing_fails|anchoring_fails"}) > 0
+        expr: max(exhibit_problems{kind=~"sealing_fails|anchoring_fails|ledger_key_unavailable"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The sealer keeps failing, perhaps on an archive that is full or down. `exhibit status` has the cause.
+          summary: The sealer keeps failing, perhaps on an archive that is full or down, or on the service that keeps its key. `exhibit status` has the cause.
 
       - alert: ExhibitOutboxStuck
         expr: max(exhibit_outbox_age_seconds) > 120

@@ -32,6 +32,7 @@ origin() {
 	cfn-lint) echo conda cfn-lint=1.47.1 ;;
 	prometheus) echo conda prometheus=2.34.0 ;;
 	duckdb) echo conda duckdb-cli=1.5.1 ;;
+	vault) echo conda vault=2.0.1 ;;
 	age) echo conda age=1.3.1 ;;
 	kube-apiserver) echo conda kubernetes-server=1.34.3 ;;
 	etcd) echo conda etcd=3.4.16 ;;
@@ -151,7 +152,7 @@ wanted=() containers=false
 for name in "$@"; do
 	case $name in
 	servers) wanted+=(postgres redis-server minio) containers=true ;;
-	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint prometheus duckdb age zip unzip) containers=true ;;
+	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint prometheus duckdb vault age zip unzip) containers=true ;;
 	lint) wanted+=(golangci-lint docker-compose) ;;
 	*)
 		origin "$name" >/dev/null || {

@@ -60,7 +60,7 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 	spec := writer.Spec{Export: a.export, Ledger: a.Sealed, MaxRecords: a.MaxRecords, Progress: a.progress}
 	var err error
 	if spec.Key, err = a.Signer(); err != nil {
-		return audit.Result{}, describeAs("the worker cannot read its package key", err)
+		return audit.Result{}, describeAs("the worker cannot use its package key", err)
 	}
 	if a.KeyFile != nil {
 		if spec.Keys, err = a.KeyFile(); err != nil {

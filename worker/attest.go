@@ -21,6 +21,8 @@ func (a *attempt) attest(ctx context.Context, spec *writer.Spec) error {
 	switch {
 	case err != nil:
 		return err
+	case answer.Code == audit.CodeKeyUnavailable:
+		return audit.KeyUnavailable(string(ledger.LedgerKey))
 	case answer.Code != "" && a.export.AllowDamaged:
 		spec.Damage = []string{answer.Failure}
 		return nil

@@ -176,7 +176,11 @@ func (a *attempt) endWithoutPackage(ctx context.Context, cause error) {
 		a.log.Warn("the export was cancelled or its lease has run out; stopping")
 		return
 	case ctx.Err() != nil:
-		outcome, write = "handed_back", func(ctx context.Context) error { return a.Store.HandBack(ctx, a.lease) }
+		outcome, write = "handed_back", func(ctx context.Context) error { return a.Store.HandBack(ctx, a.lease, 0, "") }
+	case audit.CodeOf(cause) == audit.CodeKeyUnavailable:
+		// It waits however long that takes, so the attempt is not counted. The pause grows with the export's age.
+		delay := min(max(a.Backoff, time.Since(a.export.RequestedAt.UTC())/4), time.Minute)
+		outcome, write = "postponed", func(ctx context.Context) error { return a.Store.HandBack(ctx, a.lease, delay, refusal.Message) }
 	case permanent:
 		if refusal.Code == audit.CodeLedgerMismatch {
 			a.noteMismatch(ctx, refusal.Message)

@@ -172,6 +172,14 @@ func Outage(code, message string) *Error {
 	return &Error{Kind: Unavailable, Code: code, Message: message, Hint: "try again shortly", RetryAfter: time.Second}
 }
 
+// CodeKeyUnavailable says that AWS KMS or Vault does not sign. An export waits for that to end.
+const CodeKeyUnavailable = "key_unavailable"
+
+// KeyUnavailable returns that refusal for the package key or the ledger key.
+func KeyUnavailable(purpose string) *Error {
+	return Errorf(Unavailable, CodeKeyUnavailable, "the service that keeps the %s key does not sign", purpose)
+}
+
 // Cause returns the message, with the field if there is one.
 func (e EventError) Cause() string {
 	if e.Field == "" {

@@ -34,6 +34,7 @@ const (
 const (
 	CodeTooManyRecords    = "too_many_records"
 	CodeWorkbookTooLarge  = "workbook_too_large"
+	CodeManifestTooLarge  = "manifest_too_large"
 	CodeLedgerMismatch    = "ledger_mismatch"
 	CodeLedgerHalted      = "ledger_halted"
 	CodeAttemptsExhausted = "attempts_exhausted"

@@ -38,7 +38,8 @@ type ProblemKind string
 const (
 	// ProblemMismatch lasts until a ledger check finds the same range clean.
 	ProblemMismatch ProblemKind = CodeLedgerMismatch
-	// Each of these three lasts until a later try at the same work succeeds.
+	// Each of these four lasts until a later try at the same work succeeds.
+	ProblemLedgerKey ProblemKind = "ledger_key_unavailable"
 	ProblemSealing   ProblemKind = "sealing_fails"
 	ProblemAnchoring ProblemKind = "anchoring_fails"
 	ProblemBuilding  ProblemKind = "building_fails"

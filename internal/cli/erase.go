@@ -56,7 +56,7 @@ func (cmd *eraseCmd) Run(ctx context.Context, term *terminal) error {
 	if strings.TrimSpace(cmd.Reason) == "" {
 		return usagef("--reason is required").WithHint("give a reference that names nobody, or look first with --dry-run")
 	}
-	key, err := cmd.open(cmd.Data)
+	key, err := cmd.open(ctx, &cmd.clientFlags)
 	if err != nil {
 		return err
 	}

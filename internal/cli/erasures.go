@@ -145,7 +145,7 @@ records know of, and whose fingerprint was on the trail, in erasure.begin, befor
 }
 
 func (cmd *erasuresSignAgainCmd) Run(ctx context.Context, term *terminal) error {
-	key, err := cmd.open(cmd.Data)
+	key, err := cmd.open(ctx, &cmd.clientFlags)
 	if err != nil {
 		return err
 	}

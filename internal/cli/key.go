@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
 	"exhibit/internal/install/keys"
+	"exhibit/internal/install/keys/keyservice"
 	"exhibit/internal/ledger"
 )
 
 type keyCmd struct {
 	Show   keyShowCmd   `cmd:"" help:"Print the key file: the public keys that a recipient checks packages with."`
-	Rotate keyRotateCmd `cmd:"" help:"Make new keys in the data folder. Running servers pick them up, and old packages still verify."`
+	Rotate keyRotateCmd `cmd:"" help:"Make new keys, or move to keys in AWS KMS or Vault. Running servers pick them up, and old packages still verify."`
 }
 
 type keyShowCmd struct {
@@ -81,12 +84,19 @@ type keyRotateCmd struct {
 	Kinds []keys.Kind `arg:"" optional:"" name:"kind" help:"package, ledger, fingerprint or intake. Default: all four."`
 
 	Data         string `placeholder:"DIR" help:"The data folder. Default: the local server's."`
-	SigningKey   string `group:"Files outside the data folder" placeholder:"FILE" help:"The package key."`
-	LedgerKey    string `group:"Files outside the data folder" placeholder:"FILE" help:"The ledger key."`
+	SigningKey   string `group:"Files outside the data folder" placeholder:"FILE|URL" help:"The package key: a file, awskms://… or vault://…."`
+	LedgerKey    string `group:"Files outside the data folder" placeholder:"FILE|URL" help:"The ledger key, in the same forms."`
 	KeyFile      string `group:"Files outside the data folder" placeholder:"FILE" help:"The public keys."`
 	Keyring      string `group:"Files outside the data folder" placeholder:"FILE" help:"The fingerprint keys."`
 	IntakeSecret string `group:"Files outside the data folder" placeholder:"FILE" help:"The intake secret."`
 	JSON         bool   `help:"Print the public keys as JSON."`
+}
+
+// Help is shown under the command's usage.
+func (*keyRotateCmd) Help() string {
+	return `For a key in a service, this adds its newest version to the key file. If that is listed already, Vault makes another.
+
+    exhibit key rotate package ledger --signing-key vault://transit/package --ledger-key vault://transit/ledger`
 }
 
 func (cmd *keyRotateCmd) Run(_ context.Context, term *terminal) error {
@@ -127,6 +137,15 @@ func (cmd *keyRotateCmd) Run(_ context.Context, term *terminal) error {
 	}
 	term.sayf("A server puts this on the trail as soon as it sees the new files.")
 	term.sayf("Back the files up, and copy them to any process that keeps its own.")
+	for _, moved := range []struct {
+		kind      keys.Kind
+		url, file string
+	}{{keys.Package, cmd.SigningKey, "signing-key.pem"}, {keys.Ledger, cmd.LedgerKey, "ledger-key.pem"}} {
+		path := filepath.Join(dir, moved.file)
+		if _, err := os.Stat(path); err == nil && keyservice.IsURL(moved.url) && slices.Contains(kinds, moved.kind) {
+			term.sayf("Restart the servers with the same URL, and then delete %s: until then they sign with that.", path)
+		}
+	}
 	if signers {
 		term.sayf("Recipients of new packages need the new key file, from `exhibit key show`.")
 	}

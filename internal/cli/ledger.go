@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
 	"exhibit/internal/install/keys"
+	"exhibit/internal/install/keys/keyservice"
 	"exhibit/internal/ledger/check"
 )
 
@@ -90,11 +91,22 @@ func (cmd *ledgerHeadCmd) Run(ctx context.Context, term *terminal) error {
 
 // ledgerKeyFlag is embedded by the commands that sign with the ledger key.
 type ledgerKeyFlag struct {
-	LedgerKey string `placeholder:"FILE" help:"The ledger key, if it is not in the data folder."`
+	LedgerKey string `placeholder:"FILE|URL" help:"The ledger key, if it is not in the data folder: a file, awskms://… or vault://…."`
 }
 
-func (f ledgerKeyFlag) open(data string) (crypto.Signer, error) {
-	dir, err := dataDir(data)
+func (f ledgerKeyFlag) open(ctx context.Context, server *clientFlags) (crypto.Signer, error) {
+	if keyservice.IsURL(f.LedgerKey) {
+		c, err := server.connect()
+		if err != nil {
+			return nil, err
+		}
+		trusted, err := c.KeyFile(ctx) // it only says which version of the key is in use
+		if err != nil {
+			return nil, err
+		}
+		return keys.LedgerKeyInService(f.LedgerKey, trusted)
+	}
+	dir, err := dataDir(server.Data)
 	if err != nil && f.LedgerKey == "" {
 		return nil, err
 	}
@@ -126,7 +138,7 @@ func (cmd *ledgerAcknowledgeCmd) Run(ctx context.Context, term *terminal) error 
 	if strings.TrimSpace(cmd.Reason) == "" {
 		return usagef("--reason is empty")
 	}
-	key, err := cmd.open(cmd.Data)
+	key, err := cmd.open(ctx, &cmd.clientFlags)
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,8 @@ type Flags struct {
 	FIPS        *bool    `group:"Storage" name:"fips" help:"Use AWS's FIPS endpoints for DynamoDB."`
 	MirrorURL   []string `group:"Storage" placeholder:"URL" help:"Also write accepted events to file:///dir or stdout://. Repeatable."`
 
-	SigningKey   string `group:"Secrets outside --data" placeholder:"FILE" help:"The package key. Workers need it."`
-	LedgerKey    string `group:"Secrets outside --data" placeholder:"FILE" help:"The ledger key. Sealers need it."`
+	SigningKey   string `group:"Secrets outside --data" placeholder:"FILE|URL" help:"The package key: a file, awskms://… or vault://…. Workers need it."`
+	LedgerKey    string `group:"Secrets outside --data" placeholder:"FILE|URL" help:"The ledger key, in the same forms. Sealers need it."`
 	KeyFile      string `group:"Secrets outside --data" placeholder:"FILE" help:"The public keys. The API and sealers need them."`
 	Keyring      string `group:"Secrets outside --data" placeholder:"FILE" help:"The fingerprint keys. Whatever writes events or the trail needs them."`
 	IntakeSecret string `group:"Secrets outside --data" placeholder:"FILE" help:"The intake secret. It goes with --keyring."`
@@ -125,6 +125,9 @@ func (b *Backend) open(ctx context.Context, f Flags) (err error) {
 		return err
 	}
 	if err := b.matchInstallation(ctx, storeName); err != nil {
+		return err
+	}
+	if err := b.tryKeyServices(); err != nil {
 		return err
 	}
 	if b.needs(Archive | Events) { // it has the cold events

@@ -3,6 +3,7 @@ package install
 import (
 	"bytes"
 	"context"
+	"crypto"
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"slices"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/install/keys/keyservice"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/postgres"
 )
@@ -101,7 +103,31 @@ func contains(list [][]byte, item []byte) bool {
 	return slices.ContainsFunc(list, func(other []byte) bool { return bytes.Equal(other, item) })
 }
 
+// tryKeyServices refuses a key in a service that is the wrong one. A service that is down stops no start, so that intake
+// goes on. Such a key is compared with the key file whenever it is used, and here no transaction waits for the answer.
+func (b *Backend) tryKeyServices() error {
+	for _, k := range []struct {
+		needs Needs
+		flag  string
+		load  func() (crypto.Signer, error)
+	}{{PackageKey, b.flags.SigningKey, b.Keys.PackageKey}, {LedgerKey, b.flags.LedgerKey, b.Keys.LedgerKey}} {
+		if !b.needs(k.needs) || !keyservice.IsURL(k.flag) {
+			continue
+		}
+		if _, err := k.load(); audit.CodeOf(err) == audit.CodeKeyUnavailable && !errors.Is(err, keyservice.ErrWrongKey) {
+			b.options.Log.Warn("starting without a key; what needs it waits", "error", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (b *Backend) matchPackageKey(in *postgres.Installation) error {
+	if keyservice.IsURL(b.flags.SigningKey) {
+		_, err := b.Keys.KeyFile()
+		return err
+	}
 	key, err := b.Keys.PackageKey()
 	if err != nil {
 		return err
@@ -120,6 +146,9 @@ func (b *Backend) matchPackageKey(in *postgres.Installation) error {
 }
 
 func (b *Backend) matchLedgerKey(*postgres.Installation) error {
+	if keyservice.IsURL(b.flags.LedgerKey) {
+		return nil
+	}
 	key, err := b.Keys.LedgerKey()
 	if err != nil {
 		return err

@@ -69,7 +69,9 @@ func (s *Sealer) AttestNext(ctx context.Context) (found bool, err error) {
 		_ = s.Attestations.Renew(ending, l, 0, audit.Progress{}) // hands it on at once; otherwise the lease runs out
 		return true, nil
 	case failure != nil:
-		answer = failedAnswer(failure)
+		if answer = failedAnswer(failure); keyUnavailable(failure) {
+			s.fail(failure)
+		}
 		s.Log.Warn("the export is not attested", "export", x.ID, "error", failure)
 	}
 	if err := s.Attestations.Answer(ending, l, answer); err != nil && !errors.Is(err, audit.ErrLeaseLost) {
@@ -81,7 +83,7 @@ func (s *Sealer) AttestNext(ctx context.Context) (found bool, err error) {
 
 // failedAnswer keeps the cause of an outage, which may name hosts, from the requester.
 func failedAnswer(err error) postgres.Answer {
-	if refusal, ok := errors.AsType[*audit.Error](err); ok && refusal.Kind == audit.Conflict {
+	if refusal, ok := errors.AsType[*audit.Error](err); ok && (refusal.Kind == audit.Conflict || keyUnavailable(err)) {
 		return postgres.Answer{Failure: refusal.Message, Code: refusal.Code, Hint: refusal.Hint}
 	}
 	return postgres.Answer{Failure: "the sealer could not attest the export; its log says why, and it needs access to the events"}
@@ -111,6 +113,9 @@ func (a *attesting) runUnder(ctx context.Context, l audit.Lease) (postgres.Answe
 }
 
 func (a *attesting) run(ctx context.Context, progress func(int64)) (answer postgres.Answer, err error) {
+	if _, err := a.Keys.LedgerKey(); err != nil { // before the long part
+		return answer, err
+	}
 	if answer.State, err = a.anchoredState(ctx); err != nil {
 		return answer, err
 	}

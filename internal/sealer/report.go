@@ -3,6 +3,7 @@ package sealer
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"exhibit/internal/audit"
@@ -32,13 +33,19 @@ func (s *Sealer) takeFailures() []error {
 func (s *Sealer) reportUntilDone(ctx context.Context) {
 	for retry.Sleep(ctx, s.poll()) == nil {
 		s.limited(ctx, s.Sealing.RecordOutcomes)
-		if failures := s.takeFailures(); len(failures) > 0 {
+		failures := s.takeFailures()
+		if i := slices.IndexFunc(failures, keyUnavailable); i >= 0 { // it is the same for every tenant
+			s.report(ctx, audit.ProblemLedgerKey, "sealing waits for the ledger key", failures[i])
+		}
+		if failures = slices.DeleteFunc(failures, keyUnavailable); len(failures) > 0 {
 			s.report(ctx, audit.ProblemSealing, "sealing failed", errors.Join(failures...))
 		}
 	}
 }
 
-// reportRecovery ends the problem of failing seals, if nothing has failed since a routine pass
+func keyUnavailable(err error) bool { return audit.CodeOf(err) == audit.CodeKeyUnavailable }
+
+// reportRecovery ends the problems of failing seals, if nothing has failed since a routine pass
 // began, nor shortly before: a tenant that failed then is still taken, and was not in that pass.
 func (s *Sealer) reportRecovery(ctx context.Context, passBegan time.Time) {
 	s.mu.Lock()
@@ -46,6 +53,7 @@ func (s *Sealer) reportRecovery(ctx context.Context, passBegan time.Time) {
 	s.mu.Unlock()
 	if recovered && s.routine.idle() {
 		s.report(ctx, audit.ProblemSealing, "", nil)
+		s.report(ctx, audit.ProblemLedgerKey, "", nil)
 	}
 }
 

@@ -188,6 +188,11 @@ func nextHead(tenant string, l postgres.Ledger, newest *ledger.Head, keys ledger
 
 // extend signs next over the ledger and whatever is pending, unless nothing is new and nobody waits.
 func (r *round) extend(ctx context.Context, next ledger.Head, acknowledged bool) (done bool, err error) {
+	// First, so that no round reads its batches in vain while the key's service is down.
+	key, err := r.Keys.LedgerKey()
+	if err != nil {
+		return false, err
+	}
 	l := r.stored
 	// In this order: a batch that committed before a request that l shows, or
 	// before its day was closed, is among those that are read last.
@@ -222,10 +227,6 @@ func (r *round) extend(ctx context.Context, next ledger.Head, acknowledged bool)
 		seal.Answers, seal.Tombstoned = answers, closed
 	}
 	tree, err := r.addDays(ctx, &seal, batches, next.AsOf)
-	if err != nil {
-		return false, err
-	}
-	key, err := r.Keys.LedgerKey()
 	if err != nil {
 		return false, err
 	}

@@ -83,7 +83,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("clock_skew_seconds", "How far the database's clock is ahead of this process's.", st.ClockSkewSeconds)
 	problems := map[audit.ProblemKind]float64{
 		audit.ProblemMismatch: 0, audit.ProblemSealing: 0, audit.ProblemAnchoring: 0, audit.ProblemBuilding: 0, audit.ProblemClock: 0, audit.ProblemDelivery: 0,
-		audit.ProblemErasure: 0, audit.ProblemErasureFile: 0,
+		audit.ProblemErasure: 0, audit.ProblemErasureFile: 0, audit.ProblemLedgerKey: 0,
 	}
 	for _, p := range st.Problems {
 		problems[p.Kind]++

@@ -34,6 +34,8 @@ const (
 	publicMode = 0o644
 )
 
+var errSameKey = errors.New("the package key and the ledger key are the same key; give each its own")
+
 // Create makes the secrets of a new installation, keeping any that are there,
 // and then the key file. Once that exists, Create does nothing: a secret that
 // is missing then has been withheld or lost, and a new one could not replace
@@ -54,18 +56,14 @@ func (k *Keys) Create() error {
 		}
 		var trusted ledger.KeyFile
 		for _, purpose := range []ledger.Purpose{ledger.PackageKey, ledger.LedgerKey} {
-			_, text, err := newPrivateKey()
+			public, err := k.signer(purpose).first()
 			if err != nil {
 				return err
 			}
-			key, err := ensure(k.signer(purpose), text)
-			if err != nil {
-				return err
-			}
-			trusted = append(trusted, ledger.TrustedKey{Purpose: purpose, Key: key.Public().(ed25519.PublicKey)})
+			trusted = append(trusted, ledger.TrustedKey{Purpose: purpose, Key: public})
 		}
 		if trusted[0].Key.Equal(trusted[1].Key) {
-			return errors.New("the package key and the ledger key are the same key; give each its own")
+			return errSameKey
 		}
 		return k.writeKeyFile(trusted)
 	})
@@ -84,72 +82,97 @@ func ensure[T any](f *file[T], text []byte) (T, error) {
 }
 
 // Rotate makes a new current secret of each kind, or of every kind if none is
-// named. An old private key is destroyed; its public key, old fingerprint keys
-// and old intake secrets are kept for checking.
+// named. An old private key in a file is destroyed; its public key, old
+// fingerprint keys and old intake secrets are kept for checking.
 func (k *Keys) Rotate(kinds ...Kind) error {
 	if len(kinds) == 0 {
 		kinds = Kinds()
 	}
-	// Find what is wrong before changing anything.
-	var steps []func() error
-	_, err := k.keyFile.load()
-	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
-		var unusable error
-		switch kind {
-		case Package, Ledger:
-			purpose := ledger.Purpose(kind)
-			_, unusable = k.signer(purpose).load()
-			steps = append(steps, func() error { return k.rotateSigner(purpose) })
-		case Fingerprint:
-			_, unusable = k.keyring.load()
-			steps = append(steps, func() error { return k.keyring.addSecret(fingerprintBlock) })
-		case Intake:
-			_, unusable = k.intake.load()
-			steps = append(steps, func() error { return k.intake.addSecret(intakeBlock) })
-		default:
-			unusable = fmt.Errorf("%q is not a kind of key; the kinds are %v", kind, Kinds())
-		}
-		err = cmp.Or(err, unusable)
-	}
-	if err != nil {
+	if _, err := k.keyFile.load(); err != nil {
 		return err
 	}
 	return k.locked(func() error {
-		for _, step := range steps {
-			if err := step(); err != nil {
-				return err
-			}
+		steps, err := k.planRotation(kinds)
+		for i := 0; err == nil && i < len(steps); i++ {
+			err = steps[i]()
 		}
-		return nil
+		return err
 	})
 }
 
-func (k *Keys) signer(purpose ledger.Purpose) *file[crypto.Signer] {
-	if purpose == ledger.LedgerKey {
-		return &k.ledgerKey
+// planRotation finds what is wrong before any file is changed.
+func (k *Keys) planRotation(kinds []Kind) (steps []func() error, err error) {
+	trusted, err := k.KeyFile()
+	if err != nil {
+		return nil, err
 	}
-	return &k.packageKey
+	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
+		switch kind {
+		case Package, Ledger:
+			key := ledger.TrustedKey{Purpose: ledger.Purpose(kind)}
+			var use func() error
+			key.Key, use, err = k.signer(key.Purpose).next(trusted)
+			trusted, steps = append(trusted, key), append(steps, func() error { return k.rotateSigner(key, use) })
+		case Fingerprint:
+			_, err = k.keyring.load()
+			steps = append(steps, func() error { return k.keyring.addSecret(fingerprintBlock) })
+		case Intake:
+			_, err = k.intake.load()
+			steps = append(steps, func() error { return k.intake.addSecret(intakeBlock) })
+		default:
+			err = fmt.Errorf("%q is not a kind of key; the kinds are %v", kind, Kinds())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return steps, nil
 }
 
-func (k *Keys) rotateSigner(purpose ledger.Purpose) error {
+func (k *Keys) signer(purpose ledger.Purpose) signingKey {
+	if purpose == ledger.LedgerKey {
+		return k.ledgerKey
+	}
+	return k.packageKey
+}
+
+func (k *Keys) rotateSigner(key ledger.TrustedKey, use func() error) error {
 	trusted, err := k.KeyFile()
 	if err != nil {
 		return err
 	}
-	public, private, err := newPrivateKey()
-	if err != nil {
-		return err
-	}
-	key := ledger.KeyFile{{Purpose: purpose, Key: public}}
 	// A crash after this leaves a listed key that never signs.
-	if err := k.writeKeyFile(slices.Concat(trusted, key)); err != nil {
+	if err := k.writeKeyFile(slices.Concat(trusted, ledger.KeyFile{key})); err != nil {
 		return err
 	}
 	// A crash after this leaves the current key listed, though not first.
-	if err := k.signer(purpose).write(private, secretMode); err != nil {
+	if err := use(); err != nil {
 		return err
 	}
-	return k.writeKeyFile(slices.Concat(key, trusted))
+	return k.writeKeyFile(slices.Concat(ledger.KeyFile{key}, trusted))
+}
+
+// fileKey is a private key in a file.
+type fileKey struct{ file[crypto.Signer] }
+
+func (f *fileKey) first() (ed25519.PublicKey, error) {
+	_, text, err := newPrivateKey()
+	if err != nil {
+		return nil, err
+	}
+	key, err := ensure(&f.file, text)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.PublicKey(key)
+}
+
+func (f *fileKey) next(ledger.KeyFile) (_ ed25519.PublicKey, use func() error, _ error) {
+	if _, err := f.load(); err != nil {
+		return nil, nil, err
+	}
+	public, private, err := newPrivateKey()
+	return public, func() error { return f.write(private, secretMode) }, err
 }
 
 // writeKeyFile writes the key file, with the package keys first.

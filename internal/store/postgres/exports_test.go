@@ -166,7 +166,7 @@ func TestTokenThatHasLostItsLeaseChangesNothing(t *testing.T) {
 		before := in.WantExport(id, status)
 		for name, err := range map[string]error{
 			"Renew": jobs.Renew(ctx, stale, time.Hour, audit.Progress{Done: 7, Total: 7}), "Publish": publish(stale),
-			"Fail": jobs.Fail(ctx, stale, "code", "message"), "Postpone": jobs.Postpone(ctx, stale, 0, "message"), "HandBack": jobs.HandBack(ctx, stale),
+			"Fail": jobs.Fail(ctx, stale, "code", "message"), "Postpone": jobs.Postpone(ctx, stale, 0, "message"), "HandBack": jobs.HandBack(ctx, stale, 0, ""),
 		} {
 			if !errors.Is(err, audit.ErrLeaseLost) {
 				t.Errorf("%s gave %v, want the lease lost", name, err)

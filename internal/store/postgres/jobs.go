@@ -127,13 +127,13 @@ func (s *Jobs) Postpone(ctx context.Context, l audit.Lease, delay time.Duration,
 	return s.withLease(ctx, l, "postpone export", func(tx pgx.Tx) error { return scheduleDelivery(ctx, tx, l.ExportID, delay, message) })
 }
 
-// HandBack gives the export to the next worker at once, and does not count the attempt.
-func (s *Jobs) HandBack(ctx context.Context, l audit.Lease) error {
+// HandBack is Postpone for an attempt that does not count.
+func (s *Jobs) HandBack(ctx context.Context, l audit.Lease, delay time.Duration, message string) error {
 	return s.withLease(ctx, l, "hand export back", func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `UPDATE jobs SET attempts = attempts - 1 WHERE export_id = $1`, l.ExportID); err != nil {
 			return err
 		}
-		return scheduleDelivery(ctx, tx, l.ExportID, 0, "")
+		return scheduleDelivery(ctx, tx, l.ExportID, delay, message)
 	})
 }
 

@@ -140,19 +140,24 @@ func (s *Ledgers) Answers(ctx context.Context, asked map[string]SealRequest) ([]
 
 // AwaitSeal returns the ledger once an anchored head answers r, or sealing has halted. That need not be the newest
 // head: a busy tenant's is seldom anchored. It gives up after wait. A halt for clocks that differ may soon end,
-// so it is returned only then.
+// so it is returned only then. If a sealer says that its key's service is down, it gives up after keyWait.
 func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, r SealRequest, wait time.Duration) (Ledger, error) {
-	deadline := time.Now().Add(wait)
+	// Another sealer may still sign, or the service may be back.
+	const keyWait = 3 * time.Second
+	began := time.Now()
 	var answer *Ledger
 	for range (retry.Backoff{First: 2 * time.Millisecond, Max: 50 * time.Millisecond}).Attempts(ctx) {
 		var halted string
 		var answered SealRequest
 		var anchored int64
-		err := s.pool.QueryRow(ctx, `SELECT halted, answered, anchored_sequence FROM heads WHERE tenant = $1`, tenant).Scan(&halted, &answered, &anchored)
+		var keyIsDown bool
+		err := s.pool.QueryRow(ctx, `
+			SELECT halted, answered, anchored_sequence, EXISTS (SELECT FROM failing_work WHERE kind = $2) FROM heads WHERE tenant = $1`,
+			tenant, audit.ProblemLedgerKey).Scan(&halted, &answered, &anchored, &keyIsDown)
 		if err != nil {
 			return Ledger{}, wrap("read the ledger", err)
 		}
-		late := time.Now().After(deadline)
+		late := time.Since(began) > wait
 		ends := func(halted string) bool { return halted != "" && (late || halted != audit.ClocksDiffer) }
 		if ends(halted) || halted == "" && answered >= r && answer == nil {
 			l, err := s.Get(ctx, tenant)
@@ -166,6 +171,9 @@ func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, r SealRequest, w
 		if answer != nil && halted == "" && (answer.Anchored || anchored >= answer.Sequence) {
 			answer.Anchored = true
 			return *answer, nil
+		}
+		if keyIsDown && time.Since(began) > keyWait {
+			return Ledger{}, audit.KeyUnavailable(string(ledger.LedgerKey))
 		}
 		if late {
 			return Ledger{}, audit.Errorf(audit.Unavailable, "no_sealer", "no sealer has signed a head; check that one runs and reaches the archive")

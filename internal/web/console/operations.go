@@ -12,8 +12,8 @@ var problemTitles = map[audit.ProblemKind]string{
 	audit.ProblemMismatch: "Stored events differ from the ledger", audit.ProblemSealing: "Sealing fails",
 	audit.ProblemAnchoring: "Keeping anchors fails", audit.ProblemBuilding: "Building packages fails",
 	audit.ProblemClock: "A clock is wrong", audit.ProblemArchive: "The archive does not answer",
-	audit.ProblemDelivery: "Sinks and schedules are stopped",
-	audit.ProblemErasure:  "An erasure is not complete", audit.ProblemErasureFile: "An erasure in the archive cannot be used",
+	audit.ProblemDelivery: "Sinks and schedules are stopped", audit.ProblemLedgerKey: "Sealing and exports wait for the ledger key",
+	audit.ProblemErasure: "An erasure is not complete", audit.ProblemErasureFile: "An erasure in the archive cannot be used",
 }
 
 type statusPage struct {
