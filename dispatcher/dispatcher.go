@@ -150,7 +150,7 @@ func (d *Dispatcher) Reconcile(ctx context.Context) error {
 	}
 	for _, id := range expired {
 		d.recoveries.WithLabelValues("lease").Inc()
-		d.Log.Warn("a lease has run out; the export is delivered again", "export", id)
+		d.Log.Warn("a lease has run out, or its worker is gone; the export is delivered again", "export", id)
 	}
 	if _, err := d.Store.FailUndeliverable(ctx); err != nil {
 		return err

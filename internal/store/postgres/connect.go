@@ -23,6 +23,10 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if cfg.ConnConfig.ConnectTimeout == 0 {
 		cfg.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
+	if !strings.Contains(url, "statement_cache_capacity") {
+		// Each day has an INSERT of its own, whose plan takes the server's memory for as long as it is cached.
+		cfg.ConnConfig.StatementCacheCapacity = 128
+	}
 	// Of several hosts, this picks the one that takes writes.
 	cfg.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	return cfg, nil

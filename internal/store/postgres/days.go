@@ -3,10 +3,8 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -105,43 +103,6 @@ func daysOf(events []audit.Event) []audit.Day {
 	slices.Sort(days)
 	return slices.Compact(days)
 }
-
-// registerDay notes that the tenant has events on a day, and makes the day's
-// partition if there is none. It is created as a plain table and then attached,
-// which does not wait for readers or writers of events.
-func (s *conn) registerDay(ctx context.Context, tenant string, day audit.Day) error {
-	return wrap("make a partition", retryTx(ctx, s.events, pgx.TxOptions{}, func(tx pgx.Tx) error {
-		exists, err := lockPartition(ctx, tx, day)
-		if err != nil {
-			return err
-		}
-		if !exists {
-			if _, err := tx.Exec(ctx, fmt.Sprintf(`
-				CREATE TABLE %[1]s (LIKE events INCLUDING STORAGE);
-				ALTER TABLE events ATTACH PARTITION %[1]s FOR VALUES FROM ('%[2]s') TO ('%[3]s')`,
-				partition(day), day, day+1)); err != nil {
-				return err
-			}
-		}
-		_, err = tx.Exec(ctx, `
-			INSERT INTO tenant_days AS d (tenant, day) VALUES ($1, $2) ON CONFLICT (tenant, day) DO UPDATE SET emptied = false WHERE d.emptied`, tenant, day)
-		return err
-	}))
-}
-
-// lockPartition keeps others from making or dropping the day's partition until
-// tx ends, and reports whether it exists.
-func lockPartition(ctx context.Context, tx pgx.Tx, day audit.Day) (bool, error) {
-	const partitionLocks = 0x65786870 << 32
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, partitionLocks+int64(day)); err != nil {
-		return false, err
-	}
-	return scanOne[bool](tx.QueryRow(ctx, `SELECT EXISTS (`+partitionNames+` AND relname = $1)`, partition(day)))
-}
-
-const partitionNames = `SELECT relname::text FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = 'events'::regclass`
-
-func partition(day audit.Day) string { return "events_" + strings.ReplaceAll(day.String(), "-", "") }
 
 func retentionChanged() error {
 	return audit.Errorf(audit.Unavailable, "unavailable", "retention or cold storage changed a day while the batch was being stored")

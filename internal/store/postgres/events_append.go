@@ -18,10 +18,6 @@ import (
 // Events is the event store in Postgres. It always holds the trail.
 type Events struct{ catalog }
 
-// maxPartitions bounds the partitions that one statement touches, since each
-// takes several places in the server's lock table.
-const maxPartitions = 32
-
 // Append implements store.EventStore.
 func (s *Events) Append(ctx context.Context, tenant string, events []audit.Event) ([]bool, error) {
 	return s.AppendCompared(ctx, tenant, events, nil)
@@ -97,10 +93,7 @@ func (s *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 			return nil
 		case attempt == 5:
 			return err
-		case sqlState(err) == checkViolation:
-			// A session that was busy while a partition was attached can go on
-			// without seeing it, so try again on new ones.
-			s.events.Reset()
+		case sqlState(err) == undefinedTable: // someone has dropped a partition; the ledger shows what that cost
 			a.unregistered = days
 			fallthrough
 		case errors.Is(err, errUnregistered):
@@ -113,14 +106,6 @@ func (s *Events) appendDays(ctx context.Context, tenant string, events []audit.E
 			return err
 		}
 	}
-}
-
-// tableOf returns the table that holds a tenant's events.
-func tableOf(tenant string) string {
-	if tenant == audit.TrailTenant {
-		return "trail"
-	}
-	return "events"
 }
 
 var (
@@ -144,9 +129,9 @@ var insertColumns = func() string {
 // on its way to the server.
 const statementBytes = 1 << 20
 
-// fitStatement returns how many of the events, at least one, go into the next INSERT.
+// fitStatement returns how many of the events, at least one and all of one day, go into the next INSERT.
 func fitStatement(events []*audit.Event) (n int) {
-	for size := 0; n < len(events) && size < statementBytes; n++ {
+	for size := 0; n < len(events) && size < statementBytes && events[n].Time.Day() == events[0].Time.Day(); n++ {
 		size += events[n].Size()
 	}
 	return n
@@ -161,7 +146,7 @@ func (s *conn) insertEvents(ctx context.Context, tx pgx.Tx, tenant string, recei
 	var positions []int32
 	for rest := events; len(rest) > 0; {
 		n := fitStatement(rest)
-		part, err := collect(ctx, tx, scanOne[int32], `INSERT INTO `+tableOf(tenant)+insertColumns, insertArgs(tenant, received, rest[:n])...)
+		part, err := collect(ctx, tx, scanOne[int32], `INSERT INTO `+tableOf(tenant, rest[0].Time.Day())+insertColumns, insertArgs(tenant, received, rest[:n])...)
 		if err != nil {
 			return nil, err
 		}

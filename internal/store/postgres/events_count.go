@@ -43,12 +43,7 @@ func (s *Events) Group(ctx context.Context, q audit.Query, columns []string, add
 }
 
 func (s *Events) group(ctx context.Context, q audit.Query, g grouping) error {
-	windows, err := s.windows(ctx, q.Tenant, q.Range)
-	for i := 0; err == nil && i < len(windows); i++ {
-		q.Range = windows[i]
-		err = g.read(ctx, s.searches, tableOf(q.Tenant), q)
-	}
-	return err
+	return s.eachWindow(ctx, q.Tenant, q.Range, false, func(table string) (bool, error) { return false, g.read(ctx, s.searches, table, q) })
 }
 
 // grouping counts events that have the same values in columns and, if there are cuts, lie between the same two.

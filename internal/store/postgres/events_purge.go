@@ -39,14 +39,17 @@ func (s *Events) Purge(ctx context.Context, tenant string, day audit.Day) (done 
 // Remove implements store.HotStore.
 func (s *Events) Remove(ctx context.Context, tenant string, keys []audit.Key) error {
 	times, arrivals, positions := keyColumns(keys)
-	return wrap("delete moved events", retryTx(ctx, s.snapshots, pgx.TxOptions{BeginQuery: beginImpatiently + `; SET LOCAL exhibit.purging = on`}, func(tx pgx.Tx) error {
-		// Through the parent, so that it takes no lock that intake needs and does not mind a partition that is gone.
+	err := retryTx(ctx, s.snapshots, pgx.TxOptions{BeginQuery: beginImpatiently + `; SET LOCAL exhibit.purging = on`}, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `
-			DELETE FROM events WHERE tenant = $1 AND time BETWEEN $2 AND $3
+			DELETE FROM `+partition(keys[0].Time.Day())+` WHERE tenant = $1 AND time BETWEEN $2 AND $3
 				AND (time, received_at, position) IN (SELECT * FROM unnest($4::timestamptz[], $5::timestamptz[], $6::int[]))`,
 			pgx.QueryExecModeCacheDescribe, tenant, keys[0].Time, keys[len(keys)-1].Time, times, arrivals, positions)
 		return err
-	}))
+	})
+	if sqlState(err) == undefinedTable { // the partition has gone, with its rows
+		return nil
+	}
+	return wrap("delete moved events", err)
 }
 
 // DropParts implements store.HotStore. A row has all of its event.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 
 	"exhibit/internal/audit"
 )
@@ -14,61 +13,39 @@ const maxChunk = 10_000
 
 // Search implements store.EventStore. Rows that the filter's Query rejects do not count
 // towards the limit, so it asks for ever larger chunks until it has enough.
-func (s *Events) Search(ctx context.Context, q audit.Query, limit int) ([]audit.Event, error) {
-	windows, err := s.windows(ctx, q.Tenant, q.Remaining())
+func (s *Events) Search(ctx context.Context, q audit.Query, limit int) (found []audit.Event, _ error) {
+	size, chunk := 0, limit
+	err := s.eachWindow(ctx, q.Tenant, q.Remaining(), q.Descending, func(table string) (done bool, _ error) {
+		for {
+			var last audit.Key
+			rows, detailBytes := 0, 0
+			for e, err := range readRows(ctx, s.searches, table, q, chunk) {
+				if err != nil {
+					return false, err
+				}
+				if last, rows, detailBytes = e.Key, rows+1, detailBytes+len(e.Details); !q.Accept(e) {
+					continue
+				}
+				if found, size = append(found, *e), size+e.Size(); len(found) == limit || q.Overflows(size) {
+					return true, nil
+				}
+			}
+			switch {
+			case q.Overflows(detailBytes):
+				// The server reads the whole chunk even if it sends only a part, so ask for little more than came.
+				q.After, chunk = &last, min(rows+rows/4+1, maxChunk)
+			case rows < chunk:
+				chunk = max(chunk-rows, limit-len(found))
+				return false, nil
+			default:
+				q.After, chunk = &last, min(4*chunk, maxChunk)
+			}
+		}
+	})
 	if err != nil {
-		return nil, err
-	}
-	if q.Descending {
-		slices.Reverse(windows)
-	}
-	var found []audit.Event
-	size := 0
-	for chunk := limit; len(windows) > 0; {
-		q.Range = windows[0]
-		var last audit.Key
-		rows, detailBytes := 0, 0
-		for e, err := range readRows(ctx, s.searches, tableOf(q.Tenant), q, chunk) {
-			if err != nil {
-				return nil, wrap("search events", err)
-			}
-			if last, rows, detailBytes = e.Key, rows+1, detailBytes+len(e.Details); !q.Accept(e) {
-				continue
-			}
-			if found, size = append(found, *e), size+e.Size(); len(found) == limit || q.Overflows(size) {
-				return found, nil
-			}
-		}
-		switch {
-		case q.Overflows(detailBytes):
-			// The server reads the whole chunk even if it sends only a part, so ask for little more than came.
-			q.After, chunk = &last, min(rows+rows/4+1, maxChunk)
-		case rows < chunk:
-			windows, chunk = windows[1:], max(chunk-rows, limit-len(found))
-		default:
-			q.After, chunk = &last, min(4*chunk, maxChunk)
-		}
+		return nil, wrap("search events", err)
 	}
 	return found, nil
-}
-
-// windows cuts r into ranges that together hold all of the tenant's events in
-// it, and that each touch at most maxPartitions days.
-func (s *Events) windows(ctx context.Context, tenant string, r audit.Range) ([]audit.Range, error) {
-	if tenant == audit.TrailTenant {
-		return []audit.Range{r}, nil
-	}
-	days, err := s.Days(ctx, tenant, r)
-	var windows []audit.Range
-	for _, day := range days {
-		part := day.Range().Intersect(r)
-		if last := len(windows) - 1; last >= 0 && day-windows[last].FirstDay() < maxPartitions {
-			windows[last].To = part.To
-		} else {
-			windows = append(windows, part)
-		}
-	}
-	return windows, err
 }
 
 // readRows streams from one table the rows that may be q's events; a limit of 0 is none.

@@ -12,7 +12,7 @@ func TestPostgresSendsNoDetailsFarBeyondASearchsBytes(t *testing.T) {
 	t.Parallel()
 	in := installtest.New(t)
 	in.Send(10, installtest.Noon(1))
-	q := audit.Query{Tenant: installtest.Tenant, Range: audit.AllTime(), Details: true}
+	q := audit.Query{Tenant: installtest.Tenant, Range: installtest.DaysBack(1, 1), Details: true}
 	all, err := in.Events.Search(t.Context(), q, 100)
 	test.Must(t, err)
 	q.MaxBytes = 2 * len(all[0].Details)

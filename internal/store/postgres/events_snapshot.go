@@ -67,7 +67,7 @@ func (s snapshot) Scan(ctx context.Context, q audit.Query) iter.Seq2[*audit.Even
 func (s snapshot) tables(ctx context.Context, q audit.Query) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		if q.Tenant == audit.TrailTenant {
-			yield(tableOf(q.Tenant), nil)
+			yield(trailTable, nil)
 			return
 		}
 		r := q.Remaining()

@@ -13,7 +13,7 @@ import (
 )
 
 // statement collects the arguments of a statement that reads events. Each is planned with its
-// values, so that it locks only its partitions.
+// values, which decide the best index.
 type statement struct{ values []any }
 
 func (s *statement) param(v any) string {

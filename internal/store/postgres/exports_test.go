@@ -151,6 +151,35 @@ func TestHistoryKeepsEveryCancellationFailureAndRetry(t *testing.T) {
 	}
 }
 
+func TestLeaseEndsEarlyOnlyIfItsWorkerIsSilentAndItsSessionHasEnded(t *testing.T) {
+	t.Parallel()
+	in := installtest.New(t)
+	id := in.Request(yesterday)
+	worker, err := postgres.Open(t.Context(), in.DatabaseURL, in.Keys)
+	test.Must(t, err)
+	defer worker.Close()
+	test.Must(t, worker.Jobs.Renew(t.Context(), in.Claim(id, "token"), time.Hour, audit.Progress{}))
+	recovered := func(silence string) bool {
+		in.SQL(`UPDATE exports SET lease_until = now() + lease_length - interval '%s'`, silence)
+		ids, err := in.DB.Outbox.RecoverLeases(t.Context())
+		test.Must(t, err)
+		return len(ids) > 0
+	}
+	if recovered("30 s") {
+		t.Fatal("a worker that is connected has lost its lease early")
+	}
+	worker.Close()
+	env.Eventually(t, "the session has ended", func() bool {
+		return in.SQL(`SELECT count(*) FROM pg_stat_activity JOIN exports ON pid = lease_session`) == "0"
+	})
+	if recovered("-30 s") {
+		t.Fatal("a worker that goes on renewing has lost its lease with one session")
+	}
+	if !recovered("30 s") {
+		t.Error("the export waits for the whole lease of a dead worker")
+	}
+}
+
 func TestTokenThatHasLostItsLeaseChangesNothing(t *testing.T) {
 	t.Parallel()
 	in, ctx := installtest.New(t), t.Context()

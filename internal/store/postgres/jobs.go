@@ -65,7 +65,7 @@ func (s *Jobs) Claim(ctx context.Context, l audit.Lease, d time.Duration, maxAtt
 		_, err = tx.Exec(ctx, `
 			WITH job AS (UPDATE jobs SET status = 'active', attempts = $4, done = 0, attesting = false WHERE export_id = $1)
 			UPDATE exports SET status = 'processing', lease_token = $2, lease_until = clock_timestamp() + $3::interval,
-				lease_length = $3, started_at = coalesce(started_at, clock_timestamp())
+				lease_length = $3, lease_session = pg_backend_pid(), started_at = coalesce(started_at, clock_timestamp())
 			WHERE id = $1`, l.ExportID, l.Token, d, x.Attempts)
 		return err
 	})
@@ -79,7 +79,8 @@ const holdsLease = `id = $1 AND lease_token = $2 AND status = 'processing'`
 // audit.ErrLeaseLost once the export is no longer this worker's.
 func (s *Jobs) Renew(ctx context.Context, l audit.Lease, d time.Duration, p audit.Progress) error {
 	tag, err := s.pool.Exec(ctx, `
-		WITH export AS (UPDATE exports SET lease_until = clock_timestamp() + $3::interval WHERE `+holdsLease+` RETURNING id)
+		WITH export AS (
+			UPDATE exports SET lease_until = clock_timestamp() + $3::interval, lease_session = pg_backend_pid() WHERE `+holdsLease+` RETURNING id)
 		UPDATE jobs SET done = $4, total = $5, attesting = $6 FROM export WHERE export_id = export.id`,
 		l.ExportID, l.Token, d, p.Done, p.Total, p.Attesting)
 	return fenced("renew lease", tag, err)

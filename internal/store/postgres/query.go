@@ -63,7 +63,6 @@ func lostRace(err error) bool {
 
 const (
 	uniqueViolation      = "23505"
-	checkViolation       = "23514"
 	serializationFailure = "40001"
 	deadlock             = "40P01"
 	lockNotAvailable     = "55P03"

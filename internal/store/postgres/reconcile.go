@@ -9,12 +9,17 @@ import (
 	"exhibit/internal/audit"
 )
 
-// RecoverLeases queues again the exports whose lease has run out, and returns
+// workerIsGone is the condition that a lease has missed three renewals, and the session that made the last has
+// ended, as a dead process's does at once. A worker that is only slow or cut off keeps its whole lease.
+const workerIsGone = `lease_session IS NOT NULL AND lease_until - lease_length < clock_timestamp() - interval '3 seconds'
+	AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = lease_session)`
+
+// RecoverLeases queues again the exports whose lease has run out or whose worker is gone, and returns
 // their ids. From then on the old token changes nothing.
 func (s *Outbox) RecoverLeases(ctx context.Context) (ids []string, err error) {
 	err = s.inTx(ctx, func(tx pgx.Tx) error {
 		ids, err = collect(ctx, tx, scanOne[string], `
-			SELECT id FROM exports WHERE status = 'processing' AND `+leaseIsOver+` FOR NO KEY UPDATE SKIP LOCKED`)
+			SELECT id FROM exports WHERE status = 'processing' AND (`+leaseIsOver+` OR `+workerIsGone+`) FOR NO KEY UPDATE SKIP LOCKED`)
 		for i := 0; err == nil && i < len(ids); i++ {
 			err = scheduleDelivery(ctx, tx, ids[i], 0, "the worker stopped renewing its lease")
 		}

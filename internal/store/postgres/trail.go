@@ -32,7 +32,7 @@ func (s *Trail) Record(ctx context.Context, entries ...audit.Entry) error {
 // other processes from recording the same at the same time.
 func (s *Trail) RecordOnce(ctx context.Context, e audit.Entry) error {
 	q := audit.Query{Tenant: audit.TrailTenant, Range: audit.AllTime(), Filter: audit.Filter{Exact: audit.Exact{Action: e.Action, TargetID: e.Target}}}
-	for _, err := range readRows(ctx, s.pool, tableOf(q.Tenant), q, 1) {
+	for _, err := range readRows(ctx, s.pool, trailTable, q, 1) {
 		return wrap("read the trail", err)
 	}
 	return s.Record(ctx, e)
