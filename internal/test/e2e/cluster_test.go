@@ -12,6 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
+	"exhibit/internal/evidence/tsa/tsatest"
+	"exhibit/internal/install/keys/keyservice/keyservicetest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
@@ -22,6 +24,8 @@ import (
 type cluster struct {
 	*rig
 	postgres, redis, minio *env.Server
+	vault                  *keyservicetest.Vault
+	authority              *tsatest.Authority
 	dbClock                env.Clock
 	proxies                map[string]*toxiproxy.Proxy
 	// flags make a process connect through the proxies.
@@ -29,16 +33,20 @@ type cluster struct {
 	processes map[string][]*env.Server // by role
 }
 
-func newCluster(t *testing.T, args ...string) *cluster {
+// newCluster gives shared to the rig and to every process, and args only to the processes.
+func newCluster(t *testing.T, shared []string, args ...string) *cluster {
 	durable := env.Options{Durable: true}
 	c := &cluster{
 		postgres: env.StartPostgres(t, durable), redis: env.StartRedis(t, env.Options{}), minio: env.StartMinIO(t, durable),
+		vault: keyservicetest.StartVault(t, "package", "ledger"), authority: tsatest.Start(t),
 		proxies: map[string]*toxiproxy.Proxy{}, processes: map[string][]*env.Server{},
 	}
 	c.dbClock = env.NewClock(t, c.postgres.URL)
-	c.rig = newRig(t, []string{"--redis-url=" + c.redis.URL, "--archive-url=" + c.minio.URL},
+	token := c.vault.TokenFile(keyservicetest.Policy)
+	shared = append(shared, "--signing-key="+c.vault.KeyURL("package", token), "--ledger-key="+c.vault.KeyURL("ledger", token), "--timestamp-url="+c.authority.URL)
+	c.rig = newRig(t, append([]string{"--redis-url=" + c.redis.URL, "--archive-url=" + c.minio.URL}, shared...),
 		servertest.Options{DatabaseURL: c.postgres.URL, Args: []string{"--roles=api"}})
-	c.flags = slices.Concat(args, []string{
+	c.flags = slices.Concat(shared, args, []string{
 		"--data=" + c.Data, "--exports-per-hour=100000",
 		"--database-url=" + c.proxy("postgres", c.postgres),
 		"--redis-url=" + c.proxy("redis", c.redis),

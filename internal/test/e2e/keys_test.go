@@ -14,15 +14,7 @@ import (
 	"exhibit/internal/ledger"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test"
-	"exhibit/internal/wire"
 )
-
-// attested asks for a package that takes all three signatures: a head's, an attestation's and the manifest's.
-func attested(span audit.Range) wire.ExportRequest {
-	request := requestFor(span)
-	request.Query = everyEvent
-	return request
-}
 
 // problem returns the message of the status's problem of that kind, if it has one.
 func (r *rig) problem(kind audit.ProblemKind) string {
@@ -43,7 +35,7 @@ func TestKeysMoveToVaultAndRotateThereAndOldPackagesStayGood(t *testing.T) {
 	signers := map[string]bool{}
 	exportAgain := func() {
 		r.send(2, noon(1))
-		x := r.ready(r.request(attested(daysBack(1, 1))))
+		x := r.ready(r.request(attestedRequest(daysBack(1, 1), everyEvent)))
 		head, err := r.Service.LedgerHead(t.Context(), r.Operator, tenant)
 		test.Must(t, err)
 		packages, signers[x.SignerKeyID], signers[ledger.KeyID(head.PublicKey)] = append(packages, r.download(x)), true, true
@@ -91,7 +83,7 @@ func TestWhileAKeyServiceIsDownExportsWaitAndSayWhyAndIntakeGoesOn(t *testing.T)
 			r.seal()
 			vault.Kill()
 			r.send(1, noon(1))
-			x := r.request(attested(daysBack(1, 1)))
+			x := r.request(attestedRequest(daysBack(1, 1), everyEvent))
 			r.eventually("the export says why it waits", func() bool {
 				return r.current(x).ErrorMessage == "the service that keeps the "+purpose+" key does not sign"
 			})

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,15 +15,17 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery/sink/sinktest"
+	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 var (
 	soakSeed        = flag.Uint64("seed", 1, "seeds the faults and the load")
-	soakFaults      = flag.Int("faults", 200, "the minimum number of faults")
-	soakTenantCount = flag.Int("tenants", 200, "the number of tenants, at least 3")
-	soakExports     = flag.Int("exports", 500, "the minimum number of exports")
+	soakFaults      = flag.Int("faults", 1000, "the number of faults; on DynamoDB a tenth of it")
+	soakTenantCount = flag.Int("tenants", 200, "the number of tenants, at least 4; on DynamoDB a tenth of it")
 )
 
 const (
@@ -30,41 +33,70 @@ const (
 	soakHotDays = 20
 )
 
-func TestSoak(t *testing.T) {
-	c := newCluster(t, "--lease="+soakLease.String(), "--max-attempts=100", "--seal-interval=1s", "--maintenance-interval=3s",
+// load says how large a soak is.
+type load struct {
+	faults, tenants int
+	// pause is the time between a sender's batches.
+	pause time.Duration
+}
+
+func TestSoakOnPostgres(t *testing.T) {
+	soak(t, inPostgres, load{*soakFaults, *soakTenantCount, 50 * time.Millisecond})
+}
+
+// The emulator reads its whole table for each query, so it gets few events.
+func TestSoakOnDynamoDB(t *testing.T) {
+	soak(t, inDynamoDB, load{*soakFaults / 10, max(*soakTenantCount/10, len(soakTenants)+1), 3 * time.Second})
+}
+
+func soak(t *testing.T, store eventStore, size load) {
+	delivered := t.TempDir()
+	c := newCluster(t, append(store.args(t), sinktest.AllowLoopback, "--deliver-to="+delivered, "--index-lag=2s"), "--lease="+soakLease.String(), "--max-attempts=100", "--seal-interval=1s", "--maintenance-interval=3s",
 		"--active-exports-per-admin=50", "--download-ttl=72h", fmt.Sprint("--hot-days=", soakHotDays))
-	c.SetRetention(soakTenants[1], 0)
-	for i := range *soakTenantCount - len(soakTenants) {
+	for _, name := range soakTenants {
+		_, err := c.Service.SetTenant(t.Context(), c.Operator, name,
+			wire.TenantSettings{RetentionDays: new(0), AllowDetails: new(true), KeepAddresses: new(true), RecordSearches: new(true)})
+		test.Must(t, err)
+	}
+	for i := range size.tenants - len(soakTenants) {
 		c.SetRetention(quietTenant(i), 0)
 	}
+	receiver, schedule := sinktest.Start(t), daily(today-soakDays)
+	schedule.DeliverTo, schedule.Query = delivered, everyEvent
+	sinkID, scheduleID := c.createSink(receiver.Request()), c.createSchedule(schedule)
 	c.slowDown("minio", "20") // so that a fault often hits a worker in the middle of an upload
-	for _, role := range []string{"api", "api", "dispatcher", "dispatcher", "worker", "worker", "sealer", "sealer", "maintenance"} {
+	for _, role := range []string{"api", "api", "dispatcher", "dispatcher", "worker", "worker", "sealer", "sealer", "delivery", "delivery", "maintenance"} {
 		c.add(role)
 	}
 
 	ctx, stop := context.WithCancel(t.Context())
 	var users sync.WaitGroup
-	work := []func(user, context.Context){user.sendEvents, user.sendEvents, user.sendEvents, user.shrinkRetention}
+	work := []func(user, context.Context){user.sendEvents, user.sendEvents, user.sendEvents, user.shrinkRetention, user.eraseAgainAndAgain, user.deleteTenants}
 	for range 6 {
 		work = append(work, user.exportAndDownload)
 	}
 	for i, do := range work {
-		users.Go(func() { do(user{c, rand.New(rand.NewPCG(*soakSeed, uint64(i+1)))}, ctx) })
+		users.Go(func() { do(user{c, size, rand.New(rand.NewPCG(*soakSeed, uint64(i+1)))}, ctx) })
 	}
 	started, random := time.Now(), rand.New(rand.NewPCG(*soakSeed, 0))
-	faults, total := map[string]int{}, 0
-	for ; (total < *soakFaults || c.exportCount() < *soakExports) && !t.Failed(); total++ {
-		faults[c.injectFault(random)]++
+	faults := map[string]int{}
+	for n := 0; n < size.faults && !t.Failed(); n++ {
+		faults[c.injectFault(random, receiver)]++
 		time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
 	}
 	stop()
 	users.Wait()
 	took := time.Since(started)
 
+	c.checkSchedule(scheduleID, delivered)
 	for _, x := range c.exports {
-		c.ready(x.Export)
+		if c.Await(x.Tenant, x.ID).Status != audit.ExportExpired || x.Tenant != erasingTenant { // an erasure deletes packages
+			c.ready(x.Export)
+		}
 	}
+	c.checkSink(sinkID, receiver)
 	c.awaitMoves()
+	c.checkErasuresAndDeletions()
 	c.checkNothingWaitsForTomorrow()                                                          // first, since the checker's own pass schedules the next one an hour ahead
 	c.processes["maintenance"][0].Stop()                                                      // it would move days while the checker compares the files
 	if found := env.SQL(t, c.DatabaseURL, `SELECT message FROM mismatches`); len(found) > 0 { // before a clean check ends them
@@ -77,13 +109,13 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	log := strings.Join(c.logs(), "")
-	t.Logf("seed %d, %s: %d faults %v", *soakSeed, took.Round(time.Second), total, faults)
+	t.Logf("seed %d, %s: %d faults %v", *soakSeed, took.Round(time.Second), size.faults, faults)
 	events := 0
 	for _, acknowledged := range c.events {
 		events += len(acknowledged)
 	}
 	t.Logf("%d events acknowledged, %d days purged, %d exports ready and verified, %s of them after more than one attempt",
-		events, len(c.purgedDays(soakTenants[1])), len(c.exports),
+		events, len(c.purgedDays(shrinkingTenant)), len(c.exports),
 		c.value(`SELECT count(*) FROM jobs WHERE attempts > 1`))
 	cold := c.value(`SELECT coalesce(sum(events), 0) FROM cold_files WHERE state = 'live'`)
 	if t.Logf("%s events are in %d cold files", cold, len(c.coldFiles())); cold == "0" {
@@ -93,19 +125,64 @@ func TestSoak(t *testing.T) {
 		strings.Count(log, "a lease has run out"), strings.Count(log, "a task has vanished"), strings.Count(log, "; stopping"))
 }
 
-func (c *cluster) exportCount() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.exports)
+// checkSchedule: each day has had one export and one file, which verifies.
+func (c *cluster) checkSchedule(id, folder string) {
+	for day := today - soakDays; day <= today; day++ { // one wait for each, since a short soak leaves many
+		c.reached(id, day)
+	}
+	exports, files := c.scheduled(id), filesIn(c.t, folder)
+	if len(exports) != soakDays || len(files) != soakDays {
+		c.t.Errorf("the schedule has made %d exports and %d files of %d days", len(exports), len(files), soakDays)
+	}
+	for _, x := range exports {
+		c.accepted(x, 0)
+	}
+	for _, path := range files {
+		if _, err := c.verify(path, verifier.Options{}); err != nil {
+			c.t.Errorf("%s: %v", path, err)
+		}
+	}
+}
+
+// checkSink: the receiver has taken every acknowledged event of its tenant.
+func (c *cluster) checkSink(id string, receiver *sinktest.Receiver) {
+	c.seal()
+	c.caughtUp(id)
+	taken := map[string]bool{}
+	for _, e := range receiver.Events() {
+		taken[e.ID] = true
+	}
+	for _, e := range c.events[tenant] {
+		if !taken[e.id] {
+			c.t.Errorf("the sink has left out event %s of %s", e.id, e.time)
+		}
+	}
+	c.t.Logf("the sink has delivered %d events", len(taken))
+}
+
+// checkErasuresAndDeletions: each has come to its end, and the person is nowhere.
+func (c *cluster) checkErasuresAndDeletions() {
+	c.eventually("every erasure is complete", func() bool { return c.value(`SELECT count(*) FROM erasures WHERE completed_at IS NULL`) == "0" })
+	c.eventually("every deleted tenant is purged", func() bool {
+		return c.value(`SELECT count(*) FROM tenants WHERE deleted_at IS NOT NULL AND purged_at IS NULL`) == "0"
+	})
+	if places := c.placesOfPerson(); places != nil || strings.Contains(strings.Join(c.logs(), ""), person) {
+		c.t.Errorf("the person is still in %q, or in a log", places)
+	}
+	erasures, deleted := c.value(`SELECT count(*) FROM erasures`), c.value(`SELECT count(*) FROM tenants WHERE purged_at IS NOT NULL`)
+	if c.t.Logf("%s erasures, %s tenants deleted", erasures, deleted); erasures == "0" || deleted == "0" {
+		c.t.Error("nothing was erased, or no tenant deleted")
+	}
 }
 
 // injectFault causes one fault, undoes it, and returns its name.
-func (c *cluster) injectFault(random *rand.Rand) string {
+func (c *cluster) injectFault(random *rand.Rand, receiver *sinktest.Receiver) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	candidates := c.processes[pick("worker", "worker", "worker", "sealer", "sealer", "api", "dispatcher", "maintenance")]
+	candidates := c.processes[pick("worker", "worker", "worker", "sealer", "sealer", "api", "api", "dispatcher", "delivery", "maintenance")]
 	victim, outage := candidates[random.IntN(len(candidates))], time.Duration(random.IntN(1000))*time.Millisecond
 	fault := pick("SIGKILL", "SIGKILL", "SIGKILL", "SIGSTOP", "SIGSTOP", "SIGTERM", "FLUSHALL", "cut connections", "cut connections",
-		"Postgres restart", "MinIO restart", "Redis restart", "clock back", "clock ahead", "read-only database")
+		"Postgres restart", "MinIO restart", "Redis restart", "clock back", "clock ahead", "read-only database",
+		"Vault restart", "receiver or authority down")
 	proxy := c.proxies[pick("postgres", "redis", "minio")]
 	c.awaitWork()
 	restart := func(s *env.Server, end func()) {
@@ -136,6 +213,15 @@ func (c *cluster) injectFault(random *rand.Rand) string {
 		restart(c.minio, c.minio.Kill)
 	case "Redis restart":
 		restart(c.redis, c.redis.Kill)
+	case "Vault restart":
+		restart(c.vault.Server, c.vault.Kill)
+		c.vault.Unseal()
+	case "receiver or authority down":
+		receiver.Answer(http.StatusServiceUnavailable)
+		c.authority.Down.Store(true)
+		time.Sleep(2 * outage)
+		receiver.Answer(http.StatusNoContent)
+		c.authority.Down.Store(false)
 	case "clock back":
 		c.shiftClock(-30*time.Second, 2*time.Second+outage)
 	case "clock ahead":
@@ -192,7 +278,7 @@ func (c *cluster) awaitWork() {
 
 // On default settings. It reports the times, and fails only if nothing recovers.
 func TestRecoveryTime(t *testing.T) {
-	c := newCluster(t)
+	c := newCluster(t, nil)
 	c.add("dispatcher")
 	c.add("sealer")
 	c.send(10, noon(1))
