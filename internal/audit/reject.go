@@ -46,13 +46,15 @@ const (
 	FormatOTLP = "otlp"
 )
 
-// Reading says how a sender's records are read, as the flags of `exhibit import` do.
+// Reading says how the records of a log are read, whether a sender posts them or `exhibit import` reads them. Each field is optional.
 type Reading struct {
-	Format       string   `json:"format,omitempty"`
-	Map          []string `json:"map,omitempty"`
-	TZ           string   `json:"tz,omitempty"`
-	DateOrder    string   `json:"date_order,omitempty"`
-	RepeatedHour string   `json:"repeated_hour,omitempty"`
+	Format string `json:"format,omitempty"`
+	// Map holds "field=Column" pairs.
+	Map []string `json:"map,omitempty"`
+	// TZ is the time zone of times that name none.
+	TZ           string `json:"tz,omitempty"`
+	DateOrder    string `json:"date_order,omitempty"`
+	RepeatedHour string `json:"repeated_hour,omitempty"`
 }
 
 // Correction changes a reject when it is replayed. What is empty stays as it was.

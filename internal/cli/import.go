@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/cli/client"
 	"exhibit/internal/importer"
 	"exhibit/internal/importer/formats"
@@ -69,9 +70,8 @@ func (cmd *importCmd) Run(ctx context.Context, term *terminal) error {
 	if !cmd.Follow && cmd.isTableImport() {
 		return cmd.importTable(ctx, term)
 	}
-	options, err := importer.Settings{
-		Format: cmd.Format, Map: cmd.Map, Zone: cmd.TZ, DateOrder: cmd.DateOrder, RepeatedHour: cmd.RepeatedHour, Encoding: cmd.Encoding,
-	}.Options()
+	reading := audit.Reading{Format: cmd.Format, Map: cmd.Map, TZ: cmd.TZ, DateOrder: cmd.DateOrder, RepeatedHour: cmd.RepeatedHour}
+	options, err := importer.Settings{Reading: reading, Encoding: cmd.Encoding}.Options()
 	if err != nil {
 		return usagef("%v", err)
 	}

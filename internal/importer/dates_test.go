@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"exhibit/internal/audit"
 )
 
 func datesFile(dates ...string) string { return "date,action\n" + strings.Join(dates, ",a\n") + ",a\n" }
@@ -23,7 +25,7 @@ func TestDateOrderIsSettledByAnyDateInTheFile(t *testing.T) {
 		{"mdy", "2026-03-04", []string{"03/04/2026"}},
 		{"ymd", "2026-03-14", []string{"26-03-14"}},
 	} {
-		o := readClean(t, datesFile(c.dates...), Settings{DateOrder: c.order})
+		o := readClean(t, datesFile(c.dates...), Settings{Reading: audit.Reading{DateOrder: c.order}})
 		if got := o.events[0].Time.Format(time.DateOnly); got != c.want {
 			t.Errorf("%s gave %s, want %s", c.dates[0], got, c.want)
 		}

@@ -232,5 +232,5 @@ func Teleport(record []byte) (*audit.Submission, error) {
 }
 
 var teleportConverter = sync.OnceValues(func() (*formats.Converter, error) {
-	return formats.NewConverter(formats.Settings{Format: "teleport"})
+	return formats.NewConverter(audit.Reading{Format: "teleport"})
 })

@@ -214,7 +214,7 @@ func TestReadsMayEndAnywhere(t *testing.T) {
 
 func TestReportSaysWhatWasAssumed(t *testing.T) {
 	file := encoded(charmap.Windows1252, "date;action\n03.04.2026;café\n")
-	said := strings.Join(readClean(t, file, Settings{Zone: "Europe/Berlin"}).report.Assumptions, "\n")
+	said := strings.Join(readClean(t, file, Settings{Reading: audit.Reading{TZ: "Europe/Berlin"}}).report.Assumptions, "\n")
 	for _, want := range []string{"Europe/Berlin", "midnight", "day/month/year", "Windows-1252"} {
 		if !strings.Contains(said, want) {
 			t.Errorf("%q does not mention %s", said, want)
@@ -320,9 +320,9 @@ func TestFileThatCannotBeReadIsRefusedWithAHint(t *testing.T) {
 	wantRefusal(t, read(t, `{"time":"2026-03-02","what":"b"}`, Settings{}), "time, what", "--map action=COLUMN")
 	wantRefusal(t, read(t, `{"time":{"at":"2026-03-02"},"action":{"kind":"b"}}`, Settings{}), "time.at, action.kind", "--map time=COLUMN,action=COLUMN")
 	wantRefusal(t, read(t, "timestamp,message\n1772446504000,started\n", Settings{}), "timestamp, message", "--map action=COLUMN")
-	wantRefusal(t, read(t, cleanCSV, Settings{Map: []string{"actor=Usr"}}), `"Usr"`)
-	wantRefusal(t, read(t, cleanLines, Settings{Map: []string{"actor=Usr"}}), `"Usr"`)
-	wantRefusal(t, read(t, cleanLines, Settings{Format: "okta"}), "does not look like okta")
+	wantRefusal(t, read(t, cleanCSV, Settings{Reading: audit.Reading{Map: []string{"actor=Usr"}}}), `"Usr"`)
+	wantRefusal(t, read(t, cleanLines, Settings{Reading: audit.Reading{Map: []string{"actor=Usr"}}}), `"Usr"`)
+	wantRefusal(t, read(t, cleanLines, Settings{Reading: audit.Reading{Format: "okta"}}), "does not look like okta")
 	wantRefusal(t, read(t, "\xd0\xcf\x11\xe0rest", Settings{}), "Excel 97", "CSV")
 	wantRefusal(t, read(t, "Dear auditor\n", Settings{}), "neither JSON nor a table")
 }
@@ -343,17 +343,17 @@ func TestPipeIsReadBeyondItsLookahead(t *testing.T) {
 }
 
 func TestWrongSettingNamesItsFlag(t *testing.T) {
-	for flag, settings := range map[string][]Settings{
+	for flag, readings := range map[string][]audit.Reading{
 		"--format":        {{Format: "syslog"}},
-		"--tz":            {{Zone: "Mars/Olympus"}},
+		"--tz":            {{TZ: "Mars/Olympus"}},
 		"--date-order":    {{DateOrder: "us"}},
 		"--repeated-hour": {{RepeatedHour: "both"}},
-		"--encoding":      {{Encoding: "morse"}},
 		"--map":           {{Map: []string{"actor"}}, {Map: []string{"colour=a"}}, {Map: []string{"time="}}, {Map: []string{"id=a", "id=b"}}},
+		"--encoding":      {{}}, // only the encoding is wrong
 	} {
-		for _, s := range settings {
-			if _, err := s.Options(); err == nil || !strings.HasPrefix(err.Error(), flag) {
-				t.Errorf("%+v gave %v", s, err)
+		for _, r := range readings {
+			if _, err := (Settings{Reading: r, Encoding: "morse"}).Options(); err == nil || !strings.HasPrefix(err.Error(), flag) {
+				t.Errorf("%+v gave %v", r, err)
 			}
 		}
 	}

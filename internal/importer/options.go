@@ -3,6 +3,7 @@ package importer
 import (
 	"fmt"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/importer/formats"
 
 	"golang.org/x/text/encoding"
@@ -11,10 +12,7 @@ import (
 
 // Settings are what a user may say about the files. All are optional.
 type Settings struct {
-	// These are described at formats.Settings.
-	Format, Zone, DateOrder, RepeatedHour string
-	// Map holds "field=Column" pairs, as formats.Converter.Map takes them.
-	Map []string
+	audit.Reading
 	// Encoding is a name such as "shift_jis".
 	Encoding string
 }
@@ -28,7 +26,7 @@ type Options struct {
 
 // Options checks the settings. An error names the flag that is wrong.
 func (s Settings) Options() (*Options, error) {
-	converter, err := formats.NewConverter(formats.Settings{Format: s.Format, Zone: s.Zone, DateOrder: s.DateOrder, RepeatedHour: s.RepeatedHour})
+	converter, err := formats.NewConverter(s.Reading)
 	if err != nil {
 		return nil, err
 	}
@@ -36,11 +34,6 @@ func (s Settings) Options() (*Options, error) {
 	if s.Encoding != "" {
 		if o.encoding, err = htmlindex.Get(s.Encoding); err != nil {
 			return nil, fmt.Errorf("--encoding %q is not a known encoding, such as windows-1251 or shift_jis", s.Encoding)
-		}
-	}
-	for _, pair := range s.Map {
-		if err := converter.Map(pair); err != nil {
-			return nil, err
 		}
 	}
 	return o, nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/test"
 )
 
@@ -27,7 +28,7 @@ func TestRecordsThatRelease1MappedRightlyAreSubmittedAsThen(t *testing.T) {
 		file, err := os.ReadFile(name)
 		test.Must(t, err)
 		var got []byte
-		for _, event := range readClean(t, string(file), Settings{Map: maps[filepath.Base(name)], Zone: "Europe/Berlin"}).events {
+		for _, event := range readClean(t, string(file), Settings{Reading: audit.Reading{Map: maps[filepath.Base(name)], TZ: "Europe/Berlin"}}).events {
 			line, err := encodeEvent(&event)
 			test.Must(t, err)
 			got = append(got, line...)

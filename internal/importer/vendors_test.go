@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"exhibit/internal/audit"
 )
 
 const (
@@ -41,7 +43,7 @@ func TestVendorExportGivesTheEventOfItsRecord(t *testing.T) {
 	for name, c := range vendorExports {
 		t.Run(name, func(t *testing.T) {
 			for _, requested := range []string{"", c.format} {
-				s := Settings{Format: requested, Zone: "Asia/Tokyo"} // no fixture's time depends on the zone
+				s := Settings{Reading: audit.Reading{Format: requested, TZ: "Asia/Tokyo"}} // no fixture's time depends on the zone
 				o, want := readClean(t, c.file, s), readClean(t, c.record, s).events
 				if o.report.Format != c.format || len(want) != 1 || !reflect.DeepEqual(o.events, want) {
 					t.Errorf("got  %+v as %s\nwant %+v", o.events, o.report.Format, want)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"exhibit/internal/audit"
 )
 
 const (
@@ -50,7 +52,7 @@ func TestWrappedRecordGivesTheEventOfTheBareOne(t *testing.T) {
 		want := readClean(t, record, Settings{})
 		for name, file := range wrapped(record) {
 			for _, format := range []string{"", want.report.Format} {
-				o := read(t, file, Settings{Format: format})
+				o := read(t, file, Settings{Reading: audit.Reading{Format: format}})
 				if o.err != nil || o.rejects != nil || !reflect.DeepEqual(o.events, want.events) || o.report.Format != want.report.Format {
 					t.Errorf("%s in %s gave %+v, rejects %v, error %v", want.report.Format, name, o.events, o.rejects, o.err)
 				}
@@ -74,7 +76,7 @@ func TestAKSRecordKeepsItsClusterAndOneThatIsCutShortIsRejected(t *testing.T) {
 }
 
 func TestUnknownRecordKeepsWhatItsWrapperSays(t *testing.T) {
-	o := readClean(t, `{"pod":"api-0","log":`+strconv.Quote(`{"Wann":"2026-03-02","Was":"login"}`)+"}", Settings{Map: []string{"time=Wann", "action=Was"}})
+	o := readClean(t, `{"pod":"api-0","log":`+strconv.Quote(`{"Wann":"2026-03-02","Was":"login"}`)+"}", Settings{Reading: audit.Reading{Map: []string{"time=Wann", "action=Was"}}})
 	if want := `{"wrapper":{"pod":"api-0"}}`; o.actions() != "login" || string(o.events[0].Details) != want {
 		t.Errorf("got %+v", o.events)
 	}
@@ -135,7 +137,7 @@ func TestWhatHoldsNoEventsIsPassedOverWithoutAWarning(t *testing.T) {
 
 func TestMapReachesIntoAColumnOfJSON(t *testing.T) {
 	file := "at,facts\n2026-03-02," + quoted(`{"what":"login"}`) + "\n"
-	if got := readClean(t, file, Settings{Map: []string{"time=at", "action=facts.what"}}).actions(); got != "login" {
+	if got := readClean(t, file, Settings{Reading: audit.Reading{Map: []string{"time=at", "action=facts.what"}}}).actions(); got != "login" {
 		t.Errorf("got %q", got)
 	}
 }

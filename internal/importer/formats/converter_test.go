@@ -31,13 +31,11 @@ func parse(log string) (records []*formats.Value, err error) {
 	return records, err
 }
 
-func convert(t *testing.T, log string, s formats.Settings, mappings ...string) (o outcome) {
+func convert(t *testing.T, log string, s audit.Reading, mappings ...string) (o outcome) {
 	t.Helper()
+	s.Map = mappings
 	c, err := formats.NewConverter(s)
 	test.Must(t, err)
-	for _, pair := range mappings {
-		test.Must(t, c.Map(pair))
-	}
 	records, err := parse(log)
 	if err == nil {
 		o.format, err = c.FindFormat(func(visit func(int, *formats.Value) bool) error {
@@ -63,7 +61,7 @@ func convert(t *testing.T, log string, s formats.Settings, mappings ...string) (
 }
 
 // convertAll is convert for a log in which nothing may be rejected.
-func convertAll(t *testing.T, log string, s formats.Settings, mappings ...string) outcome {
+func convertAll(t *testing.T, log string, s audit.Reading, mappings ...string) outcome {
 	t.Helper()
 	o := convert(t, log, s, mappings...)
 	if o.rejects != nil {
@@ -73,7 +71,7 @@ func convertAll(t *testing.T, log string, s formats.Settings, mappings ...string
 }
 
 func TestAmbiguousDateIsRejectedWhenNothingCanSettleIt(t *testing.T) {
-	o := convert(t, "date,action\n03/04/2026,a\n", formats.Settings{})
+	o := convert(t, "date,action\n03/04/2026,a\n", audit.Reading{})
 	if o.events != nil || len(o.rejects) != 1 || !strings.Contains(o.rejects[0].Error(), "--date-order") {
 		t.Errorf("got %v, rejects %v", o.events, o.rejects)
 	}

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"exhibit/internal/importer/formats"
+	"exhibit/internal/audit"
 )
 
 func keysOf(t *testing.T, file string) (keys []string) {
-	for _, e := range convertAll(t, file, formats.Settings{}).events {
+	for _, e := range convertAll(t, file, audit.Reading{}).events {
 		keys = append(keys, e.DedupeKey)
 	}
 	return keys

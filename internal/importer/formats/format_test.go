@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/importer/formats"
 	"exhibit/internal/intake"
 )
 
@@ -123,7 +122,7 @@ func TestEachFormatIsRecognisedAndMapped(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			for _, asked := range []string{"", c.format} {
-				o := convertAll(t, c.log, formats.Settings{Format: asked, Zone: "Asia/Tokyo"}) // no fixture's time depends on the zone
+				o := convertAll(t, c.log, audit.Reading{Format: asked, TZ: "Asia/Tokyo"}) // no fixture's time depends on the zone
 				if o.format != c.format || len(o.events) != 1 {
 					t.Fatalf("got %d events as %s", len(o.events), o.format)
 				}
@@ -163,7 +162,7 @@ func TestRecordsOwnTextIsNotFollowedAsAPath(t *testing.T) {
 		`{"eventVersion":"1","eventTime":` + at + `,"eventName":"` + dots + `","responseElements":{"a":1},"serviceEventDetails":{"a":1}}`,
 		`{"date_create":1772446504,"action":"a","actor":{"type":"user"},"entity":{"type":"` + dots + `"}}`,
 	} {
-		if o := convertAll(t, log, formats.Settings{}); len(o.events) != 1 {
+		if o := convertAll(t, log, audit.Reading{}); len(o.events) != 1 {
 			t.Errorf("got %d events", len(o.events))
 		}
 	}
@@ -171,20 +170,20 @@ func TestRecordsOwnTextIsNotFollowedAsAPath(t *testing.T) {
 
 func TestMapOverridesWhatIsRecognised(t *testing.T) {
 	o := convertAll(t, "Tag,Uhr,Wer,Was,user,status,ip\n2026-03-02,10:15,ops,login,dev,ok,192.0.2.7\n",
-		formats.Settings{}, "time=Tag+Uhr", "actor= wer", "action=Was", "target=user", "status=", "source_ip=")
+		audit.Reading{}, "time=Tag+Uhr", "actor= wer", "action=Was", "target=user", "status=", "source_ip=")
 	e := o.events[0]
 	if e.Time.Unix() != 1772446500 || e.Actor != "ops" || e.Action != "login" || e.TargetID != "dev" ||
 		e.Status != "unknown" || e.SourceIP != "" || string(e.Details) != `{"status":"ok"}` {
 		t.Errorf("got %+v %s", e, e.Details)
 	}
-	e = convertAll(t, cloudTrailRecord, formats.Settings{}, "actor=requestParameters.bucketName").events[0]
+	e = convertAll(t, cloudTrailRecord, audit.Reading{}, "actor=requestParameters.bucketName").events[0]
 	if e.Actor != "ledgers" || e.Action != "s3:DeleteBucket" {
 		t.Errorf("got %+v", e)
 	}
 }
 
 func TestEmptyCellIsNotFilledFromAnotherColumn(t *testing.T) {
-	o := convert(t, "time,created,user,email,action\n,2020-01-01,ops,,a\n2026-03-02,2020-01-01,,dev@example.com,b\n", formats.Settings{})
+	o := convert(t, "time,created,user,email,action\n,2020-01-01,ops,,a\n2026-03-02,2020-01-01,,dev@example.com,b\n", audit.Reading{})
 	if len(o.rejects) != 1 || len(o.events) != 1 || o.events[0].Action != "b" || o.events[0].Actor != "" {
 		t.Errorf("got %+v, rejects %v", o.events, o.rejects)
 	}
@@ -192,7 +191,7 @@ func TestEmptyCellIsNotFilledFromAnotherColumn(t *testing.T) {
 
 func TestTextTooLongForItsFieldStaysWholeInTheDetails(t *testing.T) {
 	long := strings.Repeat("é", audit.MaxFieldBytes)
-	e := convertAll(t, "time,action,error\n2026-03-02,a,"+long, formats.Settings{}).events[0]
+	e := convertAll(t, "time,action,error\n2026-03-02,a,"+long, audit.Reading{}).events[0]
 	if len(e.ErrorPreview) > audit.MaxFieldBytes || !strings.HasSuffix(e.ErrorPreview, "é…") || !strings.Contains(string(e.Details), long) {
 		t.Errorf("the field has %d bytes and the details %d", len(e.ErrorPreview), len(e.Details))
 	}
@@ -211,7 +210,7 @@ func TestAddressAndAgentRemainNowhereInTheDetails(t *testing.T) {
 		{"", "", `{"a":"{\"User-Agent\":\"cli\\/2.1\",\"n\":1}","b":"{ \"n\": 1 }"}`, `{"a":"{\"n\":1}","b":"{ \"n\": 1 }"}`},
 	} {
 		line, _ := json.Marshal(audit.Submission{Time: time.Now(), Action: "a", SourceIP: c.address, UserAgent: c.agent, Details: []byte(c.details)})
-		if got := convertAll(t, string(line), formats.Settings{}).events[0].Details; string(got) != c.want {
+		if got := convertAll(t, string(line), audit.Reading{}).events[0].Details; string(got) != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
@@ -226,7 +225,7 @@ func FuzzConvert(f *testing.F) {
 		f.Add(c.log)
 	}
 	f.Fuzz(func(t *testing.T, log string) {
-		for _, e := range convert(t, strings.ToValidUTF8(log, "?"), formats.Settings{}).events {
+		for _, e := range convert(t, strings.ToValidUTF8(log, "?"), audit.Reading{}).events {
 			line, err := json.Marshal(&e)
 			if err == nil {
 				_, err = intake.Decode(line)

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"exhibit/internal/importer/formats"
+	"exhibit/internal/audit"
 )
 
 func TestCallerIsFoundInNestedObjectsButNotInWhatWasActedOn(t *testing.T) {
@@ -19,7 +19,7 @@ func TestCallerIsFoundInNestedObjectsButNotInWhatWasActedOn(t *testing.T) {
 		`"target":{"user":{"email":"dev@example.com"},"ip":"203.0.113.9"}`:                      {},
 		`"data":{"author":{"name":"dev"},"email":"dev@example.com","ip":"dynamic","user":true}`: {},
 	} {
-		e := convertAll(t, `{"time":`+at+`,"action":"a",`+members+"}", formats.Settings{}).events[0]
+		e := convertAll(t, `{"time":`+at+`,"action":"a",`+members+"}", audit.Reading{}).events[0]
 		if got := [3]string{e.Actor, e.SourceIP, e.UserAgent}; got != want {
 			t.Errorf("%s gave %q, want %q", members, got, want)
 		}
@@ -34,13 +34,13 @@ func TestMapReachesIntoArraysAndJSONTextAndTakesAConstant(t *testing.T) {
 		"people.id": "u1", "people[1].id": "u2", "people.1.id": "u2", "tags[-1]": "z", "people[role=guest].id": "u2",
 		"body.by[0].name": "ops", "const:cron": "cron", "const:team+tags.1": "team y",
 	} {
-		e := convertAll(t, record, formats.Settings{}, "actor="+path).events[0]
+		e := convertAll(t, record, audit.Reading{}, "actor="+path).events[0]
 		if e.Actor != want || !strings.Contains(string(e.Details), `["x","y","z"]`) {
 			t.Errorf("%s gave %q with %s, want %q", path, e.Actor, e.Details, want)
 		}
 	}
 	for _, path := range []string{"tags[3]", "tags[-4]", "people[role=admin].id", "body.to", "action[0]"} {
-		if o := convert(t, record, formats.Settings{}, "actor="+path); len(o.rejects) != 1 || !strings.Contains(o.rejects[0].Error(), "not there") {
+		if o := convert(t, record, audit.Reading{}, "actor="+path); len(o.rejects) != 1 || !strings.Contains(o.rejects[0].Error(), "not there") {
 			t.Errorf("%s gave %v and %v", path, o.events, o.rejects)
 		}
 	}
@@ -51,7 +51,7 @@ func TestMapOfTheActionSetsAVendorsTableAsideUnlessItsFormatIsNamed(t *testing.T
 	for _, c := range []struct{ asked, mapping, want string }{
 		{"", "action=type", "generic"}, {"keycloak", "action=type", "keycloak"}, {"", "action=const:login", "keycloak"}, {"", "actor=clientId", "keycloak"},
 	} {
-		if got := convertAll(t, log, formats.Settings{Format: c.asked}, c.mapping).format; got != c.want {
+		if got := convertAll(t, log, audit.Reading{Format: c.asked}, c.mapping).format; got != c.want {
 			t.Errorf("%+v gave %s", c, got)
 		}
 	}

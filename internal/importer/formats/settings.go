@@ -5,22 +5,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"exhibit/internal/audit"
 )
 
-// Settings are what a user may say about a log. All are optional.
-type Settings struct {
-	// Format is a format's name, such as "okta".
-	Format string
-	// Zone is the time zone of times that name none.
-	Zone string
-	// DateOrder is "dmy", "mdy" or "ymd".
-	DateOrder string
-	// RepeatedHour is "earlier" or "later".
-	RepeatedHour string
-}
-
 // NewConverter checks the settings. An error names the flag that is wrong.
-func NewConverter(s Settings) (*Converter, error) {
+func NewConverter(s audit.Reading) (*Converter, error) {
 	c := &Converter{times: timeReader{repeatedHour: s.RepeatedHour, order: dateOrders[strings.ToLower(s.DateOrder)]}}
 	if i := slices.IndexFunc(known, func(f *format) bool { return strings.EqualFold(f.name, s.Format) }); i >= 0 {
 		c.requested = known[i]
@@ -34,13 +24,18 @@ func NewConverter(s Settings) (*Converter, error) {
 		return nil, fmt.Errorf("--repeated-hour %q is neither earlier nor later", s.RepeatedHour)
 	}
 	var err error
-	if c.times.zone, err = loadZone(s.Zone); err != nil {
-		return nil, fmt.Errorf("--tz %q is not a known time zone, such as Europe/Berlin, UTC or +02:00", s.Zone)
+	if c.times.zone, err = loadZone(s.TZ); err != nil {
+		return nil, fmt.Errorf("--tz %q is not a known time zone, such as Europe/Berlin, UTC or +02:00", s.TZ)
+	}
+	for _, pair := range s.Map {
+		if err := c.mapField(pair); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
 
-// Names lists what Settings.Format may be.
+// Names lists what the format may be.
 func Names() (names []string) {
 	for _, f := range known {
 		names = appendNew(names, f.name)
@@ -59,9 +54,9 @@ func loadZone(name string) (*time.Location, error) {
 	return time.LoadLocation(name)
 }
 
-// Map says where one field comes from, as "field=Column". "A+B" joins two
+// mapField says where one field comes from, as "field=Column". "A+B" joins two
 // columns, "const:text" stands for that text, and no column leaves the field empty.
-func (c *Converter) Map(pair string) error {
+func (c *Converter) mapField(pair string) error {
 	name, sources, ok := strings.Cut(pair, "=")
 	if foldName(name) == "target" {
 		name = fieldNames[fieldTargetID]

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/test"
 )
 
@@ -61,7 +62,7 @@ func TestTimeWithoutAZoneIsReadInTheGivenOne(t *testing.T) {
 		{"Europe/Berlin", "later", "2026-10-25 02:30", "01:30"},
 		{"Europe/Berlin", "", "2026-10-25 02:30 CET", "01:30"},
 	} {
-		converter, err := NewConverter(Settings{Zone: c.zone, RepeatedHour: c.repeated})
+		converter, err := NewConverter(audit.Reading{TZ: c.zone, RepeatedHour: c.repeated})
 		test.Must(t, err)
 		event, err := converter.Convert(Row([]string{"time", "action"}, []string{c.time, "a"}), nil)
 		switch {

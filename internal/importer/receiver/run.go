@@ -48,7 +48,7 @@ func isShipped(r audit.Reading) bool {
 var asParameters = strings.NewReplacer("--format", "the format", "--map", "map", "--tz", "tz", "--date-order", "date_order", "--repeated-hour", "repeated_hour")
 
 func (r *Receiver) newRun(ctx context.Context, tenant audit.Tenant, reading audit.Reading) (*run, error) {
-	s := importer.Settings{Format: reading.Format, Map: reading.Map, Zone: reading.TZ, DateOrder: reading.DateOrder, RepeatedHour: reading.RepeatedHour}
+	s := importer.Settings{Reading: reading}
 	if s.Format == audit.FormatAuto || isShipped(reading) {
 		s.Format = ""
 	}
