@@ -14,6 +14,7 @@ import (
 
 type serveCmd struct {
 	server.Flags
+	logFlags
 }
 
 func (c *serveCmd) Run(ctx context.Context, term *terminal) error {
@@ -68,7 +69,7 @@ func (c *adminTokenCmd) Run(ctx context.Context, term *terminal) error {
 	return errors.Join(err, b.Close())
 }
 
-// logFlags is embedded by the commands other than serve that run until they are stopped.
+// logFlags is embedded by the commands that run until they are stopped.
 type logFlags struct {
 	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The lowest level that is logged: debug, info, warn or error."`
 	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`

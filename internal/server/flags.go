@@ -32,9 +32,7 @@ const (
 
 // Flags are the settings of `exhibit serve`.
 type Flags struct {
-	Roles     []Role `default:"api,dispatcher,worker,sealer,maintenance,delivery" enum:"api,dispatcher,worker,sealer,maintenance,delivery" help:"The roles that this process runs."`
-	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"The lowest level that is logged: debug, info, warn or error."`
-	LogFormat string `default:"auto" enum:"auto,text,json" help:"text or json; auto is text on a terminal."`
+	Roles []Role `default:"api,dispatcher,worker,sealer,maintenance,delivery" enum:"api,dispatcher,worker,sealer,maintenance,delivery" help:"The roles that this process runs."`
 
 	Storage  install.Flags `embed:""`
 	RedisURL string        `group:"Storage" placeholder:"URL" help:"redis://user:password@host:6379/0, or rediss:// for TLS. Default: a queue in this process."`

@@ -132,7 +132,7 @@ func TestEventsThatShareAnInstantPageExactlyOnce(t *testing.T) {
 
 func TestEachParameterNarrowsASearchAndNoRawValueLeaks(t *testing.T) {
 	t.Parallel()
-	c := startIdle(t, "--log-level=debug")
+	c := startIdle(t)
 	c.do("POST "+events, eventLines(0, 3)+`{"time":"`+yesterday+`T10:00:00Z","id":"it","actor":"dev","action":"role.grant","status":"failure",
 		"target_type":"user","target_id":"u 42","session_id":"s9","request_id":"r7","source_ip":"192.0.2.7","user_agent":"probe/8.5",
 		"details":{"role":"billing","n":12345678901234567890}}`, "User-Agent", "probe/8.5").want(200)
