@@ -99,11 +99,10 @@ func (s *Service) SignedErasure(ctx context.Context, by audit.Caller, tenant, id
 	return work.Erasure, err
 }
 
-// noteErased counts the erased events of a selection's range, and refuses one in which they may be back.
-func (s *Service) noteErased(ctx context.Context, sel *selection) error {
-	erased, err := s.DB.Ledgers.ErasedIn(ctx, sel.Tenant, sel.Range)
-	if sel.erased = erased.Events; err == nil && erased.Back {
+// refuseIfErasedAreBack keeps a caller from reading the events that a restore has brought back.
+func (sel *selection) refuseIfErasedAreBack() error {
+	if sel.erased.Back {
 		return audit.Outage("erasure_under_way", "erased events of this range may have come back with a backup, and are being deleted again")
 	}
-	return err
+	return nil
 }

@@ -25,7 +25,7 @@ func (s *Service) PreviewExport(ctx context.Context, by audit.Caller, tenant str
 	if err != nil {
 		return wire.Preview{}, err
 	}
-	if err := s.noteErased(ctx, sel); err != nil {
+	if err := sel.refuseIfErasedAreBack(); err != nil {
 		return wire.Preview{}, err
 	}
 	if r.SplitRecords != 0 {
@@ -118,14 +118,11 @@ func (s *Service) resolve(ctx context.Context, by audit.Caller, tenant string, r
 	if r.PackageVersion, err = partsVersion(r); err != nil {
 		return x, nil, err
 	}
-	if r.PackageVersion == 0 {
-		erased, err := s.DB.Ledgers.ErasedIn(ctx, tenant, x.Range)
-		if err != nil {
-			return x, nil, err
-		}
-		if erased.Events > 0 {
-			r.PackageVersion = 2
-		}
+	if sel.erased, err = s.DB.Ledgers.ErasedIn(ctx, tenant, x.Range); err != nil {
+		return x, nil, err
+	}
+	if r.PackageVersion == 0 && sel.erased.Events > 0 {
+		r.PackageVersion = 2
 	}
 	if x.Since, err = s.resolveSince(ctx, by, tenant, r); err != nil {
 		return x, nil, err

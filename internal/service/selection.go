@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/store/postgres"
 	"exhibit/internal/wire"
 )
 
@@ -18,8 +19,8 @@ type selection struct {
 	tenant audit.Tenant
 	// addresses says that the caller is shown kept addresses, and byAddress that those chose the events.
 	addresses, byAddress bool
-	// erased counts the erased events of the range.
-	erased int64
+	// erased describes the erased events of the range.
+	erased postgres.Erased
 }
 
 // The actions under which the trail records a reading.
@@ -32,10 +33,13 @@ const (
 // selectEvents resolves all of a search but its order and paging, for a caller who reads the stores.
 func (s *Service) selectEvents(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (*selection, error) {
 	sel, err := s.resolveSearch(ctx, by, tenant, search)
+	if err == nil {
+		sel.erased, err = s.DB.Ledgers.ErasedIn(ctx, tenant, sel.Range)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return sel, s.noteErased(ctx, sel)
+	return sel, sel.refuseIfErasedAreBack()
 }
 
 func (s *Service) resolveSearch(ctx context.Context, by audit.Caller, tenant string, search wire.Search) (*selection, error) {
@@ -193,7 +197,7 @@ func (s *Service) record(ctx context.Context, sel *selection, reason, events str
 
 // notes returns what the caller should know of an answer. It is told if nothing at all matched.
 func (sel *selection) notes(given audit.FilterInput, query string, nothing bool) (n wire.Notes) {
-	n.Erased = sel.erased
+	n.Erased = sel.erased.Events
 	if parsed, err := audit.ParseQuery(query); nothing && err == nil {
 		n.Hint, n.SuggestedQuery = given.Suggestion(parsed)
 	}
