@@ -54,7 +54,7 @@ func touchedExports(ctx context.Context, q querier, e ledger.Erasure) ([]touched
 		err = row.Scan(&x.id, &x.status, &x.locked, &x.downloaded)
 		return x, err
 	}, `
-		SELECT id, status, coalesce((options ->> 'preserve_until')::timestamptz > clock_timestamp(), false) AND started_at IS NOT NULL,
+		SELECT id, status, `+lockedAt("clock_timestamp()")+` AND started_at IS NOT NULL,
 			EXISTS (SELECT FROM downloads WHERE export_id = e.id)
 		FROM exports e WHERE tenant = $1 AND (id = ANY ($2)
 			OR width_bucket(range_to - interval '1 microsecond', $3::timestamptz[]) > width_bucket(range_from - interval '1 microsecond', $3))

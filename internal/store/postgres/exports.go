@@ -35,6 +35,14 @@ const (
 		FROM exports e JOIN jobs j ON j.export_id = e.id`
 )
 
+// preserveUntil is when the Object Lock on an export's package ends, or NULL if none was asked for.
+const preserveUntil = `(options ->> 'preserve_until')::timestamptz`
+
+// lockedAt is the condition that this lock lasts beyond an instant.
+func lockedAt(instant string) string {
+	return `coalesce(` + preserveUntil + ` > ` + instant + `, false)`
+}
+
 func scanExport(row pgx.Row) (x audit.Export, err error) {
 	err = row.Scan(&x.ID, &x.Tenant, &x.Status, &x.From, &x.To, &x.TZ, &x.Filter, &x.Reason, &x.Options, &x.PackageVersion, &x.Since,
 		&x.RequestedBy, &x.RequesterID, &x.RequestedAt, &x.StartedAt, &x.FinishedAt, &x.ExpiresAt,

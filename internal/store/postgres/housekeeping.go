@@ -18,7 +18,7 @@ const (
 	expiredPackages = `SELECT id FROM exports WHERE status = 'ready' AND expires_at <= $1`
 	// An export that did not succeed may have locked an object, which the sweep removes only if it finds the row.
 	oldExports = `SELECT id FROM exports WHERE status IN ('expired', 'failed', 'cancelled')
-		AND coalesce(expires_at, greatest(finished_at, (options ->> 'preserve_until')::timestamptz)) <= $1`
+		AND coalesce(expires_at, greatest(finished_at, ` + preserveUntil + `)) <= $1`
 	oldOutbox = `SELECT o.id FROM outbox` + outboxJoins + `WHERE NOT ` + outboxWanted + `
 		AND coalesce(o.delivered_at, o.dead_at, CASE o.status WHEN 'skipped' THEN o.due_at END) <= $1`
 	oneChunk = ` LIMIT 1000`
@@ -102,8 +102,7 @@ type Owner struct {
 // Owners returns the Owner of each of the exports that exists.
 func (s *Housekeeping) Owners(ctx context.Context, at audit.Micros, exportIDs []string) (map[string]Owner, error) {
 	rows, err := s.pool.Query(ctx, `
-		SELECT id, CASE WHEN status = 'processing' OR status = 'ready' AND expires_at > $2 THEN lease_token ELSE '' END,
-			coalesce((options ->> 'preserve_until')::timestamptz > $2, false)
+		SELECT id, CASE WHEN status = 'processing' OR status = 'ready' AND expires_at > $2 THEN lease_token ELSE '' END, `+lockedAt("$2")+`
 		FROM exports WHERE id = ANY ($1)`, exportIDs, at)
 	if err != nil {
 		return nil, wrap("look up objects' exports", err)

@@ -101,7 +101,7 @@ func (s *Jobs) Publish(ctx context.Context, l audit.Lease, r audit.Result, o aud
 	tag, err := s.pool.Exec(ctx, `
 		WITH export AS (
 			UPDATE exports SET status = 'ready', result = $3, covers = $8, object_key = $4, object_version = $5, finished_at = clock_timestamp(),
-				expires_at = greatest(clock_timestamp() + $6::interval, (options ->> 'preserve_until')::timestamptz)
+				expires_at = greatest(clock_timestamp() + $6::interval, `+preserveUntil+`)
 			WHERE `+holdsLease+` RETURNING id, tenant, result, expires_at),
 		`+notifySinks("$9", `'result', result, 'expires_at', expires_at`)+`,
 		job AS (UPDATE jobs SET status = 'succeeded', done = $7, total = $7, error_message = '' FROM export WHERE export_id = export.id)

@@ -14,10 +14,11 @@ import (
 const (
 	tokensToRevoke = `tenant = $1 AND ` + tokenLive
 	// A single sign-on that has a role elsewhere too goes on, and finds no such tenant.
-	sessionsToEnd    = `NOT EXISTS (SELECT FROM jsonb_array_elements(grants) g WHERE g ->> 'tenant' IS DISTINCT FROM $1)`
-	packagesToExpire = `tenant = $1 AND status = 'ready' AND NOT ` + packageIsLocked
-	packageIsLocked  = `coalesce((options ->> 'preserve_until')::timestamptz > now(), false)`
+	sessionsToEnd = `NOT EXISTS (SELECT FROM jsonb_array_elements(grants) g WHERE g ->> 'tenant' IS DISTINCT FROM $1)`
 )
+
+// packagesToExpire goes by the transaction's time, so that a deletion counts, names and expires by one instant.
+var packagesToExpire = `tenant = $1 AND status = 'ready' AND NOT ` + lockedAt("now()")
 
 // PreviewDelete says what Delete would do, or gives its refusal.
 func (s *Tenants) PreviewDelete(ctx context.Context, name string) (audit.TenantDeletion, error) {
@@ -85,7 +86,7 @@ func planDeletion(ctx context.Context, q querier, name string) (audit.TenantDele
 	d.LockedPackages, err = collect(ctx, q, func(row pgx.Row) (p audit.LockedPackage, err error) {
 		err = row.Scan(&p.ExportID, &p.Until)
 		return p, err
-	}, `SELECT id, (options ->> 'preserve_until')::timestamptz FROM exports WHERE tenant = $1 AND status = 'ready' AND `+packageIsLocked+` ORDER BY id`, name)
+	}, `SELECT id, `+preserveUntil+` FROM exports WHERE tenant = $1 AND status = 'ready' AND `+lockedAt("now()")+` ORDER BY id`, name)
 	return d, err
 }
 
