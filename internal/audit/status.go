@@ -43,7 +43,7 @@ const (
 	ProblemSealing   ProblemKind = "sealing_fails"
 	ProblemAnchoring ProblemKind = "anchoring_fails"
 	ProblemBuilding  ProblemKind = "building_fails"
-	// ProblemErasure lasts until the erasure is complete, and ProblemErasureFile until the file is mended or removed.
+	// ProblemErasure lasts until the erasure is complete, and ProblemErasureFile until the file is repaired or removed.
 	ProblemErasure     ProblemKind = "erasure_fails"
 	ProblemErasureFile ProblemKind = "erasure_file_unusable"
 	// ProblemDelivery means that there are sinks or schedules, and no process runs them.

@@ -154,7 +154,7 @@ func (s *Service) findToErase(ctx context.Context, sel *selection, e *ledger.Era
 				what = fmt.Sprintf("the row of %s is %s", f.Row.Time, f.Kind)
 			}
 			return audit.Errorf(audit.Conflict, audit.CodeLedgerMismatch, "nothing can be erased here, since %s", what).
-				WithHint("`exhibit ledger check` names all the damage; mend it, or leave it out of the range")
+				WithHint("`exhibit ledger check` names all the damage; repair it, or leave it out of the range")
 		},
 	}.Run(ctx)
 }
