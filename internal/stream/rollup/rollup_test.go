@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/install/installtest"
 	"exhibit/internal/ledger"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/store"
@@ -178,6 +179,25 @@ func TestRollupsWaitForALaggingIndex(t *testing.T) {
 	test.Must(t, rollup.New(cfg).Pass(t.Context()))
 	if got, want := rolledUp(bucket, notTrail), stored(t, s, "events"); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestErasedEventIsNeitherCountedNorReportedAsMissing(t *testing.T) {
+	t.Parallel()
+	bucket, in, at := influxtest.Start(t), installtest.New(t), installtest.Noon(1)
+	in.Send(5, at)
+	in.Seal()
+	in.BeginErasure(at, at+1e6)
+	in.Tamper(fmt.Sprintf(`DELETE FROM events WHERE time = '%s'`, at)) // the other's row is yet to be deleted
+	test.Must(t, rollup.New(rollup.Config{
+		Rollups: in.DB.Rollups, Ledger: in.Backend.Ledger(), Events: in.Events, Influx: client(t, bucket), Log: in.Log, Metrics: in.NewRegistry(),
+	}).Pass(t.Context()))
+	if counted := bucket.Number(`SELECT sum(count) FROM exhibit_activity WHERE ` + notTrail); counted != 3 {
+		t.Errorf("%v events are counted, want 3", counted)
+	}
+	// The metric adds up those that were written and those that were missing.
+	if handled, written := in.Counter("exhibit_rollup_events_total"), bucket.Number(`SELECT sum(count) FROM exhibit_activity`); handled != written {
+		t.Errorf("%v events are reported as missing", handled-written)
 	}
 }
 

@@ -274,6 +274,25 @@ func TestErasureIsRefusedWhatAHoldOrAnActiveExportCovers(t *testing.T) {
 	}
 }
 
+func TestErasureNamesALockedPackageWhichCanStillBeDownloaded(t *testing.T) {
+	t.Parallel()
+	r := start(t, "--archive-url="+env.Bucket(t)+"&object_lock=true")
+	r.sendPerson(noon(1))
+	request := requestFor(daysBack(1, 1))
+	request.PreserveUntil = (today + 2).String()
+	locked, plain := r.ready(r.request(request)), r.export(daysBack(1, 1))
+	e := r.signed(aboutPerson)
+	test.Must(t, r.tryErase(e))
+	if receipt := r.completed(e); !slices.Equal(receipt.Locked, []string{locked.ID}) || !slices.Equal(receipt.Deleted, []string{plain.ID}) {
+		t.Errorf("the receipt is %+v", receipt)
+	}
+	if report, err := r.verify(r.download(locked), verifier.Options{}); err != nil || !report.Complete() {
+		t.Errorf("the locked package is not complete: %v", err)
+	}
+	_, err := r.tryDownload(plain)
+	wantCode(t, err, "expired")
+}
+
 func TestDatabaseCannotTakeADayOutOfTheArchivesErasure(t *testing.T) {
 	t.Parallel()
 	r := start(t)

@@ -1,0 +1,42 @@
+package cold_test
+
+import (
+	"testing"
+
+	"exhibit/internal/ledger"
+	"exhibit/internal/test"
+)
+
+func TestTwoErasuresOfOneFileLeaveNeitherEventAndKeepTheOthers(t *testing.T) {
+	for name, overlap := range map[string]bool{"the second begins after the first is done": false, "both begin before either is done": true} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			events := f.segment(5)
+			f.pass()
+			keys, err := f.Keys.KeyFile()
+			test.Must(t, err)
+			carryOut := func(e ledger.Erasure) {
+				t.Helper()
+				test.Must(t, f.Cold.Erase(t.Context(), f.Ledger().State, keys, e.Days[0], func() {}))
+			}
+
+			first := f.BeginErasure(events[1].Time)
+			if !overlap {
+				carryOut(first)
+			}
+			carryOut(f.BeginErasure(events[3].Time))
+			if overlap {
+				carryOut(first)
+			}
+
+			found, err := f.Events.Search(t.Context(), all, len(events))
+			test.Must(t, err)
+			if len(found) != 3 || found[0].ID != events[0].ID || found[1].ID != events[2].ID || found[2].ID != events[4].ID {
+				t.Errorf("a search finds %+v, want the first, third and fifth event", found)
+			}
+			if report := f.check(); !report.OK || report.Rows != 3 || report.Erased != 2 || len(f.files()) != 1 {
+				t.Errorf("the check gives %+v of the files %q, want 3 rows and 2 erased in one file", report, f.files())
+			}
+		})
+	}
+}
