@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -104,21 +105,35 @@ func (f *fetch) run(ctx context.Context, x wire.Export) error {
 	if x.Erased > 0 {
 		f.term.sayf("%s", evidence.DescribeErased(x.Erased, !x.Filter.Empty()))
 	}
-	switch keys := cmp.Or(f.Key, "the server's keys"); {
-	case result.Verified && x.Erased > 0 && x.Completeness == audit.Attested:
-		f.term.sayf("Verified with %s: nothing was changed, and the ledger key attests that no other matching event is missing.", keys)
-	case result.Verified && x.Erased > 0:
-		f.term.sayf("Verified with %s: nothing was changed, and nothing else was left out.", keys)
-	case result.Complete && x.Completeness == audit.Attested:
-		f.term.sayf("Verified with %s: nothing was changed, and the ledger key attests that no matching event is missing.", keys)
-	case result.Complete:
-		f.term.sayf("Verified with %s: nothing was changed or left out.", keys)
+	switch {
+	case result.Complete, result.Verified && x.Erased > 0:
+		f.sayVerified(x.Completeness, x.Erased)
 	case result.Verified:
-		f.term.sayf("Verified with %s: nothing was changed. With a filter, it cannot prove that nothing was left out.", keys)
+		f.term.sayf("Verified with %s: nothing was changed. With a filter, it cannot prove that nothing was left out.", f.keysName())
 	case !x.Damaged:
 		f.term.sayf("It is encrypted, so only its size and hash were checked. A recipient checks it with `exhibit verify --identity`.")
 	}
 	return nil
+}
+
+func (f *fetch) keysName() string { return cmp.Or(f.Key, "the server's keys") }
+
+// sayVerified gives the verdict on packages that lack no event but the erased ones. It starts with the caller's own findings.
+func (f *fetch) sayVerified(c audit.Completeness, erased int64, findings ...string) {
+	switch {
+	case c == audit.Attested && erased > 0:
+		findings = append(findings, "nothing was changed", "the ledger key attests that no other matching event is missing")
+	case c == audit.Attested:
+		findings = append(findings, "nothing was changed", "the ledger key attests that no matching event is missing")
+	case erased > 0:
+		findings = append(findings, "nothing was changed", "nothing else was left out")
+	default:
+		findings = append(findings, "nothing was changed or left out")
+	}
+	if last := len(findings) - 1; last > 0 {
+		findings[last] = "and " + findings[last]
+	}
+	f.term.sayf("Verified with %s: %s.", f.keysName(), strings.Join(findings, ", "))
 }
 
 // checkTimestampFlags refuses --timestamp-roots for an encrypted package that the command cannot open.

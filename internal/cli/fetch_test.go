@@ -21,6 +21,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/evidence/tsa/tsatest"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/test/env"
@@ -247,4 +248,23 @@ func TestAnInterruptedDownloadLeavesNothingUnderTheFinalName(t *testing.T) {
 		t.Errorf("exited %d", status)
 	}
 	r.wantFiles("p.zip.*.part")
+}
+
+func TestVerdictClaimsNoMoreThanThePackageShows(t *testing.T) {
+	for _, c := range []struct {
+		completeness audit.Completeness
+		erased       int64
+		want         string
+	}{
+		{audit.Proven, 0, "nothing was changed or left out"},
+		{audit.Proven, 1, "nothing was changed, and nothing else was left out"},
+		{audit.Attested, 0, "nothing was changed, and the ledger key attests that no matching event is missing"},
+		{audit.Attested, 1, "nothing was changed, and the ledger key attests that no other matching event is missing"},
+	} {
+		var out strings.Builder
+		f := fetch{fetchFlags: &fetchFlags{Key: "keys.pem"}, term: &terminal{stdout: &out}}
+		if f.sayVerified(c.completeness, c.erased); out.String() != "Verified with keys.pem: "+c.want+".\n" {
+			t.Errorf("got %q, want %q", out.String(), c.want)
+		}
+	}
 }

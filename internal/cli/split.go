@@ -198,15 +198,9 @@ func (s *split) printOutcome(all savedParts) error {
 	if all.Erased > 0 {
 		s.term.sayf("%s", evidence.DescribeErased(all.Erased, !all.Parts[0].Filter.Empty()))
 	}
-	switch keys := cmp.Or(s.Key, "the server's keys"); {
-	case all.Joined && all.Erased > 0 && all.Parts[0].Completeness == audit.Attested:
-		s.term.sayf("Verified with %s: the parts join, nothing was changed, and the ledger key attests that no other matching event is missing.", keys)
-	case all.Joined && all.Erased > 0:
-		s.term.sayf("Verified with %s: the parts join, nothing was changed, and nothing else was left out.", keys)
-	case all.Joined && all.Parts[0].Completeness == audit.Attested:
-		s.term.sayf("Verified with %s: the parts join, nothing was changed, and the ledger key attests that no matching event is missing.", keys)
+	switch {
 	case all.Joined:
-		s.term.sayf("Verified with %s: the parts join, and nothing was changed or left out.", keys)
+		s.sayVerified(all.Parts[0].Completeness, all.Erased, "the parts join")
 	case slices.ContainsFunc(all.Parts, func(part fetched) bool { return part.Damaged }):
 		s.term.sayf("A part is damaged, so together they fail verification.")
 	default:
