@@ -1,14 +1,13 @@
 package e2e
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"testing"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/store/postgres"
@@ -17,15 +16,14 @@ import (
 	"exhibit/internal/wire"
 )
 
-var recordRelease = flag.String("record-release", "", "store an installation made by this code as testdata/releases/NAME")
-
 // What a recorded installation holds: three events on each of three days, of
 // which the first is purged and the second held, and three more on the last day
-// that are not sealed yet.
+// that are not sealed yet. From release 2 on, it also has a person's two erased events.
 const firstRecordedDay audit.Day = 20513 // 2026-03-01
 
 var (
 	keptDays       = audit.Range{From: (firstRecordedDay + 1).Start(), To: (firstRecordedDay + 3).Start()}
+	personAt       = (firstRecordedDay + 5).Start()
 	recordedEvents = newPromises().newEvents(tenant, 3,
 		firstRecordedDay.Start(), (firstRecordedDay + 1).Start(), (firstRecordedDay + 2).Start(), (firstRecordedDay+2).Start()+60e6)
 )
@@ -55,13 +53,13 @@ func reopen(t *testing.T, dir string) {
 		UPDATE outbox SET delivered_at = delivered_at - interval '1 year';
 		UPDATE exports SET finished_at = finished_at - interval '1 year'`)
 	test.Must(t, os.CopyFS(data, os.DirFS(filepath.Join(dir, "data"))))
-	r := &rig{t: t, promises: newPromises(), Server: servertest.StartWith(t, servertest.Options{DatabaseURL: database, Data: data})}
+	r := &rig{t: t, promises: newPromises(), Server: servertest.StartWith(t, servertest.Options{DatabaseURL: database, Data: data, Args: []string{sinktest.AllowLoopback}})}
 
 	old, err := r.verify(filepath.Join(dir, "package.zip"), verifier.Options{Require: []verifier.Claim{verifier.ClaimProven}})
 	test.Must(t, err)
 	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", wire.Paging{})
-	if err != nil || len(exports.Items) != 2 {
-		t.Fatalf("got %d exports and %v, want one that was ready and one that was queued", len(exports.Items), err)
+	if err != nil || len(exports.Items) < 2 {
+		t.Fatalf("got %d exports and %v, want those that were ready and one that was queued", len(exports.Items), err)
 	}
 	for _, x := range exports.Items {
 		r.accepted(x, 0)
@@ -88,34 +86,48 @@ func reopen(t *testing.T, dir string) {
 	if holds, err := r.Service.Holds(ctx, r.Operator, tenant, false, wire.Paging{}); err != nil || len(holds.Items) != 1 {
 		t.Errorf("got the holds %v and %v, want one", holds.Items, err)
 	}
+	if filepath.Base(dir) != "v1" {
+		r.reopenWhatRelease2Added(dir)
+	}
 	r.checkInvariants()
 }
 
-func record(t *testing.T, dir string) {
-	test.Must(t, os.Mkdir(dir, 0o755)) // fails for a release that is recorded already
-	r := start(t, "--download-ttl=876000h", "--redis-url="+env.Redis(t))
-	test.Must(t, r.trySend(tenant, recordedEvents[:9]))
-	x := r.export(keptDays)
-	content, err := os.ReadFile(r.download(x))
+// reopenWhatRelease2Added checks the cold files, the erasure and all else that an installation of release 1 lacks.
+func (r *rig) reopenWhatRelease2Added(dir string) {
+	t, ctx := r.t, r.t.Context()
+	report, err := r.verify(filepath.Join(dir, "attested.zip"), verifier.Options{})
+	if err != nil || report.Completeness != audit.Attested || report.Manifest.Erased != 2 || report.Manifest.Options.Format != audit.FormatXLSX {
+		t.Errorf("the attested workbook gave %+v, %v", report.Manifest, err)
+	}
+	r.sendPerson(personAt) // duplicates of what was erased
+	r.seal()
+	if check := r.checkLedger(); check.Erased != 2 || r.placesOfPerson() != nil || r.coldFiles() == nil {
+		t.Errorf("%d events are erased, the person is in %q, and the cold files are %q", check.Erased, r.placesOfPerson(), r.coldFiles())
+	}
+	page, err := r.Service.Search(ctx, r.Operator, tenant, wire.Search{IncludeAddresses: true})
+	if err != nil || page.Items[0].SourceIP != canaryAddress {
+		t.Errorf("the kept address is not shown: %v", err)
+	}
+	rejects, err := r.Service.Rejects(ctx, r.Operator, tenant, "", wire.Paging{})
+	if err != nil || len(rejects.Rejects) != 1 {
+		t.Fatalf("got the rejects %+v and %v, want one", rejects.Rejects, err)
+	}
+	_, err = r.Service.ReadReject(ctx, r.Operator, tenant, rejects.Rejects[0].ID)
 	test.Must(t, err)
-	test.Must(t, os.WriteFile(filepath.Join(dir, "package.zip"), content, 0o644))
-	_, err = r.Service.PlaceHold(t.Context(), r.Operator, tenant, wire.HoldRequest{From: keptDays.From.String(), Reason: "Litigation"})
-	test.Must(t, err)
-	r.SetRetention(tenant, 1)
-	r.maintain()
-	r.SetRetention(tenant, 0)
+	if _, err := r.Service.SetTenant(ctx, r.Operator, "leaving", wire.TenantSettings{}); err == nil {
+		t.Error("the deleted tenant's name is free again")
+	}
 
-	r.shared = append(r.shared, "--roles=api")
-	r.restart(func() { test.Must(t, r.Backend.Keys.Rotate()) })
-	test.Must(t, r.trySend(tenant, recordedEvents[9:]))
-	r.request(requestFor(keptDays))
-	r.Stop()
-
-	// Plain statements, without what only one version of Postgres or psql knows.
-	dump := run(t, ".", env.Tool(t, "pg_dump"), "--no-owner", "--inserts", r.DatabaseURL)
-	dump = regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict.*|SET transaction_timeout.*|)\n`).ReplaceAllString(dump, "")
-	test.Must(t, os.WriteFile(filepath.Join(dir, "database.sql"), []byte(dump), 0o644))
-	test.Must(t, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(r.Data)))
+	schedules, err := r.Service.Schedules(ctx, r.Operator, tenant, wire.Paging{})
+	if err != nil || len(schedules.Items) != 1 || schedules.Items[0].Query != everyEvent {
+		t.Errorf("got the schedules %+v and %v", schedules.Items, err)
+	}
+	receiver := sinktest.Start(t)
+	sink := r.value(`SELECT id FROM sinks`)
+	r.changeSink(sink, wire.SinkChange{URL: &receiver.URL, Secret: &receiver.Secret, Paused: new(false)})
+	if r.caughtUp(sink); len(receiver.Events()) != len(recordedEvents[3:]) {
+		t.Errorf("the sink has sent %d events", len(receiver.Events()))
+	}
 }
 
 func TestUpgradeTakesAnExportsHistoryFromTheTrail(t *testing.T) {
