@@ -71,6 +71,9 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		_, _ = parser.Parse([]string{"--help"}) // prints the help, then fails because no command is given
 		return exitUsage
 	}
+	if args[0] == completeCommand {
+		return term.finish(ctx, printCompletions(parser, args[1:]))
+	}
 	call, err := parser.Parse(args)
 	if printedHelp {
 		return 0
