@@ -35,7 +35,7 @@ linters:
       # The import rules of docs/architecture.md. Tests and their helpers are exempt: see exclusions.
       rules:
         standard-library-only:
-          files: ["**/internal/{audit,retry}/*.go"]
+          files: ["**/internal/{audit,retry,version}/*.go"]
           list-mode: strict
           allow: [$gostd, github.com/go-json-experiment/json/jsontext]
         ledger:
@@ -52,6 +52,7 @@ linters:
           allow:
             - exhibit/internal/audit
             - exhibit/internal/retry
+            - exhibit/internal/version
             - exhibit/internal/wire
             - exhibit/internal/ledger
             - exhibit/internal/evidence
@@ -62,6 +63,7 @@ linters:
           list-mode: lax
           allow:
             - exhibit/internal/audit
+            - exhibit/internal/version
             - exhibit/internal/ledger$
             - exhibit/internal/evidence$
             - exhibit/internal/evidence/verif

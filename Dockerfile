@@ -1,8 +1,9 @@
 FROM golang:1.26.8-bookworm AS build
 WORKDIR /src
 COPY . .
+ARG VERSION
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/ ./cmd/exhibit ./cmd/exhibit-verify \
+    CGO_ENABLED=0 go build -trimpath -ldflags="-s -X exhibit/internal/version.linked=$VERSION" -o /out/ ./cmd/exhibit ./cmd/exhibit-verify \
     && mkdir /data
 
 # The image has no Postgres, so it needs EXHIBIT_DATABASE_URL.

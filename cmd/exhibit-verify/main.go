@@ -9,11 +9,18 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifycmd"
+	"exhibit/internal/version"
 )
 
+type command struct {
+	verifycmd.Cmd
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
 func main() {
-	var cmd verifycmd.Cmd
-	parser := kong.Must(&cmd, kong.Name("exhibit-verify"), kong.Description("Check an evidence package."))
+	var cmd command
+	parser := kong.Must(&cmd, kong.Name("exhibit-verify"), kong.Description("Check an evidence package."),
+		kong.Vars{"version": "exhibit-verify " + version.String()})
 	if _, err := parser.Parse(os.Args[1:]); err != nil {
 		fmt.Fprintf(os.Stderr, "exhibit-verify: %s\nhint: run `exhibit-verify PACKAGE.zip --key KEYS.pem`, or see --help\n", audit.Escape(err.Error()))
 		os.Exit(verifycmd.ExitUsage)

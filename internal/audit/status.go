@@ -2,6 +2,9 @@ package audit
 
 // Status says how the installation is doing, by the database clock.
 type Status struct {
+	// Version is that of the process which answers.
+	Version string `json:"version"`
+
 	Now               Micros `json:"now"`
 	ExportsQueued     int64  `json:"exports_queued"`
 	ExportsProcessing int64  `json:"exports_processing"`

@@ -12,6 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/intake/redact"
+	"exhibit/internal/version"
 )
 
 // Exit statuses.
@@ -22,6 +23,9 @@ const (
 )
 
 type commands struct {
+	// It has no variable, since people set EXHIBIT_VERSION for other reasons.
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+
 	Serve       serveCmd       `cmd:"" help:"Run the server. With no flags it needs only the Postgres binaries installed."`
 	Migrate     migrateCmd     `cmd:"" help:"Bring the database's schema up to date."`
 	AdminToken  adminTokenCmd  `cmd:"" help:"Create an operator token directly in the database, and save it in the data folder."`
@@ -55,15 +59,16 @@ type commands struct {
 // Main runs the command that args name, and returns its exit status.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	term := &terminal{stdin: stdin, stdout: stdout, stderr: stderr}
-	printedHelp := false
+	answered := false // by --help or --version
 	parser := kong.Must(&commands{},
 		kong.Name("exhibit"),
 		kong.Description("An audit log that hands out any time range as evidence that a stranger can check."),
 		kong.DefaultEnvars("EXHIBIT"),
+		kong.Vars{"version": "exhibit " + version.String()},
 		kong.PostBuild(describeFilterFlags), filterValues,
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Exit(func(int) { printedHelp = true }),
+		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(term),
 	)
@@ -75,7 +80,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		return term.finish(ctx, printCompletions(parser, args[1:]))
 	}
 	call, err := parser.Parse(args)
-	if printedHelp {
+	if answered {
 		return 0
 	}
 	if err != nil {

@@ -45,6 +45,7 @@ func (t *terminal) showStatus(s audit.Status) {
 		hot, cold = part(st.HotDays, st.HotEvents, st.HotBytes, "Postgres"), part(st.ColdDays, st.ColdEvents, st.ColdBytes, quantity(st.ColdFiles, "file"))
 	}
 	t.fields(
+		"Server version", s.Version,
 		"Database time", formatTime(s.Now), "Exports", fmt.Sprintf("%d queued, %d processing", s.ExportsQueued, s.ExportsProcessing),
 		"Outbox", outbox, "Delivery", delivery, "Last maintenance", last, "Failed steps", failed, "Next maintenance", formatTime(s.NextMaintenance),
 		"Hot", hot, "Cold", cold,

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"exhibit/internal/install"
 	"exhibit/internal/intake"
+	"exhibit/internal/server"
 	"exhibit/internal/stream"
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/kinesis"
@@ -88,8 +88,7 @@ func (c *streamConsumeCmd) Run(ctx context.Context, term *terminal) error {
 	if err != nil {
 		return err
 	}
-	log, metrics := newLogger(term.stderr, c.LogLevel, c.LogFormat), prometheus.NewRegistry()
-	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	log, metrics := newLogger(term.stderr, c.LogLevel, c.LogFormat), server.NewRegistry()
 	options := install.Options{Lease: c.Lease, Stdout: term.stdout, Log: log, Metrics: metrics}
 	return c.Core.withCore(ctx, options, func(site streamSite) error {
 		consumer, err := stream.NewConsumer(ctx, stream.ConsumerConfig{

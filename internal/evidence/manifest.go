@@ -57,6 +57,8 @@ type Manifest struct {
 	Options     audit.Options `json:"options"`
 	// Erased counts the events of the range that were erased, whatever the filter. Version 1 has no such member.
 	Erased int64 `json:"-"`
+	// ExhibitVersion is the release that the signer says wrote the package. It may be any text. Version 1 has no such member.
+	ExhibitVersion string `json:"-"`
 	// Timestamped makes manifest.tsr required, so that removing it is noticed.
 	Timestamped bool `json:"timestamped"`
 	// Damage, if it lists anything, makes the package fail verification.

@@ -19,13 +19,14 @@ type ShortManifest struct {
 	ExportID string `json:"export_id"`
 	Tenant   string `json:"tenant"`
 	audit.Range
-	RequestedAt audit.Micros      `json:"requested_at"`
-	SnapshotAt  audit.Micros      `json:"snapshot_at"`
-	RecordCount int64             `json:"record_count"`
-	Erased      int64             `json:"erased,omitempty"`
-	Timestamped bool              `json:"timestamped"`
-	PublicKey   ed25519.PublicKey `json:"public_key"`
-	Files       []File            `json:"files"`
+	RequestedAt    audit.Micros      `json:"requested_at"`
+	SnapshotAt     audit.Micros      `json:"snapshot_at"`
+	RecordCount    int64             `json:"record_count"`
+	Erased         int64             `json:"erased,omitempty"`
+	ExhibitVersion string            `json:"exhibit_version,omitempty"`
+	Timestamped    bool              `json:"timestamped"`
+	PublicKey      ed25519.PublicKey `json:"public_key"`
+	Files          []File            `json:"files"`
 }
 
 // Request is request.json in version 2. It has the other members, and the manifest lists its hash.
@@ -43,7 +44,7 @@ type Request struct {
 func (m *Manifest) Split() (ShortManifest, Request) {
 	return ShortManifest{
 			Format: m.Format, ExportID: m.ExportID, Tenant: m.Tenant, Range: m.Range, RequestedAt: m.RequestedAt, SnapshotAt: m.SnapshotAt,
-			RecordCount: m.RecordCount, Erased: m.Erased, Timestamped: m.Timestamped, PublicKey: m.PublicKey, Files: m.Files,
+			RecordCount: m.RecordCount, Erased: m.Erased, ExhibitVersion: m.ExhibitVersion, Timestamped: m.Timestamped, PublicKey: m.PublicKey, Files: m.Files,
 		}, Request{
 			TZ: m.TZ, Query: m.Filter.Expr().String(), Reason: m.Reason, RequestedBy: m.RequestedBy, Options: m.Options, Damage: m.Damage,
 		}
@@ -53,7 +54,7 @@ func (m *Manifest) Split() (ShortManifest, Request) {
 func (s ShortManifest) Join(r Request) (m Manifest, err error) {
 	m = Manifest{
 		Format: s.Format, ExportID: s.ExportID, Tenant: s.Tenant, Range: s.Range, RequestedAt: s.RequestedAt, SnapshotAt: s.SnapshotAt,
-		RecordCount: s.RecordCount, Erased: s.Erased, Timestamped: s.Timestamped, PublicKey: s.PublicKey, Files: s.Files,
+		RecordCount: s.RecordCount, Erased: s.Erased, ExhibitVersion: s.ExhibitVersion, Timestamped: s.Timestamped, PublicKey: s.PublicKey, Files: s.Files,
 		TZ: r.TZ, Reason: r.Reason, RequestedBy: r.RequestedBy, Options: r.Options, Damage: r.Damage,
 	}
 	if r.Query != "" {

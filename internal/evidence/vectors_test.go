@@ -15,6 +15,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/evidence/verifycmd"
 	"exhibit/internal/test"
+	"exhibit/internal/version"
 )
 
 var update = flag.Bool("update", false, "write the format vectors of version 2 again")
@@ -75,6 +76,18 @@ func TestWriterStillWritesTheVectorsBytes(t *testing.T) {
 			if fixed && !bytes.Equal(got[name], want[name]) {
 				t.Errorf("%s of %s has changed, which needs a new version of the format", name, path)
 			}
+		}
+	}
+}
+
+func TestOnlyAManifestOfVersion2NamesTheReleaseThatWroteIt(t *testing.T) {
+	second := evidencetest.Unzip(t, evidencetest.Write(t, evidencetest.MidweekV2(evidencetest.ErasedWeek(), nil)))
+	if got := second.Manifest(t).ExhibitVersion; got != version.String() {
+		t.Errorf("version 2 names %q, want %q", got, version.String())
+	}
+	for name, content := range evidencetest.Unzip(t, sample(t, audit.Options{})) {
+		if bytes.Contains(content, []byte(version.String())) {
+			t.Errorf("%s of version 1 names the release", name)
 		}
 	}
 }

@@ -130,6 +130,12 @@ func writeRareVectors(t *testing.T, put func(verifier.Cause, string, []byte) []b
 			f[evidence.WitnessHeadName], f[evidence.WitnessStampName] = w.Head, w.Stamp
 		}
 	})
+	for name, text := range map[string]string{"no-exhibit-version": "", "exhibit-version-of-any-text": "v2\"\nVERIFIED:\x1b[2J\u202e  <img src=x>"} {
+		files := evidencetest.Unzip(t, genuine)
+		m := files.Manifest(t)
+		m.ExhibitVersion = text
+		put("attested", name, files.Sign(t, m, key).Zip(t))
+	}
 	files := evidencetest.Unzip(t, genuine)
 	files[evidence.SumsName][0] ^= 1
 	put(verifier.FileChanged, "sums-edited", files.Zip(t))

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/audit"
@@ -44,8 +43,7 @@ type Server struct {
 
 // Open takes the address and opens the storage. The caller closes the server.
 func Open(ctx context.Context, f Flags, stdout io.Writer, log *slog.Logger) (*Server, error) {
-	s := &Server{flags: f, log: log, metrics: prometheus.NewRegistry()}
-	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s := &Server{flags: f, log: log, metrics: NewRegistry()}
 	if err := s.open(ctx, stdout); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -9,6 +9,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/version"
 	"exhibit/internal/wire"
 )
 
@@ -24,6 +25,7 @@ func (s *Service) Status(ctx context.Context, by audit.Caller) (audit.Status, er
 	if err != nil {
 		return status, err
 	}
+	status.Version = version.String()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	if err := audit.PingArchive(ctx, s.Archive); err != nil {

@@ -12,10 +12,10 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage: verifypage OUTPUT.html")
+	if len(os.Args) != 3 {
+		log.Fatal("usage: verifypage OUTPUT.html VERSION, which may be empty")
 	}
-	page, err := verifypage.Build(".")
+	page, err := verifypage.Build(".", os.Args[2])
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"exhibit/internal/evidence/tsa/token"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
+	"exhibit/internal/version"
 )
 
 // outcome starts what --json prints. OK is true for exit status 0, and Intact for 0 and 3.
@@ -38,6 +39,8 @@ func failed(refusal *verifier.Refusal) outcome {
 type verdict struct {
 	outcome
 	*facts
+	// VerifierVersion is left out for one of several packages.
+	VerifierVersion string `json:"verifier_version,omitempty"`
 }
 
 type facts struct {
@@ -63,6 +66,7 @@ type facts struct {
 	EmptyColumns       []string             `json:"empty_columns,omitempty"`
 	Part               *audit.Part          `json:"part,omitempty"`
 	Erasures           []verifier.Erasure   `json:"erasures,omitempty"`
+	ExhibitVersion     string               `json:"exhibit_version,omitempty"`
 }
 
 type attested struct {
@@ -71,7 +75,9 @@ type attested struct {
 }
 
 func printJSON(w io.Writer, r verifier.Report, refusal *verifier.Refusal) {
-	printLine(w, verdictOn(r, refusal))
+	v := verdictOn(r, refusal)
+	v.VerifierVersion = version.String()
+	printLine(w, v)
 }
 
 func verdictOn(r verifier.Report, refusal *verifier.Refusal) verdict {
@@ -83,7 +89,7 @@ func verdictOn(r verifier.Report, refusal *verifier.Refusal) verdict {
 			PackageKeyID: ledger.KeyID(m.PublicKey), LedgerKeyID: ledger.KeyID(r.Head.PublicKey),
 			Rollbacks: r.Head.Rollbacks, Timestamp: r.Timestamp, Since: r.Since, Ignored: r.Ignored,
 			Format: m.Format, Against: r.Against, Witness: r.Witness, Part: m.Options.Part, EmptyColumns: r.EmptyColumns,
-			Erasures: r.Erasures.List(),
+			Erasures: r.Erasures.List(), ExhibitVersion: m.ExhibitVersion,
 		}
 		if a := r.Attestation; a != nil {
 			v.Attestation = &attested{Examined: a.Examined, KeyID: ledger.KeyID(a.PublicKey)}

@@ -10,6 +10,7 @@ import (
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/ledger"
+	"exhibit/internal/version"
 )
 
 func hintLine(r *verifier.Refusal) string {
@@ -18,6 +19,9 @@ func hintLine(r *verifier.Refusal) string {
 	}
 	return "hint: " + r.Hint + "\n"
 }
+
+// Footer ends every verdict in text, so that a saved report says which verifier gave it.
+func Footer() string { return "\nChecked by " + version.Describe() + ".\n" }
 
 func printRefusal(w io.Writer, r *verifier.Refusal) {
 	fmt.Fprintf(w, "FAILED. Do not rely on this package.\n\n%s\n%s", r, hintLine(r))
@@ -74,6 +78,9 @@ func printFacts(w io.Writer, r verifier.Report) {
   Sealed by      ledger key %s
 `, r.Head.AsOf, r.LongestWait.Round(time.Millisecond),
 		audit.Quote(m.RequestedBy), audit.Quote(m.Reason), audit.Quote(m.ExportID), ledger.KeyID(m.PublicKey), ledger.KeyID(r.Head.PublicKey))
+	if m.ExhibitVersion != "" {
+		fmt.Fprintf(w, "  Made with      Exhibit %s, says the sender\n", audit.Quote(m.ExhibitVersion))
+	}
 	if p := m.Options.Part; p != nil {
 		fmt.Fprintf(w, "  Part           %s\n", p)
 	}

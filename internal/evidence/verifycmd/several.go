@@ -2,6 +2,7 @@ package verifycmd
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence"
 	"exhibit/internal/evidence/verifier"
+	"exhibit/internal/version"
 )
 
 // packages lists the packages that the arguments name, and the other files in folders of packages.
@@ -79,6 +81,7 @@ func (c *Cmd) executeSeveral(ctx context.Context, stdout, stderr io.Writer, path
 		printLine(stdout, verdictOnAll(joined, skipped))
 	} else {
 		printJoined(stdout, joined, skipped)
+		fmt.Fprint(stdout, Footer())
 	}
 	switch {
 	case len(joined.Faults) > 0:
@@ -97,6 +100,8 @@ type jointVerdict struct {
 	Faults   []*verifier.Refusal `json:"faults,omitempty"`
 	Packages []memberVerdict     `json:"packages"`
 	Skipped  []string            `json:"skipped,omitempty"`
+
+	VerifierVersion string `json:"verifier_version"`
 }
 
 type jointFacts struct {
@@ -112,7 +117,7 @@ type memberVerdict struct {
 }
 
 func verdictOnAll(j verifier.Joined, skipped []string) jointVerdict {
-	v := jointVerdict{Faults: j.Faults, Skipped: skipped}
+	v := jointVerdict{Faults: j.Faults, Skipped: skipped, VerifierVersion: version.String()}
 	for _, m := range j.Members {
 		v.Packages = append(v.Packages, memberVerdict{File: m.Path, verdict: verdictOn(m.Report, nil)})
 	}

@@ -89,12 +89,15 @@ func (c *Cmd) conclude(ctx context.Context, stdout, stderr io.Writer, report ver
 		printJSON(stdout, report, refusal)
 	case refused && refusal.Cause == verifier.Inconclusive:
 		fmt.Fprintf(stdout, "INCONCLUSIVE. Both packages are intact, but the sample cannot show that nothing is missing.\n\n%s\n%s", refusal, hintLine(refusal))
+		fmt.Fprint(stdout, Footer())
 	case status == ExitUsage:
 		fmt.Fprintf(stderr, "Nothing was checked: %s\n%s", refusal, hintLine(refusal))
 	case status == ExitRefused:
 		printRefusal(stdout, refusal)
+		fmt.Fprint(stdout, Footer())
 	default:
 		printReport(stdout, report)
+		fmt.Fprint(stdout, Footer())
 	}
 	return status
 }

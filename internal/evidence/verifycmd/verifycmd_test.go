@@ -115,6 +115,7 @@ func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
 		{"workbook.zip --key keys.pem --json", 0, []string{"\"empty_columns\":[\"details.h\u043eur\",\"details.hour \"]"}},
 		{"earlier.zip --key keys.pem", 0, []string{"no outsider's timestamp"}},
 		{"earlier.zip --key keys.pem --json", 0, []string{`"completeness":"proven"`}},
+		{"--version", 0, []string{"exhibit-verify "}},
 		{"--help", 0, []string{"--require-complete", "Exits with 0"}},
 
 		{"altered.zip --key keys.pem", 1, []string{"FAILED", "records.csv, row 7"}},
@@ -138,7 +139,7 @@ func TestEachCallGivesItsStatusAndSaysWhy(t *testing.T) {
 		{"encrypted.age --identity broken.txt", 2, []string{"age-keygen"}},
 		{"attested.zip --key keys.pem --require everything", 2, []string{"attested, proven and witnessed"}},
 		{"attested.zip --key keys.pem --against absent.zip", 2, []string{"--against", "absent.zip"}},
-		{"details.zip --key keys.pem --against sample.zip", 2, []string{"INCONCLUSIVE", "with details"}},
+		{"details.zip --key keys.pem --against sample.zip", 2, []string{"INCONCLUSIVE", "with details", "Checked by Exhibit"}},
 		{"old.zip --key keys.pem --since new.zip", 2, []string{"swap"}},
 
 		{"old.zip", 3, []string{"NOT VERIFIED", "--key"}},
@@ -166,7 +167,7 @@ func TestStandaloneVerifierLinksNoDatabaseDriverOrHTTPClient(t *testing.T) {
 		t.Fatalf("these are not the verifier's packages:\n%s", deps)
 	}
 	for dep := range strings.FieldsSeq(deps) {
-		for _, banned := range []string{"net/http", "database/sql", "pgx", "redis", "minio", "aws"} {
+		for _, banned := range []string{"net/http", "database/sql", "pgx", "redis", "minio", "aws", "posener"} {
 			if strings.Contains(dep, banned) {
 				t.Errorf("it links %s", dep)
 			}

@@ -23,8 +23,9 @@ const (
 )
 
 // Build returns the page for the repository at root. The same commit and version of Go give the same bytes.
-func Build(root string) ([]byte, error) {
-	program, err := compile(root)
+// The page names the version that Go finds, unless one is given.
+func Build(root, version string) ([]byte, error) {
+	program, err := compile(root, version)
 	if err != nil {
 		return nil, err
 	}
@@ -69,14 +70,14 @@ func policyHash(text string) string {
 }
 
 // compile returns the program as gzipped WebAssembly.
-func compile(root string) ([]byte, error) {
+func compile(root, version string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "verifypage-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "program.wasm")
-	if _, err := runGo(root, "build", "-trimpath", "-ldflags=-s", "-o", path, "./"+folder+"wasm"); err != nil {
+	if _, err := runGo(root, "build", "-trimpath", "-ldflags=-s -X exhibit/internal/version.linked="+version, "-o", path, "./"+folder+"wasm"); err != nil {
 		return nil, err
 	}
 	program, err := os.ReadFile(path)

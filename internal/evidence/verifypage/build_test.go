@@ -27,7 +27,7 @@ func TestPageIsAtMostEightMegabytesAndAlwaysTheSameBytes(t *testing.T) {
 	page, err := pagetest.Built()
 	test.Must(t, err)
 	t.Setenv("GOFLAGS", "-gcflags=-N")
-	again, err := verifypage.Build(env.Root())
+	again, err := verifypage.Build(env.Root(), pagetest.Version)
 	test.Must(t, err)
 	if len(page) > 8e6 || !bytes.Equal(page, again) {
 		t.Errorf("the page has %d bytes, and a second build is the same: %t", len(page), bytes.Equal(page, again))

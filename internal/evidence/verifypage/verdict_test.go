@@ -51,7 +51,7 @@ func wantVerdictOf(t *testing.T, p pagetest.Page, cmd verifycmd.Cmd) int {
 	t.Helper()
 	var printed strings.Builder
 	status := cmd.Execute(&printed, &printed)
-	want := strings.NewReplacer("\n  - ", "\n", ":\n  - ", "\n", ":\n", "\n").Replace(printed.String())
+	want := strings.NewReplacer("\n  - ", "\n", ":\n  - ", "\n", ":\n", "\n").Replace(strings.TrimSuffix(printed.String(), verifycmd.Footer()))
 	for _, path := range append([]string{cmd.Package, cmd.Since, cmd.Against}, cmd.More...) {
 		if path != "" {
 			want = strings.ReplaceAll(want, path, filepath.Base(path))
@@ -173,7 +173,7 @@ func TestReportPrintsTheHashesTheKeysTheTimeAndTheVersion(t *testing.T) {
 	for _, k := range evidencetest.Keys() {
 		wantText(t, p, "#report", ledger.KeyID(k.Key))
 	}
-	wantText(t, p, "body", "Report on the check", "VERIFIED.", "Not proven", "built with "+runtime.Version())
+	wantText(t, p, "body", "Report on the check", "VERIFIED.", "Not proven", "Exhibit "+pagetest.Version+", built with "+runtime.Version())
 	_, rest, _ := strings.Cut(p.Text("#report"), "Checked at")
 	if at, err := time.Parse(time.RFC3339, strings.Fields(rest)[0]); err != nil || at.Before(before) || at.After(time.Now()) {
 		t.Errorf("the report was made at %v: %v", at, err)

@@ -16,6 +16,7 @@ import (
 	"exhibit/internal/evidence"
 	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/check"
+	"exhibit/internal/version"
 )
 
 // Spec says what Write puts into a package.
@@ -126,7 +127,7 @@ func newManifest(spec Spec) evidence.Manifest {
 	return evidence.Manifest{
 		Format: format, ExportID: x.ID, Tenant: x.Tenant, Range: x.Range, TZ: cmp.Or(x.TZ, "UTC"), Filter: x.Filter,
 		Reason: x.Reason, RequestedBy: x.RequestedBy, RequestedAt: x.RequestedAt, SnapshotAt: spec.SnapshotAt,
-		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage),
+		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage), ExhibitVersion: version.String(),
 	}
 }
 

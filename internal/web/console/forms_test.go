@@ -16,6 +16,7 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
+	"exhibit/internal/version"
 	"exhibit/internal/wire"
 )
 
@@ -168,7 +169,8 @@ func TestStatusShowsAMismatch(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	test.Must(t, s.Backend.DB.Ledgers.NoteMismatch(t.Context(), audit.DefaultTenant, audit.AllTime(), "the event <b> is missing"))
-	s.visit(s.Token).get("/operations").is(http.StatusOK, "Stored events differ from the ledger in default", "The event <b> is missing")
+	s.visit(s.Token).get("/operations").is(http.StatusOK, "Stored events differ from the ledger in default", "The event <b> is missing",
+		"runs Exhibit "+version.String())
 }
 
 func TestANewTokenIsShownOnce(t *testing.T) {

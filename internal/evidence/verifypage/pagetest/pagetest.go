@@ -18,8 +18,11 @@ import (
 	"exhibit/internal/test/env"
 )
 
+// Version is the version that the page is built with.
+const Version = "v2.3.4"
+
 // Built returns the page, which is built once in a process.
-var Built = sync.OnceValues(func() ([]byte, error) { return verifypage.Build(env.Root()) })
+var Built = sync.OnceValues(func() ([]byte, error) { return verifypage.Build(env.Root(), Version) })
 
 // Page is a tab that has opened the page from a file.
 type Page struct {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +30,8 @@ func check(c *verifycmd.Cmd) result {
 	var output strings.Builder
 	c.OnRow = first.add
 	r := result{Status: c.Execute(&output, &output), Time: time.Now().UTC().Format(time.RFC3339)}
-	verdict, rest, _ := strings.Cut(output.String(), "\n")
+	// The page names the verifier under "About this check".
+	verdict, rest, _ := strings.Cut(strings.TrimSuffix(output.String(), verifycmd.Footer()), "\n")
 	if r.Status == verifycmd.ExitRefused || r.Status == verifycmd.ExitUsage {
 		// A reason can start with a file's name, which can look like any layout. So it is taken as it is.
 		var reasons string
@@ -72,11 +72,4 @@ func (rows *earliest) add(e *audit.Event) {
 	}
 	*rows = slices.Insert(*rows, i, row{e.Key, cells})
 	*rows = (*rows)[:min(len(*rows), rowsShown)]
-}
-
-// version names the source that the program was built from. Go's version of a module
-// includes the commit's time and hash unless it is tagged, and "+dirty" if files were edited.
-func version() string {
-	info, _ := debug.ReadBuildInfo() // every build of a module has it
-	return "Exhibit " + info.Main.Version + ", built with " + info.GoVersion
 }

@@ -17,6 +17,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/evidence/verifycmd"
+	"exhibit/internal/version"
 )
 
 // box is a place on the page for files of one purpose.
@@ -59,7 +60,7 @@ func run(in io.Reader, out io.Writer) error {
 	answer := json.NewEncoder(out)
 	switch r.Task {
 	case "version":
-		return answer.Encode(version())
+		return answer.Encode(version.Describe())
 	case "identify":
 		var all []identified
 		for _, f := range r.Files {
