@@ -11,13 +11,44 @@ SLOW := test/e2e|test/compat|test/env|cli|server|web/api|web/console|stream|stre
 # The program inside exhibit-verify.html.
 WASM := ./internal/evidence/verifypage/wasm
 
-.PHONY: build commands test test-quick lint demo run soak bench peers tools clean
+# Empty where Go finds the version by itself.
+VERSION = $(shell scripts/version.sh --for-linker)
 
-build: commands
-	go run ./scripts/verifypage bin/exhibit-verify.html
+PREFIX ?= $(if $(or $(DESTDIR),$(filter 0,$(shell id -u))),/usr/local,$(HOME)/.local)
+
+.PHONY: build commands page install uninstall dist dist-check test test-quick lint demo run soak bench peers tools clean
+
+build: commands page
 
 commands:
-	go build -o bin/ ./cmd/...
+	go build -ldflags '-X exhibit/internal/version.linked=$(VERSION)' -o bin/ ./cmd/...
+
+page:
+	@mkdir -p bin
+	go run ./scripts/verifypage bin/exhibit-verify.html '$(VERSION)'
+
+# Under sudo nothing is built or fetched: root may have no go, and would leave its files in another user's clone.
+install:
+	@if [ -O . ] && command -v go >/dev/null; then $(MAKE) --no-print-directory build; \
+	else echo 'Not building: installing what `make build` left in bin/.'; fi
+	@scripts/install.sh install "$(DESTDIR)$(PREFIX)"
+	@[ -n "$(DESTDIR)" ] || [ ! -O . ] || scripts/tools.sh postgres || echo 'Only `exhibit serve` in local mode needs Postgres.'
+
+uninstall:
+	@scripts/install.sh uninstall "$(DESTDIR)$(PREFIX)"
+
+dist: DIST_VERSION = $(or $(VERSION),$(shell scripts/version.sh),$(error there is no Git history; name the version, as in `make dist VERSION=v2.0.0`))
+dist: page
+	@scripts/tools.sh goreleaser
+	VERSION='$(DIST_VERSION)' PATH="$(CURDIR)/.tools/bin:$$PATH" goreleaser release --snapshot --clean --timeout 2h
+	cp bin/exhibit-verify.html dist/
+	rm -rf dist/*/ dist/*.json dist/config.yaml
+
+dist-check:
+	@scripts/tools.sh postgres
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) -c SHA256SUMS
+	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+	tar -xzf dist/exhibit_*_$$(go env GOHOSTOS)_$$(go env GOHOSTARCH).tar.gz -C "$$dir" && scripts/smoke.sh "$$dir"/*
 
 test: tools
 	go test -race -timeout 30m $(TESTFLAGS) $(PKG)
@@ -33,6 +64,7 @@ lint:
 	GOOS=js GOARCH=wasm go vet $(WASM)
 	GOOS=js GOARCH=wasm PATH="$(CURDIR)/.tools/bin:$$PATH" golangci-lint run $(WASM)
 	PATH="$(CURDIR)/.tools/bin:$$PATH" docker-compose config --quiet
+	PATH="$(CURDIR)/.tools/bin:$$PATH" goreleaser check --quiet
 
 demo: commands
 	@scripts/tools.sh postgres
@@ -59,4 +91,4 @@ tools:
 	@scripts/tools.sh test
 
 clean:
-	rm -rf bin .demo
+	rm -rf bin dist .demo

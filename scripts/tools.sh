@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets the programs that the demo, the tests and the linter need. What is
+# Gets the programs that the demo, the tests, the linter and `make dist` need. What is
 # installed is used as it is; the rest is fetched at a pinned version and
 # linked into .tools/bin.
 #
@@ -27,6 +27,7 @@ origin() {
 	redis-server) echo conda redis-server=8.8.0 ;;
 	minio) echo conda minio-server=2025.01.20.14.49.07 ;;
 	golangci-lint) echo conda golangci-lint=$lint_version ;;
+	goreleaser) echo conda goreleaser=2.11.2 ;;
 	docker-compose) echo conda docker-compose=5.5.1 ;;
 	moto_server) echo conda moto=5.1.22 ;;
 	cfn-lint) echo conda cfn-lint=1.47.1 ;;
@@ -60,7 +61,7 @@ open_to_others() {
 have_postgres() {
 	local dir major dirs
 	IFS=: read -ra dirs <<<"$PATH"
-	dirs+=(/usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}/opt/postgresql@*/bin "$postgres_home/bin")
+	dirs+=(/usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}/opt/postgresql@*/bin "$postgres_home/bin" /var/cache/exhibit/postgres/bin)
 	[ -z "${EXHIBIT_POSTGRES_BIN:-}" ] || return 0
 	for dir in "${dirs[@]}"; do
 		[ -x "$dir/postgres" ] || continue
@@ -89,6 +90,8 @@ installed() {
 	# A version manager's stand-in can be on PATH without the program behind it.
 	moto_server | cfn-lint) "$1" --help >/dev/null 2>&1 ;;
 	docker-compose) [[ $(docker-compose version --short 2>/dev/null) =~ ^v?([2-9]|[1-9][0-9])\. ]] ;;
+	# An older one does not know every setting of .goreleaser.yaml.
+	goreleaser) [[ $(goreleaser --version 2>/dev/null) =~ GitVersion:\ +v?2\.[1-9][0-9] ]] ;;
 	*) have "$1" ;;
 	esac
 }
@@ -153,7 +156,7 @@ for name in "$@"; do
 	case $name in
 	servers) wanted+=(postgres redis-server minio) containers=true ;;
 	test) wanted+=(postgres redis-server minio moto_server kinesalite influxd aws-lambda-rie cfn-lint prometheus duckdb vault age zip unzip) containers=true ;;
-	lint) wanted+=(golangci-lint docker-compose) ;;
+	lint) wanted+=(golangci-lint docker-compose goreleaser) ;;
 	*)
 		origin "$name" >/dev/null || {
 			echo "tools.sh: unknown program $name" >&2

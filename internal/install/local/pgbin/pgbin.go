@@ -90,17 +90,18 @@ func Folders() []string {
 		dirs = append(dirs, found...)
 	}
 	// scripts/tools.sh fetches into these. Root's lies outside its home,
-	// which the user that Postgres runs as cannot enter.
+	// which the user that Postgres runs as cannot enter, and serves every user.
+	const rootsCache = "/var/cache/exhibit/postgres/bin"
 	if os.Geteuid() == 0 {
-		return append(dirs, "/var/cache/exhibit/postgres/bin")
+		return append(dirs, rootsCache)
 	}
 	if cache := os.Getenv("XDG_CACHE_HOME"); cache != "" {
-		return append(dirs, filepath.Join(cache, "exhibit/postgres/bin"))
+		return append(dirs, filepath.Join(cache, "exhibit/postgres/bin"), rootsCache)
 	}
 	if home, err := os.UserHomeDir(); err == nil {
 		dirs = append(dirs, filepath.Join(home, ".cache/exhibit/postgres/bin"))
 	}
-	return dirs
+	return append(dirs, rootsCache)
 }
 
 // Find returns the first installation in dirs that the account can run and
