@@ -11,8 +11,7 @@ SLOW := test/e2e|test/compat|test/env|cli|server|web/api|web/console|stream|stre
 # The program inside exhibit-verify.html.
 WASM := ./internal/evidence/verifypage/wasm
 
-# Empty where Go finds the version by itself.
-VERSION = $(shell scripts/version.sh --for-linker)
+VERSION = $(shell scripts/version.sh)
 
 PREFIX ?= $(if $(or $(DESTDIR),$(filter 0,$(shell id -u))),/usr/local,$(HOME)/.local)
 
@@ -37,10 +36,10 @@ install:
 uninstall:
 	@scripts/install.sh uninstall "$(DESTDIR)$(PREFIX)"
 
-dist: DIST_VERSION = $(or $(VERSION),$(shell scripts/version.sh),$(error there is no Git history; name the version, as in `make dist VERSION=v2.0.0`))
 dist: page
+	$(if $(VERSION),,$(error there is no Git history; name the version, as in `make dist VERSION=v2.0.0`))
 	@scripts/tools.sh goreleaser
-	VERSION='$(DIST_VERSION)' PATH="$(CURDIR)/.tools/bin:$$PATH" goreleaser release --snapshot --clean --timeout 2h
+	VERSION='$(VERSION)' PATH="$(CURDIR)/.tools/bin:$$PATH" goreleaser release --snapshot --clean --timeout 2h
 	cp bin/exhibit-verify.html dist/
 	rm -rf dist/*/ dist/*.json dist/config.yaml
 

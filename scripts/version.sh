@@ -2,9 +2,9 @@
 # Prints the version of the checkout in the current folder, in the form that Go
 # gives a module's, or nothing if it has no Git history.
 #
-# With --for-linker it prints only a version that Go does not find by itself: Go
-# does not recognise a worktree, and ignores tags from v2 on, because the
-# module's name does not end in /v2.
+# make gives it to the linker, because Go records no version in a worktree or
+# with -buildvcs=false, and ignores tags from v2 on, since the module's name does
+# not end in /v2.
 set -euo pipefail
 
 [ -e .git ] && command -v git >/dev/null || exit 0
@@ -26,8 +26,4 @@ if [ -z "$version" ]; then
 	version+=$(TZ=UTC git log -1 --no-show-signature --format=%cd --date=format-local:%Y%m%d%H%M%S)-${commit:0:12}
 fi
 [ -z "$(git --no-optional-locks status --porcelain)" ] || version+=+dirty
-
-if [ "${1:-}" = --for-linker ] && [ -d .git ] && [[ $version == v[01].* ]]; then
-	exit 0
-fi
 echo "$version"

@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 )
 
-// linked is set by the linker where Go does not find the version itself: see scripts/version.sh.
+// linked is set by make, from scripts/version.sh. A plain `go build` leaves it empty.
 var linked string
 
 // String returns a tag such as v2.0.0, or else a version with the commit's time and hash. It ends
