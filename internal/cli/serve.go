@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 
-	"exhibit/internal/audit"
 	"exhibit/internal/install"
 	"exhibit/internal/server"
 	"exhibit/internal/service"
@@ -22,7 +20,7 @@ type serveCmd struct {
 func (c *serveCmd) Run(ctx context.Context, term *terminal) error {
 	s, err := server.Open(ctx, c.Flags, term.stdout, newLogger(term.stderr, c.LogLevel, c.LogFormat))
 	if err != nil {
-		return splitHint(err)
+		return err
 	}
 	wait := s.Start(ctx)
 	if link := s.SignInLink(ctx); link != "" {
@@ -30,15 +28,6 @@ func (c *serveCmd) Run(ctx context.Context, term *terminal) error {
 		fmt.Fprintf(term.stderr, "\nOpen the console (this link works once, within %.0f minutes):\n  %s\n\n", service.LinkLife.Minutes(), link)
 	}
 	return errors.Join(wait(), s.Close())
-}
-
-// splitHint gives the hint that ends an error of opening the storage a line of its own. Line ends in a message are printed escaped.
-func splitHint(err error) error {
-	message, hint, ok := strings.Cut(err.Error(), "\nhint: ")
-	if !ok {
-		return err
-	}
-	return audit.Errorf(audit.Unavailable, "cannot_open", "%s", message).WithHint("%s", hint)
 }
 
 // newLogger takes the values of --log-level and --log-format.
@@ -59,7 +48,7 @@ type migrateCmd struct {
 func (c *migrateCmd) Run(ctx context.Context, term *terminal) error {
 	b, err := install.Open(ctx, c.Storage, install.Options{Log: newLogger(term.stderr, "warn", "auto")})
 	if err != nil {
-		return splitHint(err)
+		return err
 	}
 	term.sayf("The database is at schema %d.", b.Schema)
 	return b.Close()
@@ -72,7 +61,7 @@ type adminTokenCmd struct {
 func (c *adminTokenCmd) Run(ctx context.Context, term *terminal) error {
 	b, err := install.Open(ctx, c.Storage, install.Options{Needs: install.Writing, Log: newLogger(term.stderr, "warn", "auto")})
 	if err != nil {
-		return splitHint(err)
+		return err
 	}
 	if err = b.NewAdminToken(ctx); err == nil {
 		term.sayf("A new operator token is in %s. Earlier ones work until they are revoked.", b.AdminTokenPath())

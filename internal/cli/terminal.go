@@ -35,13 +35,13 @@ func (t *terminal) printError(message, hint string) {
 	}
 }
 
-// report prints err, and the hint of the *audit.Error that it wraps, if any.
+// report prints err, and the hint of the *audit.Error that it wraps, if any. An error of opening storage ends with its hint.
 func (t *terminal) report(err error) {
-	hint := ""
+	message, hint, _ := strings.Cut(err.Error(), "\nhint: ")
 	if e, ok := errors.AsType[*audit.Error](err); ok {
-		hint = hintFor(e)
+		message, hint = err.Error(), hintFor(e)
 	}
-	t.printError(err.Error(), hint)
+	t.printError(message, hint)
 }
 
 // printJSON prints v on one line of standard output.
