@@ -141,6 +141,7 @@ linters:
             - {pkg: exhibit/internal/ledger/ledgertest, desc: *tests}
             - {pkg: exhibit/internal/server/servertest, desc: *tests}
             - {pkg: exhibit/internal/store/dynamo/dynamotest, desc: *tests}
+            - {pkg: exhibit/internal/store/postgres/postgrestest, desc: *tests}
             - {pkg: exhibit/internal/store/storetest, desc: *tests}
             - {pkg: exhibit/internal/stream/influx/influxtest, desc: *tests}
   exclusions:

@@ -49,8 +49,9 @@ dist-check:
 	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
 	tar -xzf dist/exhibit_*_$$(go env GOHOSTOS)_$$(go env GOHOSTARCH).tar.gz -C "$$dir" && scripts/smoke.sh "$$dir"/*
 
+# Collecting garbage is slow under the race detector, and lint has run go vet.
 test: tools
-	go test -race -timeout 30m $(TESTFLAGS) $(PKG)
+	GOGC=400 go test -vet=off -race -timeout 30m $(TESTFLAGS) $(PKG)
 
 test-quick:
 	@scripts/tools.sh servers age zip unzip

@@ -15,6 +15,7 @@ import (
 
 	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test/env"
 )
 
@@ -34,7 +35,7 @@ func TestScripts(t *testing.T) {
 	for _, name := range scripts(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := &session{t: t, data: t.TempDir(), database: env.Postgres(t)}
+			s := &session{t: t, data: t.TempDir(), database: postgrestest.Database(t)}
 			testscript.Run(t, testscript.Params{
 				Files: []string{filepath.Join("testdata", "script", name)},
 				Setup: s.setUp,

@@ -12,6 +12,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/install"
 	"exhibit/internal/intake/rejects"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/stream"
 	"exhibit/internal/stream/influx"
 	"exhibit/internal/stream/influx/influxtest"
@@ -35,7 +36,7 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Helper()
-	s := &site{t: t, storage: install.Flags{Data: t.TempDir(), DatabaseURL: env.Postgres(t)}, influx: influxtest.Start(t)}
+	s := &site{t: t, storage: install.Flags{Data: t.TempDir(), DatabaseURL: postgrestest.Database(t)}, influx: influxtest.Start(t)}
 	var err error
 	s.Backend, err = install.Open(t.Context(), s.storage, install.Options{Needs: install.Events | install.Archive | install.Writing})
 	test.Must(t, err)

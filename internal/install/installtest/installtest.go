@@ -15,6 +15,7 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/install"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 )
@@ -53,7 +54,7 @@ type Installation struct {
 // New returns an installation with no events.
 func New(t testing.TB) *Installation {
 	t.Helper()
-	return newOn(t, env.Postgres(t))
+	return newOn(t, postgrestest.Database(t))
 }
 
 // NewWithClock is New for a test that sets the database's clock.

@@ -15,6 +15,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/server"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 	"exhibit/internal/wire"
@@ -66,7 +67,7 @@ func Try(t testing.TB, o Options) (*Server, error) {
 	t.Helper()
 	s := &Server{t: t, log: &test.Log{}, DatabaseURL: o.DatabaseURL, Data: cmp.Or(o.Data, t.TempDir())}
 	if s.DatabaseURL == "" {
-		s.DatabaseURL = env.Postgres(t)
+		s.DatabaseURL = postgrestest.Database(t)
 	}
 	var flags server.Flags
 	args := append([]string{"--listen=127.0.0.1:0", "--data=" + s.Data, "--database-url=" + s.DatabaseURL}, o.Args...)

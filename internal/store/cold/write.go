@@ -7,8 +7,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
+	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
@@ -28,8 +29,23 @@ const (
 // bloomColumns are those that people search for a rare value.
 var bloomColumns = []string{"id", "actor", "action", "target_id", "session_id", "request_id", audit.ColumnIP}
 
+// oneEncoder is Parquet's zstd with an encoder that lasts. Parquet's own come from a pool, and
+// making one costs more than compressing a small day.
+type oneEncoder struct {
+	*parquetzstd.Codec
+	encoder *zstd.Encoder
+}
+
+func (c oneEncoder) Encode(dst, src []byte) ([]byte, error) {
+	return c.encoder.EncodeAll(src, dst[:0]), nil
+}
+
 // compression is not the default level, which stores a page of random ids as it is, though hex digits take half as much.
-var compression = &zstd.Codec{Level: zstd.SpeedBetterCompression}
+var compression = func() oneEncoder {
+	encoder, _ := zstd.NewWriter(nil, // the options are valid, and its tables are made at the first use
+		zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
+	return oneEncoder{&parquetzstd.Codec{}, encoder}
+}()
 
 // fileWriter writes one file.
 type fileWriter struct {

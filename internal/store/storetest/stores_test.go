@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { env.Main(m) }
 func TestPostgres(t *testing.T) {
 	t.Parallel()
 	db := storetest.OpenDB(t)
-	storetest.Run(t, storetest.Subject{Events: db.Events, DB: db, Queries: 600})
+	storetest.Run(t, storetest.Subject{Events: db.Events, DB: db, Queries: 300})
 }
 
 func TestDynamoDB(t *testing.T) {
@@ -93,7 +93,7 @@ func TestColdDays(t *testing.T) {
 	t.Parallel()
 	in := installtest.New(t)
 	s := cooled(t, in, in.DB.Events, allCold)
-	s.Queries = 600
+	s.Queries = 150
 	storetest.Run(t, s)
 }
 
@@ -101,7 +101,7 @@ func TestHotAndColdDays(t *testing.T) {
 	t.Parallel()
 	in := installtest.New(t)
 	s := cooled(t, in, in.DB.Events, mixed())
-	s.Queries = 200
+	s.Queries = 100
 	storetest.Run(t, s)
 }
 

@@ -16,8 +16,8 @@ import (
 	"exhibit/internal/ledger"
 	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
-	"exhibit/internal/test/env"
 )
 
 // Subject is a store under test, and the database beside it.
@@ -63,14 +63,11 @@ func OpenDB(t testing.TB) *postgres.DB {
 	t.Helper()
 	secrets := keys.Open(keys.Paths{Dir: t.TempDir()})
 	test.Must(t, secrets.Create())
-	db, err := postgres.Open(t.Context(), env.Postgres(t), secrets)
+	db, err := postgres.Open(t.Context(), postgrestest.Database(t), secrets)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(db.Close)
-	if _, err := db.Migrate(t.Context()); err != nil {
-		t.Fatal(err)
-	}
 	return db
 }
 

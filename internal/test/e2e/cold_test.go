@@ -12,8 +12,8 @@ import (
 	"exhibit/internal/audit"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
-	"exhibit/internal/test/env"
 	"exhibit/internal/wire"
 )
 
@@ -155,7 +155,7 @@ func TestEveryWriteOfAMoveMayFailDoneOrNot(t *testing.T) {
 
 // moveThrough moves two days, adds a late event, moves that and purges a day. After every failure, each event must be there once.
 func moveThrough(t *testing.T, f *faults) (fired int, writes []string) {
-	direct := env.Postgres(t)
+	direct := postgrestest.Database(t)
 	r := newRig(t, []string{"--hot-days=5", "--lease=1s"}, servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap})
 	r.DatabaseURL = direct
 	r.maintain() // so that no scheduled pass comes between

@@ -19,6 +19,7 @@ import (
 	"exhibit/internal/ledger"
 	"exhibit/internal/server/servertest"
 	"exhibit/internal/store/dynamo/dynamotest"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 	"exhibit/internal/wire"
@@ -386,7 +387,7 @@ func TestEveryWriteOfAnErasureMayFailDoneOrNot(t *testing.T) {
 
 // eraseThrough erases from a hot day and a cold one. A request that fails has either begun the erasure or changed nothing.
 func eraseThrough(t *testing.T, f *faults) (fired int, writes []string) {
-	direct, ctx := env.Postgres(t), t.Context()
+	direct, ctx := postgrestest.Database(t), t.Context()
 	r := newRig(t, []string{"--hot-days=5", "--lease=1s"}, servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap})
 	r.DatabaseURL = direct
 	_, err := r.Service.SetTenant(ctx, r.Operator, tenant, wire.TenantSettings{KeepAddresses: new(true)})

@@ -126,8 +126,16 @@ func (c *pgConnection) relayQueries() {
 
 var writeClause = regexp.MustCompile(`(INSERT INTO|DELETE FROM|CREATE TABLE|DROP TABLE) [a-z_]+|UPDATE \w+ SET \w+( = '\w+'| = NULL)?`)
 
+// clausesOf remembers the matches of each statement, since matching is slow under the race detector.
+var clausesOf sync.Map
+
 func (c *pgConnection) note(statement string) {
-	for _, clause := range writeClause.FindAllString(statement, -1) {
+	clauses, known := clausesOf.Load(statement)
+	if !known {
+		clauses = writeClause.FindAllString(statement, -1)
+		clausesOf.Store(statement, clauses)
+	}
+	for _, clause := range clauses.([]string) {
 		if !slices.Contains(c.writes, clause) {
 			c.writes = append(c.writes, clause)
 		}

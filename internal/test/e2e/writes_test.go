@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
 	"exhibit/internal/test/env"
 	"exhibit/internal/wire"
@@ -68,7 +69,7 @@ func TestEveryWriteMayFailDoneOrNot(t *testing.T) {
 // liveThrough takes events from intake to purge as a client would that tries
 // again after every error, and then checks the invariants.
 func liveThrough(t *testing.T, store eventStore, f *faults, lease string) (fired int, writes []string) {
-	direct := env.Postgres(t)
+	direct := postgrestest.Database(t)
 	r := newRig(t,
 		append(store.args(t), "--redis-url="+env.Redis(t), "--archive-url="+env.Bucket(t), lease, "--max-attempts=50", "--seal-interval=200ms"),
 		servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})

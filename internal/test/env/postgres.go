@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -30,6 +31,27 @@ var (
 func Postgres(t testing.TB) string {
 	t.Helper()
 	return newDatabase(t, "template1")
+}
+
+// Template returns a function like Postgres, whose databases are copies of one that prepare has filled. That is done
+// once in a process, and prepare must close its connections.
+func Template(prepare func(url string) error) func(testing.TB) string {
+	name := fmt.Sprintf("template_%d", serial.Add(1))
+	made := sync.OnceValue(func() error {
+		s, err := sharedPostgres()
+		if err == nil {
+			err = execSQL(context.Background(), s.URL, "CREATE DATABASE "+name)
+		}
+		if err != nil {
+			return err
+		}
+		return prepare(postgresURL(s.Addr, name))
+	})
+	return func(t testing.TB) string {
+		t.Helper()
+		test.Must(t, made())
+		return newDatabase(t, name)
+	}
 }
 
 // CopyDatabase returns the URL of a copy of a database that Postgres has
@@ -101,8 +123,11 @@ func preparePostgres(o Options) (*Server, error) {
 	data := filepath.Join(s.dir, "data")
 	initdb := in.Command("initdb", "-D", data, "--username=exhibit", "--pwfile="+password, "--auth=password",
 		"--encoding=UTF8", "--locale=C", "--no-sync")
+	// The password is random, and tests connect often, so it needs no slow hash.
 	if in.Major >= 16 {
-		initdb.Args = append(initdb.Args, "--set=scram_iterations=1") // the password is random, and tests connect often
+		initdb.Args = append(initdb.Args, "--set=scram_iterations=1")
+	} else {
+		initdb.Args = append(initdb.Args, "--auth=md5")
 	}
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("initdb: %w\n%s", err, out)
