@@ -45,6 +45,11 @@ func describeOutputs(t *testing.T, s *server) facts {
 	call("export --dry-run", "exhibit export --dry-run "+innerRange)
 	export := call("export", "exhibit export --reason test --actor ann -o filtered.zip "+innerRange).Get("id").Str
 	call("exports download", "exhibit exports download -o again.zip "+export)
+	call("search --count-by", "exhibit search --count-by actor")
+	call("export, attested", "exhibit export --reason test -q actor:ann -o attested.zip "+innerRange)
+	call("export in parts", "exhibit export --reason test --split-records 5 -o parts/ "+innerRange)
+	call("tail", "exhibit tail --last 1 --no-follow")
+	call("erase --dry-run", "exhibit erase -q id:e1 --dry-run")
 	call("key show", "exhibit key show")
 	call("ledger acknowledge", "exhibit ledger acknowledge --all --reason test")
 	call("tenant list", "exhibit tenant list")
@@ -67,13 +72,15 @@ func describeOutputs(t *testing.T, s *server) facts {
 	}
 	for _, verify := range []string{"exhibit-verify", "exhibit verify"} {
 		for subject, args := range map[string]string{
-			"a sound package":    "package.zip --key keys.pem --since package.zip",
-			"no key":             "package.zip",
-			"an altered row":     "altered --key keys.pem",
-			"an unwanted filter": "filtered.zip --key keys.pem --require-complete",
-			"no package":         "keys.pem",
-			"a missing key file": "package.zip --key missing.pem",
-			"an unknown flag":    "package.zip --no-such-flag",
+			"a sound package":     "package.zip --key keys.pem --since package.zip",
+			"an attested package": "attested.zip --key keys.pem --against package.zip",
+			"several packages":    "parts --key keys.pem",
+			"no key":              "package.zip",
+			"an altered row":      "altered --key keys.pem",
+			"an unwanted filter":  "filtered.zip --key keys.pem --require-complete",
+			"no package":          "keys.pem",
+			"a missing key file":  "package.zip --key missing.pem",
+			"an unknown flag":     "package.zip --no-such-flag",
 		} {
 			subject = verify + ", " + subject
 			printed := call(subject, verify+" "+args)

@@ -31,6 +31,8 @@ type packageRules struct {
 	Format   string
 	// Signed are the entries that the manifest lists, besides the records.
 	Signed, Unsigned []string
+	// Optional are those that it lists if they are there.
+	Optional []string
 	// Members maps each member that a JSON entry may have to its spelling. It
 	// must be there if its parent is, unless that starts with "optional".
 	Members map[string]string
@@ -105,12 +107,19 @@ func (r packageRules) check(t *testing.T, request string, entries map[string]str
 		}
 	}
 	signed := append(slices.Clone(r.Signed), records)
+	for _, name := range r.Optional {
+		if _, there := entries[name]; there {
+			signed = append(signed, name)
+		}
+	}
 	wantSameSet(t, "the package", slices.Collect(maps.Keys(entries)), slices.Concat(signed, r.Unsigned))
 	wantSameSet(t, "the manifest's list of files", listed, signed)
 	wantSameSet(t, "SHA256SUMS", slices.Collect(strings.Lines(entries["SHA256SUMS"])), sums)
 
-	for _, name := range []string{"manifest.json", "proof/days.json"} {
-		r.checkMembers(t, name, entries[name])
+	for name, content := range entries {
+		if strings.HasSuffix(name, ".json") {
+			r.checkMembers(t, name, content)
+		}
 	}
 	if got, want := checkRows(t, entries[records], columns), manifest.Get("record_count").Int(); int64(got) != want {
 		t.Errorf("%s has %d rows, and the manifest counts %d", records, got, want)
