@@ -1,4 +1,4 @@
-# Prometheus alert rules for Exhibit. docs/runbook.md says what to do about each.
+# Prometheus alert rules for Exhibit. Each summary says where to look, and docs/runbook.md has the longer procedures.
 groups:
   - name: exhibit
     rules:

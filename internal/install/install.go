@@ -39,7 +39,7 @@ type Flags struct {
 
 	SigningKey   string `group:"Secrets outside --data" placeholder:"FILE|URL" help:"The package key: a file, awskms://… or vault://…. Workers need it."`
 	LedgerKey    string `group:"Secrets outside --data" placeholder:"FILE|URL" help:"The ledger key, in the same forms. Sealers need it."`
-	KeyFile      string `group:"Secrets outside --data" placeholder:"FILE" help:"The public keys. The API and sealers need them."`
+	KeyFile      string `group:"Secrets outside --data" placeholder:"FILE" help:"The public keys. The API, sealers and delivery need them, and a worker whose key is in a service."`
 	Keyring      string `group:"Secrets outside --data" placeholder:"FILE" help:"The fingerprint keys. Whatever writes events or the trail needs them."`
 	IntakeSecret string `group:"Secrets outside --data" placeholder:"FILE" help:"The intake secret. It goes with --keyring."`
 }
