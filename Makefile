@@ -2,8 +2,14 @@
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-PKG ?= ./...
+PKG ?=
 TESTFLAGS ?=
+
+# These mostly compute, so the race detector makes them five times slower. Other packages' tests run their code under it.
+PLAIN := $(addprefix exhibit/internal/,evidence/verifypage store/storetest importer evidence evidence/verifier evidence/workbook)
+# The longest start first, so that no core idles at the end.
+LONGEST := $(addprefix exhibit/internal/,test/e2e web/console cli)
+RACED = $(LONGEST) $(filter-out $(LONGEST) $(PLAIN),$(shell go list ./...))
 
 # The packages that test-quick leaves out: those that need a whole server, a browser or an emulator.
 SLOW := test/e2e|test/compat|test/env|cli|server|web/api|web/console|stream|stream/rollup|store/dynamo|store/storetest|store/cold|store/archive|install/local|evidence/verifypage
@@ -49,9 +55,10 @@ dist-check:
 	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
 	tar -xzf dist/exhibit_*_$$(go env GOHOSTOS)_$$(go env GOHOSTARCH).tar.gz -C "$$dir" && scripts/smoke.sh "$$dir"/*
 
-# Collecting garbage is slow under the race detector, and lint has run go vet.
+# Lint has run go vet.
 test: tools
-	GOGC=400 go test -vet=off -race -timeout 30m $(TESTFLAGS) $(PKG)
+	go test -vet=off -race -timeout 30m $(TESTFLAGS) $(or $(PKG),$(RACED))
+	$(if $(PKG),,go test -vet=off -timeout 30m $(TESTFLAGS) $(PLAIN))
 
 test-quick:
 	@scripts/tools.sh servers age zip unzip

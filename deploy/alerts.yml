@@ -79,6 +79,13 @@ groups:
         annotations:
           summary: Attempts keep failing. The workers' logs have the cause.
 
+      - alert: ExhibitBuildingFails
+        expr: max(exhibit_problems{kind="building_fails"}) > 0 and max(exhibit_exports_queued + exhibit_exports_processing) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Exports wait because workers keep failing, perhaps on the archive or on the service that keeps the package key. `exhibit status` has the cause.
+
       - alert: ExhibitLeasesRunningOut
         expr: sum(increase(exhibit_recoveries_total{lost="lease"}[1h])) > 3
         labels: {severity: warning}

@@ -22,7 +22,7 @@ func (a *attempt) attest(ctx context.Context, spec *writer.Spec) error {
 	case err != nil:
 		return err
 	case answer.Code == audit.CodeKeyUnavailable:
-		return audit.KeyUnavailable(string(ledger.LedgerKey))
+		return audit.ErrLedgerKeyUnavailable
 	case answer.Code != "" && a.export.AllowDamaged:
 		spec.Damage = []string{answer.Failure}
 		return nil

@@ -196,7 +196,7 @@ func (a *attempt) endWithoutPackage(ctx context.Context, cause error) {
 		delay := retry.Backoff{First: a.Backoff, Max: 2 * time.Minute}.Delay(a.export.Attempts - 1)
 		outcome, write = "postponed", func(ctx context.Context) error { return a.Store.Postpone(ctx, a.lease, delay, publicMessage(cause)) }
 	}
-	if !permanent && ctx.Err() == nil {
+	if !permanent && ctx.Err() == nil && !errors.Is(cause, audit.ErrLedgerKeyUnavailable) { // the sealer reports that one
 		a.noteWork(ctx, fmt.Errorf("export %s: %w", a.export.ID, cause))
 	}
 	a.attempts.WithLabelValues(outcome).Inc()

@@ -175,10 +175,11 @@ func Outage(code, message string) *Error {
 // CodeKeyUnavailable says that AWS KMS or Vault does not sign. An export waits for that to end.
 const CodeKeyUnavailable = "key_unavailable"
 
-// KeyUnavailable returns that refusal for the package key or the ledger key.
-func KeyUnavailable(purpose string) *Error {
-	return Errorf(Unavailable, CodeKeyUnavailable, "the service that keeps the %s key does not sign", purpose)
-}
+// The refusals with that code.
+var (
+	ErrPackageKeyUnavailable = Errorf(Unavailable, CodeKeyUnavailable, "the service that keeps the package key does not sign")
+	ErrLedgerKeyUnavailable  = Errorf(Unavailable, CodeKeyUnavailable, "the service that keeps the ledger key does not sign")
+)
 
 // Cause returns the message, with the field if there is one.
 func (e EventError) Cause() string {

@@ -35,7 +35,7 @@ func (f *fetch) wait(ctx context.Context, x wire.Export) (wire.Export, error) {
 			stalledAt, warned = x.StalledAt, true
 			f.notef("%s", audit.Stalled)
 		}
-		if !warned && x.Attempts == 0 && time.Since(started) > longQueue {
+		if !warned && x.Attempts == 0 && lastError == "" && time.Since(started) > longQueue {
 			warned = true
 			f.notef("No worker has taken the export yet. An operator can see why with `exhibit status`.")
 		}
@@ -64,7 +64,7 @@ func whyNoPackage(x wire.Export) error {
 		return audit.Errorf(audit.Conflict, "cancelled", "export %s was cancelled", x.ID).WithHint("%s", again)
 	case audit.ExportFailed:
 		switch x.ErrorCode {
-		case audit.CodeEventsErased:
+		case audit.CodeEventsErased, audit.CodeManifestTooLarge:
 			again = "add --package-version 2"
 		case audit.CodeLedgerMismatch:
 			again = "`exhibit ledger check` names the rows; --allow-damaged exports them as they are"

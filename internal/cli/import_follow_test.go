@@ -49,7 +49,7 @@ func (r followRig) start(more ...string) followProcess {
 	test.Must(r.t, err)
 	defer out.Close()
 	// The command in the tests' PATH has no handler of signals, so it is only ever killed.
-	cmd := exec.Command("exhibit", append([]string{"import", "--url", r.server.proxyURL, "--token", r.server.Token}, r.args(more...)...)...)
+	cmd := exec.Command(env.Build(r.t, "./cmd/exhibit"), append([]string{"import", "--url", r.server.proxyURL, "--token", r.server.Token}, r.args(more...)...)...)
 	cmd.Stdout, cmd.Stderr = out, out
 	test.Must(r.t, cmd.Start())
 	p := followProcess{r, cmd, out.Name()}

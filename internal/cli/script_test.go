@@ -68,7 +68,7 @@ type session struct {
 func (s *session) setUp(script *testscript.Env) error {
 	script.Setenv("EXHIBIT_DATA", s.data)
 	script.Setenv("REDIS", env.Redis(s.t))
-	script.Setenv("GORACE", "atexit_sleep_ms=0")
+	script.Setenv("PATH", filepath.Dir(env.Build(s.t, "./cmd/exhibit"))+string(filepath.ListSeparator)+script.Getenv("PATH"))
 	script.Setenv("DAY", time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
 	return nil
 }

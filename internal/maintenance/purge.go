@@ -113,6 +113,8 @@ func (g *purging) run(ctx context.Context) error {
 			return ctx.Err()
 		case time.Since(g.moved) < sealerWait:
 			_ = retry.Sleep(ctx, pause) // the next read reports that ctx has ended
+		case g.Ledgers.KeyIsDown(ctx):
+			return audit.ErrLedgerKeyUnavailable
 		case len(waiting) > 0:
 			return audit.Errorf(audit.Unavailable, "no_tombstone",
 				"no sealer has signed the tombstones of %s; check that one runs and is not halted", waiting[0].Tenant)

@@ -92,7 +92,20 @@ func (k *Keys) Rotate(kinds ...Kind) error {
 		return err
 	}
 	return k.locked(func() error {
-		steps, err := k.planRotation(kinds)
+		trusted, err := k.KeyFile()
+		if err != nil {
+			return err
+		}
+		added, steps, err := k.planRotation(kinds, trusted)
+		if err != nil {
+			return err
+		}
+		if added != nil {
+			// A key is listed before it signs. A crash leaves it listed, though not first.
+			before := func() error { return k.writeKeyFile(slices.Concat(trusted, added)) }
+			after := func() error { return k.writeKeyFile(slices.Concat(added, trusted)) }
+			steps = append(slices.Insert(steps, 0, before), after)
+		}
 		for i := 0; err == nil && i < len(steps); i++ {
 			err = steps[i]()
 		}
@@ -100,33 +113,29 @@ func (k *Keys) Rotate(kinds ...Kind) error {
 	})
 }
 
-// planRotation finds what is wrong before any file is changed.
-func (k *Keys) planRotation(kinds []Kind) (steps []func() error, err error) {
-	trusted, err := k.KeyFile()
-	if err != nil {
-		return nil, err
-	}
+// planRotation finds what is wrong before any file is changed. It returns the new public keys, and what puts the new secrets to use.
+func (k *Keys) planRotation(kinds []Kind, trusted ledger.KeyFile) (added ledger.KeyFile, steps []func() error, err error) {
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
+		var step func() error
 		switch kind {
 		case Package, Ledger:
 			key := ledger.TrustedKey{Purpose: ledger.Purpose(kind)}
-			var use func() error
-			key.Key, use, err = k.signer(key.Purpose).next(trusted)
-			trusted, steps = append(trusted, key), append(steps, func() error { return k.rotateSigner(key, use) })
+			key.Key, step, err = k.signer(key.Purpose).next(slices.Concat(trusted, added))
+			added = append(added, key)
 		case Fingerprint:
 			_, err = k.keyring.load()
-			steps = append(steps, func() error { return k.keyring.addSecret(fingerprintBlock) })
+			step = func() error { return k.keyring.addSecret(fingerprintBlock) }
 		case Intake:
 			_, err = k.intake.load()
-			steps = append(steps, func() error { return k.intake.addSecret(intakeBlock) })
+			step = func() error { return k.intake.addSecret(intakeBlock) }
 		default:
 			err = fmt.Errorf("%q is not a kind of key; the kinds are %v", kind, Kinds())
 		}
-		if err != nil {
-			return nil, err
+		if steps = append(steps, step); err != nil {
+			return nil, nil, err
 		}
 	}
-	return steps, nil
+	return added, steps, nil
 }
 
 func (k *Keys) signer(purpose ledger.Purpose) signingKey {
@@ -134,22 +143,6 @@ func (k *Keys) signer(purpose ledger.Purpose) signingKey {
 		return k.ledgerKey
 	}
 	return k.packageKey
-}
-
-func (k *Keys) rotateSigner(key ledger.TrustedKey, use func() error) error {
-	trusted, err := k.KeyFile()
-	if err != nil {
-		return err
-	}
-	// A crash after this leaves a listed key that never signs.
-	if err := k.writeKeyFile(slices.Concat(trusted, ledger.KeyFile{key})); err != nil {
-		return err
-	}
-	// A crash after this leaves the current key listed, though not first.
-	if err := use(); err != nil {
-		return err
-	}
-	return k.writeKeyFile(slices.Concat(ledger.KeyFile{key}, trusted))
 }
 
 // fileKey is a private key in a file.

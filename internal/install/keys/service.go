@@ -122,7 +122,10 @@ type serviceError struct {
 }
 
 func (e serviceError) Unwrap() []error {
-	return []error{audit.KeyUnavailable(string(e.purpose)), e.error}
+	if e.purpose == ledger.LedgerKey {
+		return []error{audit.ErrLedgerKeyUnavailable, e.error}
+	}
+	return []error{audit.ErrPackageKeyUnavailable, e.error}
 }
 
 func versionsOf(service keyservice.Key) ([]keyservice.Version, error) {

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -175,6 +177,14 @@ func TestVault(t *testing.T) {
 		}
 		test.Must(t, os.Rename(v.TokenFile(keyservicetest.Policy), token))
 		env.Eventually(t, "the new token is used", func() bool { _, err := k.PackageKey(); return err == nil })
+	})
+	t.Run("a proxy's 404 is an outage, and the endpoint's password is not shown", func(t *testing.T) {
+		proxy := httptest.NewServer(http.NotFoundHandler())
+		defer proxy.Close()
+		_, err := with("vault://package?endpoint=" + strings.Replace(proxy.URL, "//", "//user:hunter2@", 1)).PackageKey()
+		if err == nil || errors.Is(err, keyservice.ErrWrongKey) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v", err)
+		}
 	})
 	t.Run("an unfit key is refused", func(t *testing.T) {
 		v.Write("transit/keys/aes")

@@ -165,6 +165,10 @@ func TestLeaseEndsEarlyOnlyIfItsWorkerIsSilentAndItsSessionHasEnded(t *testing.T
 		test.Must(t, err)
 		return len(ids) > 0
 	}
+	env.Eventually(t, "the dispatcher's sessions do not look like those after a restart", func() bool {
+		return in.SQL(`SELECT count(*) FROM pg_stat_activity
+			WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_start > now() - interval '3 seconds'`) == "0"
+	})
 	if recovered("30 s") {
 		t.Fatal("a worker that is connected has lost its lease early")
 	}

@@ -150,10 +150,7 @@ func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, r SealRequest, w
 		var halted string
 		var answered SealRequest
 		var anchored int64
-		var keyIsDown bool
-		err := s.pool.QueryRow(ctx, `
-			SELECT halted, answered, anchored_sequence, EXISTS (SELECT FROM failing_work WHERE kind = $2) FROM heads WHERE tenant = $1`,
-			tenant, audit.ProblemLedgerKey).Scan(&halted, &answered, &anchored, &keyIsDown)
+		err := s.pool.QueryRow(ctx, `SELECT halted, answered, anchored_sequence FROM heads WHERE tenant = $1`, tenant).Scan(&halted, &answered, &anchored)
 		if err != nil {
 			return Ledger{}, wrap("read the ledger", err)
 		}
@@ -172,8 +169,8 @@ func (s *Ledgers) AwaitSeal(ctx context.Context, tenant string, r SealRequest, w
 			answer.Anchored = true
 			return *answer, nil
 		}
-		if keyIsDown && time.Since(began) > keyWait {
-			return Ledger{}, audit.KeyUnavailable(string(ledger.LedgerKey))
+		if time.Since(began) > keyWait && s.KeyIsDown(ctx) {
+			return Ledger{}, audit.ErrLedgerKeyUnavailable
 		}
 		if late {
 			return Ledger{}, audit.Errorf(audit.Unavailable, "no_sealer", "no sealer has signed a head; check that one runs and reaches the archive")

@@ -16,9 +16,18 @@ func (s *conn) NoteWork(ctx context.Context, kind audit.ProblemKind, failure err
 		_, err = s.pool.Exec(ctx, `DELETE FROM failing_work WHERE kind = $1`, kind)
 	} else {
 		_, err = s.pool.Exec(ctx, `
-			INSERT INTO failing_work (kind, message) VALUES ($1, $2) ON CONFLICT (kind) DO UPDATE SET message = $2`, kind, oneLine(failure.Error()))
+			INSERT INTO failing_work (kind, message) VALUES ($1, $2) ON CONFLICT (kind) DO UPDATE SET message = $2, noted_at = clock_timestamp()`,
+			kind, oneLine(failure.Error()))
 	}
 	return wrap("note how work ended", err)
+}
+
+// KeyIsDown reports whether a sealer has just said that its key's service does not sign. While anyone
+// waits for a head, it says so every few seconds.
+func (s *Ledgers) KeyIsDown(ctx context.Context) bool {
+	down, _ := scanOne[bool](s.pool.QueryRow(ctx, // an outage of the database shows in the caller's own reads
+		`SELECT NOT `+elapsed("noted_at", "interval '15 seconds'")+` FROM failing_work WHERE kind = $1`, audit.ProblemLedgerKey))
+	return down
 }
 
 // oneLine makes any text short and fit to store.

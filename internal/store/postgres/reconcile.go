@@ -10,9 +10,11 @@ import (
 )
 
 // workerIsGone is the condition that a lease has missed three renewals, and the session that made the last has
-// ended, as a dead process's does at once. A worker that is only slow or cut off keeps its whole lease.
+// ended, as a dead process's does at once. A worker that is only slow or cut off keeps its whole lease. So does
+// every worker just after a restart of Postgres, which shows in the age of the asking session.
 const workerIsGone = `lease_session IS NOT NULL AND lease_until - lease_length < clock_timestamp() - interval '3 seconds'
-	AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = lease_session)`
+	AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = lease_session)
+	AND (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid()) < clock_timestamp() - interval '3 seconds'`
 
 // RecoverLeases queues again the exports whose lease has run out or whose worker is gone, and returns
 // their ids. From then on the old token changes nothing.

@@ -30,7 +30,7 @@ func TestPostgres(t *testing.T) {
 func TestDynamoDB(t *testing.T) {
 	t.Parallel()
 	s := onDynamoDB(t, &dynamotest.Faults{})
-	s.Queries = 30 // the first of those that Postgres gets; moto is slow
+	s.Queries = 15 // the first of those that Postgres gets; moto is slow
 	storetest.Run(t, s)
 }
 

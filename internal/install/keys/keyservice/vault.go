@@ -67,9 +67,10 @@ func (k vaultKey) Versions(ctx context.Context) ([]Version, error) {
 	answer, err := logical.ReadRawWithContext(ctx, path.Join(k.mount, "keys", k.name))
 	if answer != nil {
 		defer answer.Body.Close()
-		if answer.StatusCode == http.StatusNotFound {
-			return nil, fmt.Errorf("%w: Vault has no key %q in a transit engine at %q", ErrWrongKey, k.name, k.mount)
-		}
+	}
+	// A proxy without a server behind it may answer 404 too, but not in Vault's form.
+	if e, ok := errors.AsType[*vault.ResponseError](err); ok && e.StatusCode == http.StatusNotFound && e.Errors != nil && !e.RawError {
+		return nil, fmt.Errorf("%w: Vault has no key %q in a transit engine at %q", ErrWrongKey, k.name, k.mount)
 	}
 	if err != nil {
 		return nil, inOneLine(err)
@@ -125,10 +126,10 @@ func (k vaultKey) AddVersion(ctx context.Context) error {
 	return nil
 }
 
-// inOneLine shortens a refusal, which Vault's library spreads over six lines.
+// inOneLine shortens a refusal, which Vault's library spreads over six lines. It leaves out the URL, which may have a password.
 func inOneLine(err error) error {
 	if e, ok := errors.AsType[*vault.ResponseError](err); ok {
-		return fmt.Errorf("%s answered %d: %.200s", e.URL, e.StatusCode, strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "))
+		return fmt.Errorf("the answer is %d: %.200s", e.StatusCode, strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "))
 	}
 	return err
 }
