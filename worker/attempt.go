@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -15,6 +16,9 @@ import (
 	"exhibit/internal/store/lease"
 	"exhibit/internal/store/postgres"
 )
+
+// fewCores is the size of a machine that one export fills. There it leaves a core to intake while events are arriving.
+const fewCores = 2
 
 // attempt is one try at one export, under one lease.
 type attempt struct {
@@ -26,6 +30,8 @@ type attempt struct {
 
 	done, total atomic.Int64
 	attesting   atomic.Bool
+	// yielding has the package written on one core.
+	yielding atomic.Bool
 	// alive tells the watchdog that the attempt has not stalled.
 	alive func()
 	// object is the package, once it is in the archive.
@@ -37,7 +43,11 @@ type attempt struct {
 func (a *attempt) build(ctx context.Context) (audit.Result, error) {
 	ctx, stop := lease.Keep(ctx, a.Lease, func(ctx context.Context) error {
 		done := a.done.Load()
-		return a.Store.Renew(ctx, a.lease, a.Lease, audit.Progress{Done: done, Total: max(done, a.total.Load()), Attesting: a.attesting.Load()})
+		err := a.Store.Renew(ctx, a.lease, a.Lease, audit.Progress{Done: done, Total: max(done, a.total.Load()), Attesting: a.attesting.Load()})
+		if err == nil {
+			a.yieldToIntake(ctx)
+		}
+		return err
 	})
 	defer stop()
 	ctx, alive, stopWatching := lease.Watch(ctx, a.Stall, describeAs(fmt.Sprintf("the attempt made no progress for %s", a.Stall), context.DeadlineExceeded))
@@ -51,13 +61,20 @@ func (a *attempt) build(ctx context.Context) (audit.Result, error) {
 	return result, err
 }
 
+func (a *attempt) yieldToIntake(ctx context.Context) {
+	if runtime.GOMAXPROCS(0) <= fewCores {
+		arriving, _ := a.Store.EventsAreArriving(ctx) // the next renewal meets the same failure
+		a.yielding.Store(arriving)
+	}
+}
+
 func (a *attempt) progress(done int64) {
 	a.done.Store(done)
 	a.alive()
 }
 
 func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
-	spec := writer.Spec{Export: a.export, Ledger: a.Sealed, MaxRecords: a.MaxRecords, Progress: a.progress}
+	spec := writer.Spec{Export: a.export, Ledger: a.Sealed, MaxRecords: a.MaxRecords, Progress: a.progress, Yield: a.yielding.Load}
 	var err error
 	if spec.Key, err = a.Signer(); err != nil {
 		return audit.Result{}, describeAs("the worker cannot use its package key", err)
@@ -105,6 +122,7 @@ func (a *attempt) assemble(ctx context.Context) (audit.Result, error) {
 	}
 	a.total.Store(total)
 	a.progress(0)
+	a.yieldToIntake(ctx)
 	result, err := a.upload(ctx, spec)
 	if audit.CodeOf(err) == audit.CodeLedgerMismatch && a.purgedMeanwhile(ctx, spec.State) {
 		err = describeAs("retention purged a day of the earlier package meanwhile", errors.New(err.Error()))

@@ -14,9 +14,9 @@ const (
 	// ungroupedBytes is the size from which a request is written by itself.
 	ungroupedBytes = 128 << 10
 	groupBytes     = 1 << 20
-	// A tenant gets another writer, up to maxWriters, whenever extraWriterBytes are waiting: such a
-	// backlog means that the store is slow enough for parallel writes to help.
-	extraWriterBytes = 64 << 10
+	// A tenant gets a second writer once extraWriterBytes are waiting, so that senders do not all wait for one commit
+	// while the cores idle. Each further one takes a far larger backlog, since small groups cost more than they gain.
+	extraWriterBytes = 16 << 10
 	maxWriters       = 4
 	// groupTimeout limits a group's write, which cannot use the context of any one request.
 	groupTimeout = 30 * time.Second
@@ -59,7 +59,7 @@ func (in *Intake) commit(ctx context.Context, tenant string, events []audit.Even
 		in.queues[tenant] = q
 	}
 	q.waiting, q.size = append(q.waiting, r), q.size+size
-	if q.writers == 0 || q.size >= extraWriterBytes && q.writers < maxWriters {
+	if q.size >= q.writers*q.writers*extraWriterBytes && q.writers < maxWriters {
 		q.writers++
 		go in.drain(tenant, q)
 	}

@@ -63,7 +63,7 @@ func TestWaitingRequestsShareOneWriteAndGetTheirOwnCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newBusyIntake(t, succeed)
 		answers := map[*answer]audit.Receipt{}
-		for i := range 63 {
+		for i := range 15 {
 			body, want := eventAt(0), audit.Receipt{Accepted: 1}
 			if i%3 == 0 {
 				body, want.Duplicates = strings.Replace(body, "user.login", "resent", 1)+body, 1

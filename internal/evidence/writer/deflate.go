@@ -24,6 +24,7 @@ type deflater struct {
 	pieces []piece
 	next   int // the piece being filled; those after it, in a ring, are the oldest
 	err    error
+	yield  func() bool
 }
 
 type piece struct {
@@ -34,8 +35,8 @@ type piece struct {
 	err     error
 }
 
-func newDeflater() *deflater {
-	return &deflater{pieces: make([]piece, min(runtime.GOMAXPROCS(0)+2, maxPieces))}
+func newDeflater(yield func() bool) *deflater {
+	return &deflater{pieces: make([]piece, min(runtime.GOMAXPROCS(0)+2, maxPieces)), yield: yield}
 }
 
 // start begins an entry's stream. Close ends it.
@@ -51,6 +52,9 @@ func (d *deflater) Write(data []byte) (written int, err error) {
 		p.in, written = append(p.in, data[written:written+n]...), written+n
 		if len(p.in) == pieceSize {
 			p.working.Go(func() { p.compress((*flate.Writer).Flush) })
+			if d.yield() {
+				p.working.Wait()
+			}
 			d.advance()
 		}
 	}

@@ -67,7 +67,7 @@ type packer struct {
 	files     []evidence.File // every entry so far
 }
 
-func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer, error) {
+func newPacker(w io.Writer, recipients []string, modified audit.Micros, yield func() bool) (*packer, error) {
 	parsed, err := parseRecipients(recipients)
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func newPacker(w io.Writer, recipients []string, modified audit.Micros) (*packer
 		w = p.encrypted
 	}
 	p.zip = zip.NewWriter(w)
-	p.zip.RegisterCompressor(zip.Deflate, newDeflater().start)
+	p.zip.RegisterCompressor(zip.Deflate, newDeflater(yield).start)
 	return p, nil
 }
 
@@ -156,13 +156,14 @@ type backgroundWriter struct {
 	full, free chan []byte
 	done       chan struct{}
 	err        error // set before done is closed
+	yield      func() bool
+	// spare holds the empty blocks that have come back.
+	spare [][]byte
 }
 
-func writeInBackground(w io.Writer) *backgroundWriter {
+func writeInBackground(w io.Writer, yield func() bool) *backgroundWriter {
 	r := &backgroundWriter{full: make(chan []byte, blocksInFlight), free: make(chan []byte, blocksInFlight), done: make(chan struct{})}
-	for range blocksInFlight - 1 {
-		r.free <- nil
-	}
+	r.yield, r.spare = yield, make([][]byte, blocksInFlight-1)
 	go func() {
 		defer close(r.done)
 		for block := range r.full {
@@ -176,15 +177,20 @@ func writeInBackground(w io.Writer) *backgroundWriter {
 	return r
 }
 
-// swap hands over a block and returns an empty one.
+// swap hands over a block and returns an empty one. To yield, it first waits until all are written.
 func (r *backgroundWriter) swap(block []byte) ([]byte, error) {
 	r.full <- block
-	select {
-	case block = <-r.free:
-		return block, nil
-	case <-r.done:
-		return nil, r.err
+	for yield := r.yield(); len(r.spare) == 0 || yield && len(r.spare) < blocksInFlight; {
+		select {
+		case block = <-r.free:
+			r.spare = append(r.spare, block)
+		case <-r.done:
+			return nil, r.err
+		}
 	}
+	last := len(r.spare) - 1
+	block, r.spare = r.spare[last], r.spare[:last]
+	return block, nil
 }
 
 // wait returns once nothing more will be written.

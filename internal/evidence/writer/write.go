@@ -49,6 +49,8 @@ type Spec struct {
 	// Progress, if set, gets the number of rows written. It is called every
 	// few thousand rows or leaves read, whether or not that number has grown.
 	Progress func(done int64)
+	// Yield, if set, is asked for each block. While it is true, the steps run one after another, and so on one core.
+	Yield func() bool
 }
 
 // Write streams a package to w. After an error, what it wrote is no package
@@ -78,7 +80,7 @@ func Write(ctx context.Context, w io.Writer, spec Spec) (audit.Result, error) {
 	if err != nil {
 		return audit.Result{}, err
 	}
-	if x.packer, err = newPacker(w, spec.Export.Recipients, spec.SnapshotAt); err != nil {
+	if x.packer, err = newPacker(w, spec.Export.Recipients, spec.SnapshotAt, x.yields); err != nil {
 		return audit.Result{}, err
 	}
 	if err := x.packer.add(x.manifest.RecordsName(), func(w io.Writer) error { return x.writeRecords(ctx, w) }); err != nil {
@@ -130,6 +132,8 @@ func newManifest(spec Spec) evidence.Manifest {
 		Options: x.Options, Timestamped: spec.Stamp != nil, Damage: slices.Clone(spec.Damage), ExhibitVersion: version.String(),
 	}
 }
+
+func (x *writer) yields() bool { return x.Yield != nil && x.Yield() }
 
 func (x *writer) damaged() bool { return len(x.manifest.Damage) > 0 }
 
@@ -187,7 +191,7 @@ func (x *writer) findDamage(ctx context.Context) error {
 
 func (x *writer) writeRecords(ctx context.Context, w io.Writer) error {
 	format := evidence.CodecFor(x.manifest.Options)
-	out := writeInBackground(w)
+	out := writeInBackground(w, x.yields)
 	block := []byte(format.Header())
 	emit := func(e *audit.Event, segment int64) (err error) {
 		if x.manifest.RecordCount++; x.MaxRecords > 0 && x.manifest.RecordCount > x.MaxRecords {

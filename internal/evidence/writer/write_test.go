@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"filippo.io/age"
@@ -213,5 +214,15 @@ func TestKeyThatCannotSignFailsThePackage(t *testing.T) {
 	test.Must(t, err)
 	if _, err := writer.Write(t.Context(), io.Discard, spec); err == nil || !strings.Contains(err.Error(), "Ed25519") {
 		t.Errorf("a key of another kind gave %v", err)
+	}
+}
+
+func TestYieldingChangesNoByte(t *testing.T) {
+	spec := evidencetest.Spec(busyLog(10_000, 2, 1000), at(0, 0), at(2, 0))
+	want := evidencetest.Write(t, spec)
+	var asked atomic.Int64
+	spec.Yield = func() bool { return asked.Add(1)%5 < 3 }
+	if got := evidencetest.Write(t, spec); !bytes.Equal(got, want) || asked.Load() < 10 {
+		t.Errorf("got %d bytes after %d questions, want the same %d", len(got), asked.Load(), len(want))
 	}
 }

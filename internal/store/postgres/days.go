@@ -40,13 +40,16 @@ var errUnregistered = errors.New("the day is not registered")
 
 // lockDays keeps retention from closing the days until tx ends, and then reads
 // the tenant, the clock and the days' states.
-func lockDays(ctx context.Context, tx pgx.Tx, tenant string, days []audit.Day) (admission, error) {
-	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock_shared($1, day - '1970-01-01') FROM unnest($2::date[]) day`,
-		tenantLockKey(tenant), days)
-	if err != nil {
-		return admission{}, err
-	}
-	return readAdmission(ctx, tx, tenant, days)
+func lockDays(ctx context.Context, tx pgx.Tx, tenant string, days []audit.Day) (a admission, _ error) {
+	// One round trip, but two statements: the second must see what the lock has waited for.
+	var both pgx.Batch
+	both.Queue(`SELECT pg_advisory_xact_lock_shared($1, day - '1970-01-01') FROM unnest($2::date[]) day`, tenantLockKey(tenant), days)
+	both.Queue(selectAdmission, tenant, days).QueryRow(func(row pgx.Row) (err error) {
+		a, err = scanAdmission(row, tenant, days)
+		return err
+	})
+	err := tx.SendBatch(ctx, &both).Close()
+	return a, err
 }
 
 // excludeIntake waits for the batches that are being admitted on a day, by either store, and holds up further ones until tx ends.
@@ -59,18 +62,23 @@ func excludeIntake(ctx context.Context, tx pgx.Tx, d TenantDay) error {
 
 func tenantLockKey(tenant string) int32 { return int32(crc32.ChecksumIEEE([]byte(tenant))) }
 
+const selectAdmission = `
+	SELECT ` + tenantColumns + `, clock_timestamp(), d.*, e.* FROM tenants, (
+		SELECT array_agg(day) FILTER (WHERE state = 'open' AND NOT emptied), array_agg(day) FILTER (WHERE state <> 'open'),
+			array_agg(day) FILTER (WHERE cold_segments > 0), array_agg(cold_segments) FILTER (WHERE cold_segments > 0)
+		FROM tenant_days WHERE tenant = $1 AND day = ANY ($2)) d,
+		(SELECT array_agg(day), array_agg(events) FROM (` + erasedOfDays + `) erased) e
+	WHERE name = $1`
+
 func readAdmission(ctx context.Context, q querier, tenant string, days []audit.Day) (admission, error) {
+	return scanAdmission(q.QueryRow(ctx, selectAdmission, tenant, days), tenant, days)
+}
+
+func scanAdmission(row pgx.Row, tenant string, days []audit.Day) (admission, error) {
 	a := admission{closed: map[audit.Day]bool{}, elsewhere: audit.Compared{}}
 	var open, closed, cold, erasedDays []audit.Day
 	var coldSegments, erased []int64
-	err := q.QueryRow(ctx, `
-		SELECT `+tenantColumns+`, clock_timestamp(), d.*, e.* FROM tenants, (
-			SELECT array_agg(day) FILTER (WHERE state = 'open' AND NOT emptied), array_agg(day) FILTER (WHERE state <> 'open'),
-				array_agg(day) FILTER (WHERE cold_segments > 0), array_agg(cold_segments) FILTER (WHERE cold_segments > 0)
-			FROM tenant_days WHERE tenant = $1 AND day = ANY ($2)) d,
-			(SELECT array_agg(day), array_agg(events) FROM (`+erasedOfDays+`) erased) e
-		WHERE name = $1`, tenant, days).
-		Scan(append(tenantTargets(&a.tenant), &a.now, &open, &closed, &cold, &coldSegments, &erasedDays, &erased)...)
+	err := row.Scan(append(tenantTargets(&a.tenant), &a.now, &open, &closed, &cold, &coldSegments, &erasedDays, &erased)...)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return a, audit.NoSuchTenant(tenant)
 	}

@@ -272,3 +272,18 @@ func TestThoseWhoCameByALinkShareAQuotaInTheirTenant(t *testing.T) {
 	test.Must(t, errors.Join(request("link:a"), request("link:b"), request("a token")))
 	installtest.WantCode(t, request("link:c"), "quota_exceeded")
 }
+
+func TestOnlyATenantsNewEventsMakeAnExportYield(t *testing.T) {
+	t.Parallel()
+	in := installtest.New(t)
+	in.Send(1, installtest.Noon(1))
+	for update, want := range map[string]bool{
+		`now() + interval '1 hour'`: true, `now() - interval '1 minute'`: false,
+		`CASE tenant WHEN '_system' THEN now() + interval '1 hour' ELSE now() - interval '1 minute' END`: false,
+	} {
+		in.SQL(`UPDATE batches SET received_at = %s`, update)
+		if got, err := in.DB.Jobs.EventsAreArriving(t.Context()); got != want || err != nil {
+			t.Errorf("with batches of %s, got %t, %v", update, got, err)
+		}
+	}
+}

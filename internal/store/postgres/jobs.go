@@ -150,3 +150,11 @@ func (s *Jobs) withLease(ctx context.Context, l audit.Lease, operation string, f
 		return fn(tx)
 	}))
 }
+
+// EventsAreArriving reports whether a tenant has sent events in the last second.
+func (s *Jobs) EventsAreArriving(ctx context.Context) (bool, error) {
+	arriving, err := scanOne[bool](s.pool.QueryRow(ctx, `
+		SELECT EXISTS (SELECT FROM (SELECT tenant, received_at FROM batches ORDER BY id DESC LIMIT 10) newest
+			WHERE tenant <> $1 AND received_at > now() - interval '1 second')`, audit.TrailTenant))
+	return arriving, wrap("look for new events", err)
+}
