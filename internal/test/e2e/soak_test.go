@@ -96,13 +96,16 @@ func soak(t *testing.T, store eventStore, size load) {
 	}
 	c.checkSink(sinkID, receiver)
 	c.awaitMoves()
-	c.checkErasuresAndDeletions()
+	c.awaitErasuresAndDeletions()
 	c.checkNothingWaitsForTomorrow()                                                          // first, since the checker's own pass schedules the next one an hour ahead
 	c.processes["maintenance"][0].Stop()                                                      // it would move days while the checker compares the files
 	if found := env.SQL(t, c.DatabaseURL, `SELECT message FROM mismatches`); len(found) > 0 { // before a clean check ends them
 		t.Errorf("a move or an export raised a false alarm: %q", found)
 	}
 	c.checkInvariants(c.logs()...)
+	if places := c.placesOfPerson(); places != nil || strings.Contains(strings.Join(c.logs(), ""), person) {
+		t.Errorf("the erased person is still in %q, or in a log", places)
+	}
 	for _, halt := range c.trail("ledger.halt", "") {
 		if halt.ErrorPreview != audit.ClocksDiffer {
 			t.Errorf("the sealer raised a false alarm: %s", halt.ErrorPreview)
@@ -160,15 +163,11 @@ func (c *cluster) checkSink(id string, receiver *sinktest.Receiver) {
 	c.t.Logf("the sink has delivered %d events", len(taken))
 }
 
-// checkErasuresAndDeletions: each has come to its end, and the person is nowhere.
-func (c *cluster) checkErasuresAndDeletions() {
+func (c *cluster) awaitErasuresAndDeletions() {
 	c.eventually("every erasure is complete", func() bool { return c.value(`SELECT count(*) FROM erasures WHERE completed_at IS NULL`) == "0" })
 	c.eventually("every deleted tenant is purged", func() bool {
 		return c.value(`SELECT count(*) FROM tenants WHERE deleted_at IS NOT NULL AND purged_at IS NULL`) == "0"
 	})
-	if places := c.placesOfPerson(); places != nil || strings.Contains(strings.Join(c.logs(), ""), person) {
-		c.t.Errorf("the person is still in %q, or in a log", places)
-	}
 	erasures, deleted := c.value(`SELECT count(*) FROM erasures`), c.value(`SELECT count(*) FROM tenants WHERE purged_at IS NOT NULL`)
 	if c.t.Logf("%s erasures, %s tenants deleted", erasures, deleted); erasures == "0" || deleted == "0" {
 		c.t.Error("nothing was erased, or no tenant deleted")
