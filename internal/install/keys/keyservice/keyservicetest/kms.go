@@ -87,6 +87,7 @@ func (k *KMS) serve(w http.ResponseWriter, r *http.Request) {
 	case !strings.Contains(r.Header.Get("Authorization"), "/"+env.Region+"/kms/aws4_request"):
 		refuse(http.StatusBadRequest, "InvalidSignatureException")
 		return
+	case err != nil: // refused below
 	case key == nil:
 		refuse(http.StatusBadRequest, "NotFoundException")
 		return
