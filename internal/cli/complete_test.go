@@ -3,8 +3,11 @@ package cli
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"exhibit/internal/test/env"
 )
 
 func TestCompletionOffersCommandsFlagsAndChoicesAndLeavesFilesToTheShell(t *testing.T) {
@@ -33,7 +36,7 @@ func TestCompletionOffersCommandsFlagsAndChoicesAndLeavesFilesToTheShell(t *test
 }
 
 func TestBashScriptCompletesTheWordAtTheCursor(t *testing.T) {
-	// TestMain has put exhibit on PATH.
+	t.Setenv("PATH", filepath.Dir(env.Build(t, "./cmd/exhibit"))+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	bash := exec.Command("bash", "-c", `. ../../deploy/completion/exhibit.bash
 		COMP_WORDS=(exhibit ledger he --json) COMP_CWORD=2; _exhibit; echo "${COMPREPLY[@]}"`)
 	bash.Stderr = os.Stderr

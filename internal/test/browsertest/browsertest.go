@@ -39,7 +39,9 @@ func Start(t testing.TB, expected *regexp.Regexp) Tab {
 		// To a browser, localhost is another site than 127.0.0.1.
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-domain-reliability", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("no-pings", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("disable-features", "Translate,AutofillServerCommunication,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying"),
+		chromedp.Flag("disable-features", "Translate,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,AutofillServerCommunication,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying"),
+		// Fewer processes start, which saves a fifth of the time.
+		chromedp.Flag("disable-software-rasterizer", true), chromedp.Flag("in-process-gpu", true),
 		chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
 	logged, downloads := &errorLog{expected: expected}, t.TempDir()
