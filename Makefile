@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 PKG ?=
 TESTFLAGS ?=
 
-# These mostly compute, so the race detector makes them five times slower. Other packages' tests run their code under it.
+# These mostly compute, so the race detector slows them most. `make test PKG=…` runs one under it.
 PLAIN := $(addprefix exhibit/internal/,evidence/verifypage store/storetest importer evidence evidence/verifier evidence/workbook)
 # The longest start first, so that no core idles at the end.
 LONGEST := $(addprefix exhibit/internal/,test/e2e web/console cli)

@@ -58,8 +58,12 @@ func reopen(t *testing.T, dir string) {
 	old, err := r.verify(filepath.Join(dir, "package.zip"), verifier.Options{Require: []verifier.Claim{verifier.ClaimProven}})
 	test.Must(t, err)
 	exports, err := r.Service.Exports(ctx, r.Operator, tenant, "", wire.Paging{})
-	if err != nil || len(exports.Items) < 2 {
-		t.Fatalf("got %d exports and %v, want those that were ready and one that was queued", len(exports.Items), err)
+	first, ready := filepath.Base(dir) == "v1", 2
+	if first {
+		ready = 1
+	}
+	if err != nil || len(exports.Items) != ready+1 {
+		t.Fatalf("got %d exports and %v, want %d that were ready and one that was queued", len(exports.Items), err, ready)
 	}
 	for _, x := range exports.Items {
 		r.accepted(x, 0)
@@ -86,7 +90,7 @@ func reopen(t *testing.T, dir string) {
 	if holds, err := r.Service.Holds(ctx, r.Operator, tenant, false, wire.Paging{}); err != nil || len(holds.Items) != 1 {
 		t.Errorf("got the holds %v and %v, want one", holds.Items, err)
 	}
-	if filepath.Base(dir) != "v1" {
+	if !first {
 		r.reopenWhatRelease2Added(dir)
 	}
 	r.checkInvariants()
