@@ -36,6 +36,7 @@ archives:
     files:
       - {src: bin/exhibit-verify.html, strip_parent: true, info: &text {owner: root, group: root, mode: 0644}}
       - {src: deploy/completion/*, dst: completion, info: *text}
+      - {src: deploy/alerts.yml, info: *text}
       - {src: docs/*, info: *text}
       - {src: README.md, info: *text}
       - {src: LICENSE, info: *text}
@@ -75,6 +76,7 @@ nfpms:
       - {src: deploy/completion/exhibit.fish, dst: /usr/share/fish/vendor_completions.d/exhibit.fish, file_info: *text}
       - {src: deploy/completion/exhibit.fish, dst: /usr/share/fish/vendor_completions.d/exhibit-verify.fish, file_info: *text}
       - {src: deploy/completion/_exhibit, dst: /usr/share/zsh/vendor-completions/_exhibit, file_info: *text}
+      - {src: deploy/alerts.yml, dst: /usr/share/doc/exhibit/deploy/alerts.yml, file_info: *text}
       - {src: docs/*, dst: /usr/share/doc/exhibit/docs, file_info: *text}
       - {src: README.md, dst: /usr/share/doc/exhibit/README.md, file_info: *text}
       - {src: LICENSE, dst: /usr/share/doc/exhibit/copyright, file_info: *text}

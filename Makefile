@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 PKG ?=
 TESTFLAGS ?=
 
-# These mostly compute, so the race detector slows them most. `make test PKG=…` runs one under it.
+# The race detector slows these most. `make test PKG=…` runs one under it.
 PLAIN := $(addprefix exhibit/internal/,evidence/verifypage store/storetest importer evidence evidence/verifier evidence/workbook)
 # The longest start first, so that no core idles at the end.
 LONGEST := $(addprefix exhibit/internal/,test/e2e web/console cli)
@@ -61,7 +61,7 @@ test: tools
 	$(if $(PKG),,go test -vet=off -timeout 30m $(TESTFLAGS) $(PLAIN))
 
 test-quick:
-	@scripts/tools.sh servers age zip unzip
+	@scripts/tools.sh servers vault influxd age zip unzip
 	go test $(TESTFLAGS) $$(go list ./... | grep -vE '/internal/($(SLOW))$$')
 
 lint:
@@ -82,7 +82,7 @@ run: commands
 	bin/exhibit serve $(ARGS)
 
 soak:
-	@scripts/tools.sh servers
+	@scripts/tools.sh servers vault moto_server
 	go test -tags soak -count 1 -timeout 2h -v -run 'Soak|RecoveryTime' ./internal/test/e2e $(TESTFLAGS)
 
 bench:
