@@ -17,7 +17,7 @@ import (
 	"exhibit/internal/store/postgres"
 )
 
-// fewCores is the size of a machine that one export fills. There it leaves a core to intake while events are arriving.
+// fewCores is the size of a machine that one export fills. There it leaves a core to intake while that is busy.
 const fewCores = 2
 
 // attempt is one try at one export, under one lease.
@@ -63,8 +63,8 @@ func (a *attempt) build(ctx context.Context) (audit.Result, error) {
 
 func (a *attempt) yieldToIntake(ctx context.Context) {
 	if runtime.GOMAXPROCS(0) <= fewCores {
-		arriving, _ := a.Store.EventsAreArriving(ctx) // the next renewal meets the same failure
-		a.yielding.Store(arriving)
+		busy, _ := a.Store.IntakeIsBusy(ctx) // the next renewal meets the same failure
+		a.yielding.Store(busy)
 	}
 }
 

@@ -43,7 +43,7 @@ func (s *Events) Group(ctx context.Context, q audit.Query, columns []string, add
 }
 
 func (s *Events) group(ctx context.Context, q audit.Query, g grouping) error {
-	return s.eachWindow(ctx, q.Tenant, q.Range, false, func(table string) (bool, error) { return false, g.read(ctx, s.searches, table, q) })
+	return s.eachWindow(ctx, q, maxPartitions, func(table string) (bool, error) { return false, g.read(ctx, s.searches, table, q) })
 }
 
 // grouping counts events that have the same values in columns and, if there are cuts, lie between the same two.

@@ -15,7 +15,7 @@ const maxChunk = 10_000
 // towards the limit, so it asks for ever larger chunks until it has enough.
 func (s *Events) Search(ctx context.Context, q audit.Query, limit int) (found []audit.Event, _ error) {
 	size, chunk := 0, limit
-	err := s.eachWindow(ctx, q.Tenant, q.Remaining(), q.Descending, func(table string) (done bool, _ error) {
+	err := s.eachWindow(ctx, q, 1, func(table string) (done bool, _ error) {
 		for {
 			var last audit.Key
 			rows, detailBytes := 0, 0

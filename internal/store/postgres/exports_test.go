@@ -179,9 +179,7 @@ func TestLeaseEndsEarlyOnlyIfItsWorkerIsSilentAndItsSessionHasEnded(t *testing.T
 	if recovered("-30 s") {
 		t.Fatal("a worker that goes on renewing has lost its lease with one session")
 	}
-	if !recovered("30 s") {
-		t.Error("the export waits for the whole lease of a dead worker")
-	}
+	env.Eventually(t, "a dead worker has lost its lease", func() bool { return recovered("30 s") })
 }
 
 func TestTokenThatHasLostItsLeaseChangesNothing(t *testing.T) {
@@ -273,17 +271,19 @@ func TestThoseWhoCameByALinkShareAQuotaInTheirTenant(t *testing.T) {
 	installtest.WantCode(t, request("link:c"), "quota_exceeded")
 }
 
-func TestOnlyATenantsNewEventsMakeAnExportYield(t *testing.T) {
+func TestIntakeIsBusyOnlyWithTenNewBatchesOfTenants(t *testing.T) {
 	t.Parallel()
 	in := installtest.New(t)
-	in.Send(1, installtest.Noon(1))
-	for update, want := range map[string]bool{
-		`now() + interval '1 hour'`: true, `now() - interval '1 minute'`: false,
-		`CASE tenant WHEN '_system' THEN now() + interval '1 hour' ELSE now() - interval '1 minute' END`: false,
+	for range 10 {
+		in.Send(1, installtest.Noon(1))
+	}
+	in.Request(yesterday) // a batch of the trail
+	for isNew, want := range map[string]bool{
+		`true`: true, `false`: false, `id <> (SELECT min(id) FROM batches WHERE tenant <> '_system')`: false,
 	} {
-		in.SQL(`UPDATE batches SET received_at = %s`, update)
-		if got, err := in.DB.Jobs.EventsAreArriving(t.Context()); got != want || err != nil {
-			t.Errorf("with batches of %s, got %t, %v", update, got, err)
+		in.SQL(`UPDATE batches SET received_at = now() + id * interval '1 ms' + interval '1 hour' * CASE WHEN %s THEN 1 ELSE -1 END`, isNew)
+		if got, err := in.DB.Jobs.IntakeIsBusy(t.Context()); got != want || err != nil {
+			t.Errorf("with new batches where %s, got %t, %v", isNew, got, err)
 		}
 	}
 }

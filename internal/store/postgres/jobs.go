@@ -151,10 +151,10 @@ func (s *Jobs) withLease(ctx context.Context, l audit.Lease, operation string, f
 	}))
 }
 
-// EventsAreArriving reports whether a tenant has sent events in the last second.
-func (s *Jobs) EventsAreArriving(ctx context.Context) (bool, error) {
-	arriving, err := scanOne[bool](s.pool.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM (SELECT tenant, received_at FROM batches ORDER BY id DESC LIMIT 10) newest
-			WHERE tenant <> $1 AND received_at > now() - interval '1 second')`, audit.TrailTenant))
-	return arriving, wrap("look for new events", err)
+// IntakeIsBusy reports whether tenants have stored ten batches in the last second.
+func (s *Jobs) IntakeIsBusy(ctx context.Context) (bool, error) {
+	busy, err := scanOne[bool](s.pool.QueryRow(ctx, `
+		SELECT count(*) >= 10 FROM (SELECT tenant, received_at FROM batches ORDER BY id DESC LIMIT 20) newest
+		WHERE tenant <> $1 AND received_at > now() - interval '1 second'`, audit.TrailTenant))
+	return busy, wrap("look for new events", err)
 }

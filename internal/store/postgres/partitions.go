@@ -37,18 +37,18 @@ func tableOf(tenant string, day audit.Day) string {
 	return partition(day)
 }
 
-// eachWindow calls read with tables that together hold the tenant's events in r, in order of time or its reverse, until
-// it is done. Each has twice the days of the last, since a statement begins on all its days even if the first has enough.
-func (s *Events) eachWindow(ctx context.Context, tenant string, r audit.Range, descending bool, read func(table string) (done bool, err error)) error {
-	if tenant == audit.TrailTenant {
+// eachWindow calls read with tables that together hold q's remaining events, in its order, until that is done. The first
+// has size days and each later one twice as many, since a statement begins on all its days even if the first has enough.
+func (s *Events) eachWindow(ctx context.Context, q audit.Query, size int, read func(table string) (done bool, err error)) error {
+	if q.Tenant == audit.TrailTenant {
 		_, err := read(trailTable)
 		return err
 	}
-	days, err := s.Days(ctx, tenant, r)
-	if descending {
+	days, err := s.Days(ctx, q.Tenant, q.Remaining())
+	if q.Descending {
 		slices.Reverse(days)
 	}
-	for size, done := 1, false; len(days) > 0 && err == nil && !done; {
+	for done := false; len(days) > 0 && err == nil && !done; {
 		window := days[:min(size, len(days))]
 		selects := make([]string, len(window))
 		for i, day := range window {

@@ -47,6 +47,9 @@ func TestSessionsWhoseListLacksAPartitionStillStoreAndFindItsEvents(t *testing.T
 
 	_, err = db.Events.Append(ctx, installtest.Tenant, []audit.Event{{Key: audit.Key{Time: installtest.Noon(1)}, Action: "late", Details: []byte("{}")}})
 	test.Must(t, err)
+	if db.Events.InEachSession(ctx, `SELECT 1 / (2 - count(*)) FROM events`) != nil { // divides by zero if both events are seen
+		t.Log("this version of Postgres did not miss the partition")
+	}
 	found, err := db.Events.Search(ctx, audit.Query{Tenant: installtest.Tenant, Range: audit.AllTime()}, 10)
 	test.Must(t, err)
 	counts, err := db.Events.Count(ctx, installtest.Tenant, audit.Filter{}, []audit.Range{day.Range()})

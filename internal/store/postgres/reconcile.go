@@ -10,8 +10,8 @@ import (
 )
 
 // workerIsGone is the condition that a lease has missed three renewals, and the session that made the last has
-// ended, as a dead process's does at once. A worker that is only slow or cut off keeps its whole lease. So does
-// every worker just after a restart of Postgres, which shows in the age of the asking session.
+// ended, as a dead process's does at once. One that is only slow keeps its whole lease. A restart of Postgres ends
+// every session, the asking one too, so workers get three seconds from then to connect again.
 const workerIsGone = `lease_session IS NOT NULL AND lease_until - lease_length < clock_timestamp() - interval '3 seconds'
 	AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = lease_session)
 	AND (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid()) < clock_timestamp() - interval '3 seconds'`
