@@ -101,6 +101,7 @@ func TestTenMillion(t *testing.T) {
 	s.settle()
 	t.Run("search", func(t *testing.T) { s.in(t).measureSearch() })
 	t.Run("export", func(t *testing.T) { s.in(t).measureLargeExport(events) })
+	t.Run("latency", func(t *testing.T) { s.in(t).measureLatency(events) })
 }
 
 func (s *site) measureLargeExport(events int) {
@@ -122,6 +123,4 @@ print("size", z.getinfo("records.csv").file_size)`)
 	seconds, peak := s.verify("large.zip")
 	report("with details, records.csv has %.2f GiB; unzip -t and zipfile accept it, and it verifies in %.0f s and %.0f MB",
 		numberAfter(t, out, "size")/(1<<30), seconds, peak)
-
-	s.measureIntakeUnderLoad(events)
 }

@@ -5,7 +5,6 @@ package bench
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -14,10 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -157,60 +154,4 @@ func TestIntakeOfSingleEvents(t *testing.T) {
 	}, pgbench("simple"), pgbench("prepared"))
 	report("single events from %d clients: %.0f/s; pgbench %.0f/s (%.2fx), with prepared statements %.0f/s (%.2fx)",
 		clients, m[0], m[1], m[0]/m[1], m[2], m[0]/m[2])
-}
-
-// p99During sends 500 single events a second while work runs, and returns
-// their 99th percentile in ms, each counted from when it was due.
-func (s *site) p99During(work func()) float64 {
-	const clients, interval = 16, 2 * time.Millisecond
-	name, bodies := s.newTenant(), singles(3, 100_000)
-	test.Must(s.t, s.newSender(name).send(bodies[0])) // makes the partition
-	ctx, stop := context.WithCancel(s.t.Context())
-	var senders errgroup.Group
-	var mu sync.Mutex
-	var waits []time.Duration
-	started := time.Now()
-	for first := range clients {
-		c := s.newSender(name)
-		senders.Go(func() error {
-			for i := first + 1; i < len(bodies) && ctx.Err() == nil; i += clients {
-				due := started.Add(time.Duration(i) * interval)
-				time.Sleep(time.Until(due))
-				if err := c.send(bodies[i]); err != nil {
-					return err
-				}
-				mu.Lock()
-				waits = append(waits, time.Since(due))
-				mu.Unlock()
-			}
-			return nil
-		})
-	}
-	work()
-	stop()
-	test.Must(s.t, senders.Wait())
-	return percentile(waits, 99).Seconds() * 1000
-}
-
-// measureIntakeUnderLoad runs the large export beside the purge of another
-// tenant, whose rows share its partitions and so go by DELETE.
-func (s *site) measureIntakeUnderLoad(events int) {
-	m := medians(
-		func() float64 { return s.p99During(func() { time.Sleep(10 * time.Second) }) },
-		func() float64 {
-			doomed := s.newTenant()
-			s.load(doomed, batches(4, events/50, tenDays), 2)
-			s.sql(`CHECKPOINT`)
-			call[audit.Tenant](s, http.MethodPut, "tenants/"+doomed, `{"retention_days":1}`)
-			defer s.settle()
-			return s.p99During(func() {
-				var purge errgroup.Group
-				purge.Go(func() error { return s.try(http.MethodPost, "maintenance/run", nil, io.Discard) })
-				s.export(tenDays, false, events)
-				test.Must(s.t, purge.Wait())
-				s.wantRows(`events WHERE tenant = '`+doomed+`'`, 0)
-			})
-		},
-	)
-	report("intake p99: %.1f ms quiet, %.1f ms during the export and a purge (%.1fx)", m[0], m[1], m[1]/m[0])
 }
