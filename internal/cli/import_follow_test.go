@@ -48,7 +48,6 @@ func (r followRig) start(more ...string) followProcess {
 	out, err := os.CreateTemp(r.t.TempDir(), "")
 	test.Must(r.t, err)
 	defer out.Close()
-	// The command in the tests' PATH has no handler of signals, so it is only ever killed.
 	cmd := exec.Command(env.Build(r.t, "./cmd/exhibit"), append([]string{"import", "--url", r.server.proxyURL, "--token", r.server.Token}, r.args(more...)...)...)
 	cmd.Stdout, cmd.Stderr = out, out
 	test.Must(r.t, cmd.Start())

@@ -76,7 +76,7 @@ func Try(t testing.TB, o Options) (*Server, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var err error
-	if s.Server, err = server.Open(ctx, flags, io.Discard, slog.New(slog.NewTextHandler(s.log, nil))); err != nil {
+	if s.Server, err = server.Open(ctx, flags, io.Discard, slog.New(slog.NewTextHandler(s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))); err != nil {
 		cancel()
 		return nil, err
 	}
