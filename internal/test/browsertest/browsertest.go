@@ -40,6 +40,8 @@ func Start(t testing.TB, expected *regexp.Regexp) Tab {
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-domain-reliability", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("no-pings", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("disable-features", "Translate,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,AutofillServerCommunication,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying"),
+		// A page that is kept for Back may go on loading for a minute. This makes it longer than any wait of a test.
+		chromedp.Flag("enable-features", "NetworkService,NetworkServiceInProcess,LoadingTasksUnfreezable:grace_period_to_finish_loading_in_seconds/600"),
 		// Fewer processes start, which saves a fifth of the time.
 		chromedp.Flag("disable-software-rasterizer", true), chromedp.Flag("in-process-gpu", true),
 		chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

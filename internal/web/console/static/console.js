@@ -3,6 +3,13 @@
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
+// A browser that keeps a page for Back lets its requests go on, so those that count events are ended here.
+function endingWithThePage() {
+  const request = new AbortController();
+  addEventListener("pagehide", () => request.abort(), { signal: request.signal });
+  return request;
+}
+
 // load returns a page as a document, and goes to the sign-in page if the session has ended.
 async function load(url, options) {
   const answer = await fetch(url, options);
@@ -58,7 +65,7 @@ function previewChanges(form) {
   const schedule = () => {
     if (!stale) return;
     stale = false;
-    pending = new AbortController();
+    pending = endingWithThePage();
     timer = setTimeout(update, 350, pending.signal);
   };
   form.addEventListener("input", ({ target }) => {
@@ -116,7 +123,7 @@ function fetchCount(waiting) {
     if (waiting.hasAttribute("aria-busy")) return;
     waiting.setAttribute("aria-busy", "true");
     link.textContent = "Counting…";
-    const { page } = await load(waiting.dataset.fetch).catch(() => ({}));
+    const { page } = await load(waiting.dataset.fetch, { signal: endingWithThePage().signal }).catch(() => ({}));
     const counted = page?.getElementById(waiting.id);
     if (!counted) {
       link.textContent = `${page?.querySelector("[role=alert] h1")?.textContent ?? "The events could not be counted."} Try again`;
