@@ -19,6 +19,9 @@ import (
 	"exhibit/internal/test"
 )
 
+// sharedPrefix begins the name of a test's database on the shared server.
+const sharedPrefix = "test_"
+
 var (
 	sharedPostgres = shared(preparePostgres)
 	// Loopback is open to the machine's other users, so the superuser has a password.
@@ -60,6 +63,7 @@ func CopyDatabase(t testing.TB, url string) string {
 	t.Helper()
 	original, err := pgconn.ParseConfig(url)
 	test.Must(t, err)
+	closeIdle(url)
 	return newDatabase(t, original.Database)
 }
 
@@ -67,14 +71,16 @@ func newDatabase(t testing.TB, template string) string {
 	t.Helper()
 	s, err := sharedPostgres()
 	test.Must(t, err)
-	name := fmt.Sprintf("test_%d", serial.Add(1))
+	name := fmt.Sprintf("%s%d", sharedPrefix, serial.Add(1))
 	test.Must(t, execSQL(context.Background(), s.URL, "CREATE DATABASE "+name+" TEMPLATE "+template))
+	url := postgresURL(s.Addr, name)
 	t.Cleanup(func() {
+		closeIdle(url)
 		if err := execSQL(context.Background(), s.URL, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
 			t.Errorf("drop test database: %v", err)
 		}
 	})
-	return postgresURL(s.Addr, name)
+	return url
 }
 
 // StartPostgres starts a private Postgres. Its URL names an empty database.
@@ -135,34 +141,4 @@ func preparePostgres(o Options) (*Server, error) {
 	args = append(args, "-D", data, "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", "")
 	s.useProcess(syscall.SIGINT, syscall.SIGQUIT, func() *exec.Cmd { return in.Command("postgres", args...) })
 	return s, nil
-}
-
-// SQL runs statements in the database at url, and returns the rows of the last
-// one as text.
-func SQL(t testing.TB, url, statements string) (rows [][]string) {
-	t.Helper()
-	ctx := context.Background()
-	conn, err := pgconn.Connect(ctx, url)
-	test.Must(t, err)
-	defer conn.Close(ctx)
-	results, err := conn.Exec(ctx, statements).ReadAll()
-	if err != nil {
-		t.Fatalf("%s: %v", statements, err)
-	}
-	for _, values := range results[len(results)-1].Rows {
-		row := make([]string, len(values))
-		for i, v := range values {
-			row[i] = string(v)
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-// SetReadOnly makes a private server refuse writes, on the connections that it has too, or take them again.
-func SetReadOnly(t testing.TB, url string, readOnly bool) {
-	t.Helper()
-	SQL(t, url, fmt.Sprint(`ALTER SYSTEM SET default_transaction_read_only = `, readOnly))
-	SQL(t, url, `SELECT pg_reload_conf()`)
-	Eventually(t, "the server has read its settings", func() bool { return (SQL(t, url, `SHOW transaction_read_only`)[0][0] == "on") == readOnly })
 }
