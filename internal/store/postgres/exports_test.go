@@ -182,6 +182,25 @@ func TestLeaseEndsEarlyOnlyIfItsWorkerIsSilentAndItsSessionHasEnded(t *testing.T
 	env.Eventually(t, "a dead worker has lost its lease", func() bool { return recovered("30 s") })
 }
 
+func TestWorkersHaveThreeSecondsToConnectAfterARestartOfPostgres(t *testing.T) {
+	t.Parallel()
+	in := installtest.New(t)
+	in.Claim(in.Request(yesterday), "token")
+	in.SQL(`UPDATE exports SET lease_session = 0, lease_length = interval '2 h', lease_until = now() + interval '1 h'`)
+	restarted := time.Now()
+	dispatcher, err := postgres.Open(t.Context(), in.DatabaseURL, in.Keys)
+	test.Must(t, err)
+	defer dispatcher.Close()
+	env.Eventually(t, "the worker has lost its lease", func() bool {
+		ids, err := dispatcher.Outbox.RecoverLeases(t.Context())
+		test.Must(t, err)
+		return len(ids) > 0
+	})
+	if had := time.Since(restarted); had < 3*time.Second {
+		t.Errorf("it had only %s", had)
+	}
+}
+
 func TestTokenThatHasLostItsLeaseChangesNothing(t *testing.T) {
 	t.Parallel()
 	in, ctx := installtest.New(t), t.Context()
