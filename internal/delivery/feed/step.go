@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,9 @@ func (x *reading) step(ctx context.Context, runs []postgres.Run) (err error) {
 			return err
 		} else if len(now) > 0 && now[0].PurgedIn > 0 {
 			return errPurged
+		}
+		if tiered, ok := x.view.(check.Tiered); ok {
+			err = cmp.Or(tiered.CheckPin(ctx), err)
 		}
 	}
 	if err != nil {

@@ -19,6 +19,8 @@ type Tiered interface {
 	Hot() audit.Snapshot
 	// Cold returns the days that r touches and that have files.
 	Cold(ctx context.Context, r audit.Range) (map[audit.Day]ColdDay, error)
+	// CheckPin fails if the view has lost its hold on the events. What it misses may then have been moved, and is no damage.
+	CheckPin(ctx context.Context) error
 }
 
 // ColdDay is a day whose segments before End are cold.

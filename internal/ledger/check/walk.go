@@ -92,8 +92,18 @@ type walker struct {
 	rows int64
 }
 
-// Run makes the pass. Purged days are left out.
+// Run makes the pass. Purged days are left out. If it returns an error that Found did not give, the findings may be false.
 func (w Walk) Run(ctx context.Context) error {
+	report, found := w.Found, false
+	w.Found = func(f Finding) error { found = true; return report(f) }
+	err := w.run(ctx)
+	if tiered, ok := w.Events.(Tiered); ok && found {
+		return cmp.Or(tiered.CheckPin(ctx), err)
+	}
+	return err
+}
+
+func (w Walk) run(ctx context.Context) error {
 	r := &walker{Walk: w, ctx: ctx, filtered: !w.Query.Filter.Empty()}
 	if err := r.checkHead(); err != nil {
 		return err

@@ -24,16 +24,14 @@ func (l Ledger) Segments(ctx context.Context, tenant string, day audit.Day, coun
 	if err != nil || int64(len(segments)) == count {
 		return segments, err
 	}
-	pin, err := l.DB.PinLong(ctx, tenant)
-	if err != nil {
-		return nil, err
-	}
-	defer pin.Release() //nolint:errcheck // the caller checks the segments against their root
-	files, err := pin.Files(ctx, day.Range())
-	if err != nil || len(files) == 0 {
-		return segments, err
-	}
-	return l.segmentsWith(ctx, files, count)
+	err = pinned(ctx, l.DB.PinLong, tenant, func(pin postgres.Pin) error {
+		files, err := pin.Files(ctx, day.Range())
+		if err == nil && len(files) > 0 {
+			segments, err = l.segmentsWith(ctx, files, count)
+		}
+		return err
+	})
+	return segments, err
 }
 
 // segmentsWith is Segments for a day with these files.
@@ -84,15 +82,13 @@ func (l Ledger) Leaves(ctx context.Context, tenant string, day audit.Day, spans 
 	if err != nil || !slices.ContainsFunc(leaves, func(l []ledger.Leaf) bool { return len(l) == 0 }) {
 		return leaves, err
 	}
-	pin, err := l.DB.PinLong(ctx, tenant)
-	if err != nil {
-		return nil, err
-	}
-	defer pin.Release() //nolint:errcheck // the caller checks the leaves against their roots
-	files, err := pin.Files(ctx, day.Range())
-	for i := 0; err == nil && i < len(files); i++ {
-		err = l.addLeaves(ctx, files[i], spans, leaves)
-	}
+	err = pinned(ctx, l.DB.PinLong, tenant, func(pin postgres.Pin) error {
+		files, err := pin.Files(ctx, day.Range())
+		for i := 0; err == nil && i < len(files); i++ {
+			err = l.addLeaves(ctx, files[i], spans, leaves)
+		}
+		return err
+	})
 	return leaves, err
 }
 
@@ -144,7 +140,7 @@ func (l Ledger) Erasures(ctx context.Context, tenant string, day audit.Day) ([]l
 // Tally returns the number of the tenant's events from each of cuts, which ascend, to the next. Of
 // cold days it reads only the times, and only in the row groups that a cut divides.
 func (l Ledger) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (counts []int64, err error) {
-	err = l.pinned(ctx, tenant, func(postgres.Pin) error {
+	err = pinned(ctx, l.DB.Pin, tenant, func(postgres.Pin) error {
 		var files []postgres.ColdFile
 		if counts, files, err = l.DB.Tally(ctx, tenant, cuts); err != nil {
 			return err
@@ -157,12 +153,15 @@ func (l Ledger) Tally(ctx context.Context, tenant string, cuts []audit.Micros) (
 	return counts, err
 }
 
-func (l Ledger) pinned(ctx context.Context, tenant string, read func(postgres.Pin) error) error {
-	pin, err := l.DB.Pin(ctx, tenant)
+// pinned calls read under a pin from take, and fails if that was lost meanwhile.
+func pinned(ctx context.Context, take func(context.Context, string) (postgres.Pin, error), tenant string, read func(postgres.Pin) error) error {
+	pin, err := take(ctx, tenant)
 	if err != nil {
 		return err
 	}
-	err = read(pin)
+	if err = read(pin); audit.CodeOf(err) == audit.CodeColdFileDamaged {
+		return cmp.Or(pin.Release(), err) // without the pin, the file may rightly be gone
+	}
 	return cmp.Or(err, pin.Release())
 }
 

@@ -105,7 +105,7 @@ func (m *move) run(ctx context.Context, plan func() error) error {
 	if err := m.Ledger.DB.Announce(ctx, f); err != nil {
 		return err
 	}
-	written, err := m.upload(ctx, v.hot, &f)
+	written, err := m.upload(ctx, v, &f)
 	if audit.CodeOf(err) == audit.CodeLedgerMismatch {
 		// Rows also come and go for good reasons.
 		if changed, askErr := m.Ledger.DB.Changed(ctx, d, m.record.Segments); askErr != nil || changed {
@@ -128,11 +128,11 @@ func (m *move) run(ctx context.Context, plan func() error) error {
 var errUploadEnded = errors.New("the upload has ended")
 
 // upload streams the file into the archive, and returns the sum of its rows.
-func (m *move) upload(ctx context.Context, hot audit.Snapshot, f *postgres.ColdFile) (rowSum, error) {
+func (m *move) upload(ctx context.Context, v view, f *postgres.ColdFile) (rowSum, error) {
 	r, w := io.Pipe()
 	key, sum, written := keyOf(*f), newRowSum(), make(chan error, 1)
 	go func() {
-		err := m.write(ctx, w, hot, f, sum)
+		err := m.write(ctx, w, v, f, sum)
 		w.CloseWithError(err)
 		written <- err
 	}()
@@ -145,7 +145,7 @@ func (m *move) upload(ctx context.Context, hot audit.Snapshot, f *postgres.ColdF
 }
 
 // write checks each row against the signed head on its way into the file.
-func (m *move) write(ctx context.Context, w io.Writer, hot audit.Snapshot, f *postgres.ColdFile, sum rowSum) error {
+func (m *move) write(ctx context.Context, w io.Writer, v view, f *postgres.ColdFile, sum rowSum) error {
 	buffered := bufio.NewWriterSize(w, blockSize)
 	out, begun := newFileWriter(buffered), map[int64]bool{}
 	add := func(row check.ColdRow, digest ledger.Hash) error {
@@ -161,7 +161,7 @@ func (m *move) write(ctx context.Context, w io.Writer, hot audit.Snapshot, f *po
 		return out.add(&row, segmentRecord)
 	}
 	err := check.Walk{
-		State: m.state, Ledger: moveSource{m.Ledger, m}, Events: moveView{hot, m}, Keys: m.keys,
+		State: m.state, Ledger: moveSource{m.Ledger, m}, Events: moveView{v, m}, Keys: m.keys,
 		Query: audit.Query{Tenant: f.Tenant, Range: f.Day.Range(), Details: true, Identities: true},
 		Row: func(e *audit.Event, segment int64, digest ledger.Hash) error {
 			return add(check.ColdRow{Event: *e, Segment: segment}, digest)
@@ -213,11 +213,9 @@ func (s moveSource) Leaves(ctx context.Context, tenant string, day audit.Day, sp
 
 // moveView shows a walk a move's sources.
 type moveView struct {
-	audit.Snapshot
+	view
 	move *move
 }
-
-func (v moveView) Hot() audit.Snapshot { return v.Snapshot }
 
 func (v moveView) Cold(context.Context, audit.Range) (map[audit.Day]check.ColdDay, error) {
 	return v.move.coldDays(v.move.sources), nil

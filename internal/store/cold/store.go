@@ -20,7 +20,7 @@ type Store struct {
 
 // reading calls read with the files of a range, and keeps the events where they are until it returns.
 func (s Store) reading(ctx context.Context, tenant string, r audit.Range, read func([]postgres.ColdFile) error) error {
-	return s.Ledger.pinned(ctx, tenant, func(pin postgres.Pin) error {
+	return pinned(ctx, s.Ledger.DB.Pin, tenant, func(pin postgres.Pin) error {
 		files, err := pin.Files(ctx, r)
 		if err != nil {
 			return err

@@ -18,6 +18,8 @@ type view struct {
 	hot   audit.Snapshot
 }
 
+var _, _ check.Tiered = view{}, moveView{}
+
 // Snapshot implements store.EventStore.
 func (s Store) Snapshot(ctx context.Context, tenant string) (audit.Snapshot, error) {
 	return s.view(ctx, tenant)
@@ -91,6 +93,9 @@ func (v view) Cold(ctx context.Context, r audit.Range) (map[audit.Day]check.Cold
 	files, err := v.pin.Files(ctx, r)
 	return v.store.coldDays(files), err
 }
+
+// CheckPin implements check.Tiered.
+func (v view) CheckPin(ctx context.Context) error { return v.pin.Check(ctx) }
 
 func (s Store) coldDays(listed []postgres.ColdFile) map[audit.Day]check.ColdDay {
 	days := map[audit.Day]check.ColdDay{}

@@ -89,6 +89,12 @@ func (p Pin) Files(ctx context.Context, r audit.Range) ([]ColdFile, error) {
 	return liveFiles(ctx, p.tx, p.tenant, r)
 }
 
+// Check fails if the pin has been lost, as it is with its connection.
+func (p Pin) Check(ctx context.Context) error {
+	_, err := p.tx.Exec(ctx, `SELECT`)
+	return wrap("keep a pin", err)
+}
+
 // Release ends the pin. After an error it may have been lost earlier, and what was read under it may lack events.
 func (p Pin) Release() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
