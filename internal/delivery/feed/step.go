@@ -46,9 +46,7 @@ func (x *reading) step(ctx context.Context, runs []postgres.Run) (err error) {
 		} else if len(now) > 0 && now[0].PurgedIn > 0 {
 			return errPurged
 		}
-		if tiered, ok := x.view.(check.Tiered); ok {
-			err = cmp.Or(tiered.CheckPin(ctx), err)
-		}
+		err = cmp.Or(check.StillPinned(ctx, x.view), err)
 	}
 	if err != nil {
 		return err

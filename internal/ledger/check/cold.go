@@ -19,8 +19,16 @@ type Tiered interface {
 	Hot() audit.Snapshot
 	// Cold returns the days that r touches and that have files.
 	Cold(ctx context.Context, r audit.Range) (map[audit.Day]ColdDay, error)
-	// CheckPin fails if the view has lost its hold on the events. What it misses may then have been moved, and is no damage.
+	// CheckPin fails if the view has lost the pin that keeps the events where it has found them.
 	CheckPin(ctx context.Context) error
+}
+
+// StillPinned fails if the view has lost its pin. What it has missed may then have been moved, and is no damage.
+func StillPinned(ctx context.Context, view audit.Snapshot) error {
+	if tiered, ok := view.(Tiered); ok {
+		return tiered.CheckPin(ctx)
+	}
+	return nil
 }
 
 // ColdDay is a day whose segments before End are cold.

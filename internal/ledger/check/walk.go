@@ -97,8 +97,9 @@ func (w Walk) Run(ctx context.Context) error {
 	report, found := w.Found, false
 	w.Found = func(f Finding) error { found = true; return report(f) }
 	err := w.run(ctx)
-	if tiered, ok := w.Events.(Tiered); ok && found {
-		return cmp.Or(tiered.CheckPin(ctx), err)
+	// With a filter, a missing row may give no finding.
+	if found || err == nil && !w.Query.Filter.Empty() {
+		return cmp.Or(StillPinned(ctx, w.Events), err)
 	}
 	return err
 }

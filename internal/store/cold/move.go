@@ -113,7 +113,9 @@ func (m *move) run(ctx context.Context, plan func() error) error {
 		}
 	}
 	if err == nil {
-		err = m.readBack(ctx, f, written)
+		if err = m.readBack(ctx, f, written); err != nil {
+			err = cmp.Or(v.CheckPin(ctx), err) // without the pin, another process may have given the file up
+		}
 	}
 	if err == nil {
 		err = m.Ledger.DB.Publish(ctx, f, m.listed, ledger.TreeOf(m.segments[:m.end]).Frontier())

@@ -8,6 +8,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/delivery/feed"
+	"exhibit/internal/ledger"
 	"exhibit/internal/ledger/check"
 	"exhibit/internal/store"
 	"exhibit/internal/store/postgres"
@@ -64,6 +65,24 @@ func TestWalkThatHasLostItsPinReportsAnOutageAndNoDamage(t *testing.T) {
 	report, err := check.Run(t.Context(), check.Spec{State: state, Ledger: f.Backend.Ledger(), Events: view, Range: audit.AllTime()})
 	if !postgres.Transient(err) {
 		t.Errorf("got %v and %v, want an outage", report.Findings, err)
+	}
+}
+
+func TestFilteredWalkThatHasLostItsPinDoesNotPassForComplete(t *testing.T) {
+	f := newFixture(t)
+	f.segment(5)
+	view, err := cutOff{f.Events, f, func() { f.pass() }}.Snapshot(t.Context(), tenant)
+	test.Must(t, err)
+	defer view.Close()
+	q, rows := all, 0
+	q.Filter.Query, err = audit.ParseQuery("actor:actor-1")
+	test.Must(t, err)
+	err = check.Walk{
+		State: f.Ledger().State, Ledger: f.Backend.Ledger(), Events: view, Query: q,
+		Row: func(*audit.Event, int64, ledger.Hash) error { rows++; return nil },
+	}.Run(t.Context())
+	if !postgres.Transient(err) {
+		t.Errorf("got %d rows and %v, want an outage", rows, err)
 	}
 }
 

@@ -82,7 +82,7 @@ func (v view) LagsUntil() time.Time { return v.hot.LagsUntil() }
 
 func (v view) Close() {
 	v.hot.Close()
-	_ = v.pin.Release() // a walk checks what it has read against the ledger
+	_ = v.pin.Release() // a reader that depends on the pin has checked it
 }
 
 // Hot implements check.Tiered.

@@ -175,6 +175,9 @@ func (r *Rollup) step(ctx context.Context, u postgres.Uncounted, spans []ledger.
 	}
 	lags := !view.LagsUntil().IsZero()
 	counts, missing, err := count(ctx, view, u.Tenant, spans, leaves)
+	if err == nil && missing > 0 {
+		err = check.StillPinned(ctx, view)
+	}
 	view.Close()
 	if err != nil {
 		return err
