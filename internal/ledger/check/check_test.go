@@ -79,6 +79,21 @@ func TestCheckNamesChangedRemovedAndInsertedRows(t *testing.T) {
 	}
 }
 
+func TestErasedRowThatHasLostItsPartsIsNoDamageUntilTheErasureIsDone(t *testing.T) {
+	l := ledgertest.Week("acme")
+	row := l.Rows[10]
+	l.Erase("Ticket 7", func(e *audit.Event) bool { return e.Key == row.Key })
+	row.Details = nil
+	l.Rows = slices.Insert(l.Rows, 10, row)
+	spec := specOf(l)
+	r := runCheck(t, spec)
+	if wantFindings(t, r); r.Erased != 1 {
+		t.Errorf("got %+v", r)
+	}
+	spec.ErasuresDone = true
+	wantFindings(t, runCheck(t, spec), "inserted 1 1h ")
+}
+
 func TestDamageToTheLedgerItselfIsNamed(t *testing.T) {
 	const day = ledgertest.Start + 3
 	for name, damage := range map[string]func(*ledgertest.Log, *ledgertest.Day){
