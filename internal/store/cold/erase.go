@@ -117,7 +117,7 @@ func (x erasing) filesToRewrite(ctx context.Context) ([]postgres.ColdFile, error
 
 // deleteRows deletes the parts first, since afterwards nothing would say which they are.
 func (x erasing) deleteRows(ctx context.Context, files []postgres.ColdFile, alive func()) error {
-	err := x.Events.DropParts(ctx, x.Tenant, x.Day, x.has, x.events(ctx, files, x.query(), eventColumns|detailsColumns))
+	err := x.Events.DropParts(ctx, x.Tenant, x.Day, x.has, x.events(ctx, files, x.query(), eventColumns|detailsColumns|1<<colIdentity))
 	for keys := range slices.Chunk(x.keys(), removeChunk) {
 		if alive(); err == nil {
 			err = x.Events.Remove(ctx, x.Tenant, keys)

@@ -1,11 +1,43 @@
 package cold_test
 
 import (
+	"bytes"
+	"context"
+	"iter"
 	"testing"
 
+	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/store"
 	"exhibit/internal/test"
 )
+
+// withParts notes the identities of the cold events whose parts it is asked to delete.
+type withParts struct {
+	store.HotStore
+	identities *[]byte
+}
+
+func (s withParts) DropParts(_ context.Context, _ string, _ audit.Day, _ func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error {
+	for e, err := range cold {
+		if err != nil {
+			return err
+		}
+		*s.identities = append(*s.identities, e.Identity...)
+	}
+	return nil
+}
+
+func TestHotStoreLearnsTheIdentityByWhichItNamesAColdEventsParts(t *testing.T) {
+	f := newFixture(t)
+	e := f.segment(3)[1]
+	f.pass()
+	var got []byte
+	f.Cold.Events = withParts{f.Cold.Events, &got}
+	if f.replaceFile(e); !bytes.Equal(got, audit.IdentityDigest(e.Identity)) {
+		t.Errorf("got the identities %x, want the erased event's", got)
+	}
+}
 
 func TestTwoErasuresOfOneFileLeaveNeitherEventAndKeepTheOthers(t *testing.T) {
 	for name, overlap := range map[string]bool{"the second begins after the first is done": false, "both begin before either is done": true} {

@@ -37,8 +37,8 @@ func (s *Store) AppendCompared(ctx context.Context, tenant string, events []audi
 	// A crash from here on leaves an open intent and perhaps some of its items, for Recover to settle.
 	holders, err := s.settle(ctx, in, func(ctx context.Context, w write) (audit.Key, error) {
 		it, objects := newItem(tenant, &events[w.Position], w, admitted)
-		for _, content := range objects {
-			if err := s.writeObject(ctx, tenant, w.Time.Day(), content); err != nil {
+		for _, o := range objects {
+			if err := s.writeObject(ctx, tenant, w.Time.Day(), o); err != nil {
 				return audit.Key{}, err
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"exhibit/internal/audit"
 )
 
-// DropParts implements store.HotStore. Events with the same large details or texts share an object, which stays
-// for as long as one of them is not erased. One that is being written at this very moment is not seen, and would lose it.
+// DropParts implements store.HotStore. Events that release 1 stored may share an object, which stays
+// for as long as one of them is not erased.
 func (s *Store) DropParts(ctx context.Context, tenant string, day audit.Day, erased func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error {
 	return failure("delete the objects of erased events", s.dropParts(ctx, tenant, day, erased, cold))
 }
@@ -26,8 +26,8 @@ func (s *Store) dropParts(ctx context.Context, tenant string, day audit.Day, era
 	if len(stored) == 0 {
 		return nil
 	}
-	note := func(sum []byte, stays bool) {
-		if key := objectKey(tenant, day, sum); stored[key] {
+	note := func(name []byte, stays bool) {
+		if key := objectKey(tenant, day, name); stored[key] {
 			needed[key] = needed[key] || stays
 		}
 	}
@@ -37,9 +37,11 @@ func (s *Store) dropParts(ctx context.Context, tenant string, day audit.Day, era
 			return err
 		}
 		if erased(e.Key) {
-			details, texts := sha256.Sum256(e.Details), sha256.Sum256(textsObject(e))
-			note(details[:], false)
-			note(texts[:], false)
+			for _, content := range [][]byte{e.Details, textsObject(e)} {
+				name := objectName(content, e.Time, e.Identity)
+				note(name, false)
+				note(name[:sha256.Size], false)
+			}
 		}
 	}
 	for r, err := range s.indexRows(ctx, audit.Query{Tenant: tenant, Range: day.Range()}, 0) {

@@ -25,7 +25,7 @@ const (
 	attrCommitment = "commitment"
 	attrSalt       = "salt"
 	attrDetails    = "details"
-	// These hold the SHA-256 of an object in the archive.
+	// These hold the objectName of an object in the archive.
 	attrDetailsObject = "details_object"
 	attrTextsObject   = "texts_object"
 	// attrFence marks a fence (see recoverOne), and is its only attribute besides the key.
@@ -78,7 +78,7 @@ func (it item) size() (n int) {
 
 // newItem returns an event's item, and the objects that hold what does not fit:
 // first its details, and then its long texts.
-func newItem(tenant string, e *audit.Event, w write, a admission) (it item, objects [][]byte) {
+func newItem(tenant string, e *audit.Event, w write, a admission) (it item, objects []object) {
 	it = tableKey(tenant, w)
 	it[attrDate] = text(dateKey(tenant, e.Time.Day(), shardOf(w.Address, a.Shards)))
 	it[attrOrder] = text(orderKey(e.Key))
@@ -93,8 +93,8 @@ func newItem(tenant string, e *audit.Event, w write, a admission) (it item, obje
 		}
 	}
 	moveOut := func(attr string, content []byte) {
-		sum := sha256.Sum256(content)
-		it[attr], objects = blob(sum[:]), append(objects, content)
+		name := objectName(content, e.Time, identityIn(it))
+		it[attr], objects = blob(name), append(objects, object{name, content})
 	}
 	if len(e.Details) > 0 {
 		if it[attrDetails] = blob(e.Details); it.size() > maxItemBytes {
@@ -125,9 +125,18 @@ func objectPrefix(tenant string, day audit.Day) string {
 	return fmt.Sprintf("events/%s/%s/", audit.TenantFolder(tenant), day)
 }
 
-// objectKey names an object by its content, so that a resend adds none.
-func objectKey(tenant string, day audit.Day, sum []byte) string {
-	return fmt.Sprintf("%s%x", objectPrefix(tenant, day), sum)
+// object is a part of an event that does not fit into its item.
+type object struct{ name, content []byte }
+
+// objectName is the content's SHA-256, and then its event's time and audit.IdentityDigest. So a resend adds no object,
+// and an erasure takes none from another event. Release 1 named an object by the SHA-256 alone.
+func objectName(content []byte, at audit.Micros, identity []byte) []byte {
+	sum := sha256.Sum256(content)
+	return append(binary.BigEndian.AppendUint64(sum[:], uint64(at)), identity...)
+}
+
+func objectKey(tenant string, day audit.Day, name []byte) string {
+	return fmt.Sprintf("%s%x", objectPrefix(tenant, day), name)
 }
 
 // row is an item whose key has been read.
@@ -158,8 +167,8 @@ func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e 
 	for i, value := range e.Texts() {
 		*value = r.item.text(columns[i])
 	}
-	if sum := r.item.blob(attrTextsObject); sum != nil {
-		texts, err := s.readObject(ctx, tenant, r.Time.Day(), sum)
+	if name := r.item.blob(attrTextsObject); name != nil {
+		texts, err := s.readObject(ctx, tenant, r.Time.Day(), name)
 		if err != nil {
 			return err
 		}
@@ -181,22 +190,21 @@ func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e 
 	copy(e.Salt[:], r.item.blob(attrSalt))
 	e.Details = r.item.blob(attrDetails)
 	var err error
-	if sum := r.item.blob(attrDetailsObject); sum != nil {
-		e.Details, err = s.readObject(ctx, tenant, r.Time.Day(), sum)
+	if name := r.item.blob(attrDetailsObject); name != nil {
+		e.Details, err = s.readObject(ctx, tenant, r.Time.Day(), name)
 	}
 	return err
 }
 
-func (s *Store) writeObject(ctx context.Context, tenant string, day audit.Day, content []byte) error {
-	sum := sha256.Sum256(content)
-	if _, err := s.Archive.Put(ctx, objectKey(tenant, day, sum[:]), bytes.NewReader(content), int64(len(content))); err != nil {
+func (s *Store) writeObject(ctx context.Context, tenant string, day audit.Day, o object) error {
+	if _, err := s.Archive.Put(ctx, objectKey(tenant, day, o.name), bytes.NewReader(o.content), int64(len(o.content))); err != nil {
 		return fmt.Errorf("%w: %w", unavailable("the archive failed to store part of a large event"), err)
 	}
 	return nil
 }
 
-func (s *Store) readObject(ctx context.Context, tenant string, day audit.Day, sum []byte) ([]byte, error) {
-	body, _, err := s.Archive.Open(ctx, objectKey(tenant, day, sum), "", 0)
+func (s *Store) readObject(ctx context.Context, tenant string, day audit.Day, name []byte) ([]byte, error) {
+	body, _, err := s.Archive.Open(ctx, objectKey(tenant, day, name), "", 0)
 	if errors.Is(err, audit.ErrNoObject) {
 		return nil, errLostObject
 	}
@@ -208,7 +216,7 @@ func (s *Store) readObject(ctx context.Context, tenant string, day audit.Day, su
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", unavailable("the archive failed to return part of a large event"), err)
 	}
-	if actual := sha256.Sum256(content); !bytes.Equal(actual[:], sum) {
+	if sum := sha256.Sum256(content); !bytes.HasPrefix(name, sum[:]) {
 		return nil, errLostObject
 	}
 	return content, nil
