@@ -55,10 +55,12 @@ dist-check:
 	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
 	tar -xzf dist/exhibit_*_$$(go env GOHOSTOS)_$$(go env GOHOSTARCH).tar.gz -C "$$dir" && scripts/smoke.sh "$$dir"/*
 
-# Lint has run go vet.
+# Lint has run go vet. One package more than there are cores fills the time that tests spend waiting.
+TEST = GOGC=400 go test -vet=off -timeout 30m -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(TESTFLAGS)
+
 test: tools
-	go test -vet=off -race -timeout 30m $(TESTFLAGS) $(or $(PKG),$(RACED))
-	$(if $(PKG),,go test -vet=off -timeout 30m $(TESTFLAGS) $(PLAIN))
+	$(TEST) -race $(or $(PKG),$(RACED))
+	$(if $(PKG),,$(TEST) $(PLAIN))
 
 test-quick:
 	@scripts/tools.sh servers vault influxd age zip unzip
