@@ -46,3 +46,8 @@ type Storage struct {
 	ColdFiles  int64 `json:"cold_files"`
 	ColdBytes  int64 `json:"cold_bytes"`
 }
+
+// PurgedMeanwhile is for a reader that has missed events because retention took their day.
+func PurgedMeanwhile() *Error {
+	return Outage("unavailable", "retention purged a day of the range while it was being read")
+}

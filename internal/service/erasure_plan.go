@@ -125,7 +125,7 @@ func (s *Service) findToErase(ctx context.Context, sel *selection, e *ledger.Era
 	}
 	defer events.Close()
 	size, readsDetails := 0, sel.Filter.ReadsDetails()
-	return check.Walk{
+	err = check.Walk{
 		State: state, Ledger: s.Sealed, Events: events, Query: sel.Query, Keys: keys,
 		Row: func(row *audit.Event, _ int64, _ ledger.Hash) error {
 			e.Add(row)
@@ -157,4 +157,10 @@ func (s *Service) findToErase(ctx context.Context, sel *selection, e *ledger.Era
 				WithHint("`exhibit ledger check` names all the damage; repair it, or leave it out of the range")
 		},
 	}.Run(ctx)
+	if audit.CodeOf(err) == audit.CodeLedgerMismatch {
+		if now, err := s.DB.Ledgers.Get(ctx, sel.Tenant); err == nil && countTombstones(now.State) > countTombstones(state) {
+			return audit.PurgedMeanwhile()
+		}
+	}
+	return err
 }

@@ -166,19 +166,21 @@ func (d *dayWalk) match(c *cursor, e *audit.Event) error {
 // take adds the leaf of a row of the range to its segment's tree, and passes the row on if the
 // filter selects it. changed says how the two differ, if they do.
 func (d *dayWalk) take(c *cursor, e *audit.Event, leaf ledger.Leaf, changed string) error {
-	if erased, ok := d.erased.Covers(leaf); ok {
-		if err := d.stillStored(e); err != nil {
-			return err
-		}
-		if changed != "" { // an erasure deletes a row's parts first
-			e = nil
-		}
-		return d.takeErased(c, erased, e)
-	}
-	if changed != "" {
+	erased, isErased := d.erased.Covers(leaf)
+	halfDeleted := isErased && changed != "" && d.lacksOnlyParts(e, leaf)
+	if changed != "" && !halfDeleted {
 		if err := d.Found(rowFinding(Changed, e.Key, e.ID, changed)); err != nil {
 			return err
 		}
+	}
+	if isErased {
+		if err := d.stillStored(e); err != nil {
+			return err
+		}
+		if halfDeleted {
+			e = nil
+		}
+		return d.takeErased(c, erased, e)
 	}
 	if !d.selects(e) {
 		c.widenGap(leaf)

@@ -80,6 +80,11 @@ func (d *dayWalk) takeErased(c *cursor, e Erased, stored *audit.Event) error {
 	return d.Erased(e, int64(c.index), stored)
 }
 
+// lacksOnlyParts reports whether a row that differs from its leaf is as an erasure leaves it, which deletes a large event's parts first.
+func (d *dayWalk) lacksOnlyParts(e *audit.Event, leaf ledger.Leaf) bool {
+	return e.TextsLost || len(e.Details) == 0 && ledger.LeafOf(d.Query.Tenant, e).Digest == leaf.Digest
+}
+
 // stillStored reports the row of an erased event, if the walk is to.
 func (d *dayWalk) stillStored(row *audit.Event) error {
 	if !d.ErasuresDone {

@@ -51,10 +51,13 @@ func (s Store) Erase(ctx context.Context, state ledger.State, keys ledger.KeyFil
 	if errors.Is(err, postgres.ErrDayChanged) {
 		return errDayChanged
 	}
+	if err == nil {
+		err = x.wantNoRow(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	// This also gives up the file of a move that read the rows before they were deleted, and waits for that move.
+	// This also gives up the file of a move that read the rows while they still showed, and waits for that move.
 	if done, err := s.Tidy(ctx, x.TenantDay, alive); err != nil || !done {
 		return orElse(err, errWatched)
 	}
@@ -126,7 +129,7 @@ func (x erasing) deleteRows(ctx context.Context, files []postgres.ColdFile, aliv
 	return err
 }
 
-// leaveNothing looks again everywhere, and deletes the files with the events that a restored database does not list.
+// leaveNothing looks again at every file, and deletes those with the events that a restored database does not list.
 func (x erasing) leaveNothing(ctx context.Context) error {
 	live, err := x.Ledger.DB.Files(ctx, x.Tenant, x.Day.Range())
 	if err != nil {
@@ -154,6 +157,11 @@ func (x erasing) leaveNothing(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// wantNoRow fails while the hot store still shows one of the events, as a lagging index does.
+func (x erasing) wantNoRow(ctx context.Context) error {
 	hot, err := x.Events.Snapshot(ctx, x.Tenant)
 	if err != nil {
 		return err

@@ -39,6 +39,39 @@ func TestHotStoreLearnsTheIdentityByWhichItNamesAColdEventsParts(t *testing.T) {
 	}
 }
 
+// forgetsLate shows deleted rows until it is searched, which Tidy does after its wait for moves.
+type forgetsLate struct {
+	store.HotStore
+	deleted *[]audit.Key
+}
+
+func (s forgetsLate) Remove(_ context.Context, _ string, keys []audit.Key) error {
+	*s.deleted = keys
+	return nil
+}
+
+func (s forgetsLate) Search(ctx context.Context, q audit.Query, limit int) ([]audit.Event, error) {
+	if err := s.HotStore.Remove(ctx, q.Tenant, *s.deleted); err != nil {
+		return nil, err
+	}
+	return s.HotStore.Search(ctx, q, limit)
+}
+
+func TestErasureIsNotDoneIfAMoveMayStillHaveReadItsRow(t *testing.T) {
+	f := newFixture(t)
+	f.segment(3)
+	f.pass()
+	erasure := f.BeginErasure(f.segment(1)[0].Time)
+	keys, err := f.Keys.KeyFile()
+	test.Must(t, err)
+	lagging := f.Cold
+	lagging.Events = forgetsLate{f.Cold.Events, new([]audit.Key)}
+	if lagging.Erase(t.Context(), f.Ledger().State, keys, erasure.Days[0], func() {}) == nil {
+		t.Error("the erasure is done, though its row showed until after the wait for moves")
+	}
+	test.Must(t, f.Cold.Erase(t.Context(), f.Ledger().State, keys, erasure.Days[0], func() {}))
+}
+
 func TestTwoErasuresOfOneFileLeaveNeitherEventAndKeepTheOthers(t *testing.T) {
 	for name, overlap := range map[string]bool{"the second begins after the first is done": false, "both begin before either is done": true} {
 		t.Run(name, func(t *testing.T) {

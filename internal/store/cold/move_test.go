@@ -189,6 +189,36 @@ func TestDeletedRowsThatStillShowAreNeitherCountedNorTakenForDamage(t *testing.T
 	f.wantEvents(8)
 }
 
+// beforeRemove calls do before rows are deleted.
+type beforeRemove struct {
+	store.HotStore
+	do func()
+}
+
+func (s beforeRemove) Remove(ctx context.Context, tenant string, keys []audit.Key) error {
+	s.do()
+	return s.HotStore.Remove(ctx, tenant, keys)
+}
+
+func TestPartsOfMovedRowsStayForAReaderThatBeganWhileTheyWereDeleted(t *testing.T) {
+	f := newFixture(t)
+	f.segment(4)
+	reader := sync.OnceValue(func() postgres.Pin {
+		pin, err := f.DB.Cold.Pin(t.Context(), tenant)
+		test.Must(t, err)
+		return pin
+	})
+	f.Cold.Events = beforeRemove{f.Cold.Events, func() { reader() }}
+	const vacated = `SELECT count(*) FROM tenant_days WHERE tenant = 'acme' AND emptied`
+	if f.pass(); f.hotRows() != "0" || f.SQL(vacated) != "0" {
+		t.Errorf("under the reader %s rows are hot and %s days vacated, want none of either", f.hotRows(), f.SQL(vacated))
+	}
+	test.Must(t, reader().Release())
+	if f.pass(); f.SQL(vacated) != "1" {
+		t.Error("the day is not vacated after the reader has ended")
+	}
+}
+
 func TestMoveThatIsOvertakenPublishesNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		overtake func(f *fixture)

@@ -26,7 +26,7 @@ func (s Store) reading(ctx context.Context, tenant string, r audit.Range, read f
 			return err
 		}
 		if err = read(files); s.wentMeanwhile(ctx, files, err) {
-			return audit.Outage("unavailable", "retention purged a day of the range while it was being read")
+			return audit.PurgedMeanwhile()
 		}
 		return err
 	})

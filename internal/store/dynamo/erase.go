@@ -8,8 +8,8 @@ import (
 	"exhibit/internal/audit"
 )
 
-// DropParts implements store.HotStore. Events that release 1 stored may share an object, which stays
-// for as long as one of them is not erased.
+// DropParts implements store.HotStore. Events may share an object if release 1 stored them, or if they have one time
+// and no identity. It stays for as long as one of them is not erased.
 func (s *Store) DropParts(ctx context.Context, tenant string, day audit.Day, erased func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error {
 	return failure("delete the objects of erased events", s.dropParts(ctx, tenant, day, erased, cold))
 }
@@ -31,6 +31,12 @@ func (s *Store) dropParts(ctx context.Context, tenant string, day audit.Day, era
 			needed[key] = needed[key] || stays
 		}
 	}
+	// An erased event may have been sent more than once: to release 1 too, and with or without an identity.
+	noteErased := func(sum []byte, at audit.Micros, identity []byte) {
+		for _, name := range [][]byte{sum, objectName(sum, at, nil), objectName(sum, at, identity)} {
+			note(name, false)
+		}
+	}
 	// The objects of a cold event outlast its item until the day is vacated.
 	for e, err := range cold {
 		if err != nil {
@@ -38,9 +44,8 @@ func (s *Store) dropParts(ctx context.Context, tenant string, day audit.Day, era
 		}
 		if erased(e.Key) {
 			for _, content := range [][]byte{e.Details, textsObject(e)} {
-				name := objectName(content, e.Time, e.Identity)
-				note(name, false)
-				note(name[:sha256.Size], false)
+				sum := sha256.Sum256(content)
+				noteErased(sum[:], e.Time, e.Identity)
 			}
 		}
 	}
@@ -48,8 +53,13 @@ func (s *Store) dropParts(ctx context.Context, tenant string, day audit.Day, era
 		if err != nil {
 			return err
 		}
-		note(r.item.blob(attrDetailsObject), !erased(r.Key))
-		note(r.item.blob(attrTextsObject), !erased(r.Key))
+		for _, name := range [][]byte{r.item.blob(attrDetailsObject), r.item.blob(attrTextsObject)} {
+			if !erased(r.Key) {
+				note(name, true)
+			} else if len(name) >= sha256.Size {
+				noteErased(name[:sha256.Size], r.Time, identityIn(r.item))
+			}
+		}
 	}
 	for key, stays := range needed {
 		if stays {

@@ -108,6 +108,18 @@ func TestResendOfALargeEventAddsNoObject(t *testing.T) {
 	s.wantOnly("event")
 }
 
+func TestCopiesOfAnEventWithoutAnIdentityLeaveNoObjectOnceErased(t *testing.T) {
+	s := newTwins(t)
+	unstored := s.add("")
+	s.faults.CatchUp()
+	test.Must(t, s.Remove(t.Context(), audit.DefaultTenant, []audit.Key{unstored})) // as if its put had failed
+	retried := s.add("")
+	s.faults.CatchUp()
+	if s.erase(retried); s.objects() != nil {
+		t.Errorf("the objects %q are left", s.objects())
+	}
+}
+
 func TestObjectThatEventsOfRelease1ShareGoesWithTheLastOfThem(t *testing.T) {
 	s := newTwins(t)
 	first, second := s.add("first"), s.add("second")
@@ -121,6 +133,7 @@ func TestObjectThatEventsOfRelease1ShareGoesWithTheLastOfThem(t *testing.T) {
 		it["details_object"] = &types.AttributeValueMemberB{Value: sum[:]}
 		s.table.Put(it)
 	}
+	s.add("first") // a resend after the upgrade
 	s.faults.CatchUp()
 
 	s.erase(first)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -93,7 +94,8 @@ func newItem(tenant string, e *audit.Event, w write, a admission) (it item, obje
 		}
 	}
 	moveOut := func(attr string, content []byte) {
-		name := objectName(content, e.Time, identityIn(it))
+		sum := sha256.Sum256(content)
+		name := objectName(sum[:], e.Time, audit.IdentityDigest(e.Identity))
 		it[attr], objects = blob(name), append(objects, object{name, content})
 	}
 	if len(e.Details) > 0 {
@@ -128,11 +130,10 @@ func objectPrefix(tenant string, day audit.Day) string {
 // object is a part of an event that does not fit into its item.
 type object struct{ name, content []byte }
 
-// objectName is the content's SHA-256, and then its event's time and audit.IdentityDigest. So a resend adds no object,
-// and an erasure takes none from another event. Release 1 named an object by the SHA-256 alone.
-func objectName(content []byte, at audit.Micros, identity []byte) []byte {
-	sum := sha256.Sum256(content)
-	return append(binary.BigEndian.AppendUint64(sum[:], uint64(at)), identity...)
+// objectName is the content's SHA-256, and then its event's time and audit.IdentityDigest, if it has one. So a resend adds
+// no object, and an erasure takes none from another event. Release 1 named an object by the SHA-256 alone.
+func objectName(sum []byte, at audit.Micros, identity []byte) []byte {
+	return slices.Concat(sum, binary.BigEndian.AppendUint64(nil, uint64(at)), identity)
 }
 
 func objectKey(tenant string, day audit.Day, name []byte) string {
@@ -157,7 +158,7 @@ func rowsOf(items []map[string]types.AttributeValue) ([]row, error) {
 	return rows, nil
 }
 
-var errLostObject = errors.New("the archive has lost or changed a part of an event; run `exhibit ledger check`")
+var errLostObject = errors.New("a part of an event is missing from the archive, or changed; unless an erasure is under way, run `exhibit ledger check`")
 
 // load reads a row into e. After errLostObject, e lacks only what could not be read from the archive.
 func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e *audit.Event) error {
@@ -170,6 +171,7 @@ func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e 
 	if name := r.item.blob(attrTextsObject); name != nil {
 		texts, err := s.readObject(ctx, tenant, r.Time.Day(), name)
 		if err != nil {
+			e.TextsLost = errors.Is(err, errLostObject)
 			return err
 		}
 		for _, value := range e.Texts() {

@@ -77,7 +77,7 @@ func (s *Store) Remove(ctx context.Context, tenant string, keys []audit.Key) err
 const vacateTime = 5 * time.Second
 
 // Vacate implements store.HotStore. It deletes the day's objects only while no event of the day
-// can arrive, since a late one with the same details would share an object.
+// can arrive, since a late one's objects would go with them.
 func (s *Store) Vacate(ctx context.Context, tenant string, day audit.Day) error {
 	return failure("delete the objects of moved events", s.DB.MarkEmptied(ctx, tenant, day, func(ctx context.Context) (done bool, err error) {
 		limited, cancel := context.WithTimeout(ctx, vacateTime)

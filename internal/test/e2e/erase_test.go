@@ -3,11 +3,13 @@ package e2e
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"crypto"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -17,7 +19,9 @@ import (
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/importer/receiver"
 	"exhibit/internal/ledger"
+	"exhibit/internal/server"
 	"exhibit/internal/server/servertest"
+	"exhibit/internal/store"
 	"exhibit/internal/store/dynamo/dynamotest"
 	"exhibit/internal/store/postgres/postgrestest"
 	"exhibit/internal/test"
@@ -319,6 +323,34 @@ func TestErasureFindsASecretInsideAWordAndNamesAPackageOfPurgedDays(t *testing.T
 	plan, err := r.tryPlan(person)
 	if test.Must(t, err); plan.Count != 2 || len(plan.Rejects) != 1 || plan.Deleted != nil || !slices.Equal(plan.OfPurgedDays, []string{old.ID}) {
 		t.Errorf("the plan has %d events, the rejects %q, and %+v", plan.Count, plan.Rejects, plan.Reach)
+	}
+}
+
+// afterSnapshot calls do, if that is set, after the next view has been opened.
+type afterSnapshot struct {
+	store.EventStore
+	do *atomic.Pointer[func()]
+}
+
+func (s afterSnapshot) Snapshot(ctx context.Context, tenant string) (audit.Snapshot, error) {
+	view, err := s.EventStore.Snapshot(ctx, tenant)
+	if do := s.do.Swap(nil); do != nil {
+		(*do)()
+	}
+	return view, err
+}
+
+func TestPreviewThatAPurgeOvertakesReportsNoDamage(t *testing.T) {
+	t.Parallel()
+	var meanwhile atomic.Pointer[func()]
+	r := newRig(t, nil, servertest.Options{Before: func(s *server.Server) { s.Backend.Events = afterSnapshot{s.Backend.Events, &meanwhile} }})
+	r.sendPerson(noon(100), noon(1))
+	r.SetRetention("neighbour", 0) // keeps the partition, so that the view still has the rows
+	test.Must(t, r.trySend("neighbour", r.newEvents("neighbour", 1, noon(100))))
+	meanwhile.Store(new(func() { r.SetRetention(tenant, 30); r.maintain() }))
+	wantCode(t, errorOf(r.tryPlan(aboutPerson)), "unavailable")
+	if plan, err := r.tryPlan(aboutPerson); err != nil || plan.Count != 2 {
+		t.Errorf("the next preview has %d events and %v, want those of yesterday", plan.Count, err)
 	}
 }
 
