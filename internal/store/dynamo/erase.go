@@ -8,8 +8,8 @@ import (
 	"exhibit/internal/audit"
 )
 
-// DropParts implements store.HotStore. Events may share an object if release 1 stored them, or if they have one time
-// and no identity. It stays for as long as one of them is not erased.
+// DropParts implements store.HotStore. Events that release 1 stored may share an object, which stays
+// for as long as one of them is not erased.
 func (s *Store) DropParts(ctx context.Context, tenant string, day audit.Day, erased func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error {
 	return failure("delete the objects of erased events", s.dropParts(ctx, tenant, day, erased, cold))
 }
@@ -31,11 +31,10 @@ func (s *Store) dropParts(ctx context.Context, tenant string, day audit.Day, era
 			needed[key] = needed[key] || stays
 		}
 	}
-	// An erased event may have been sent more than once: to release 1 too, and with or without an identity.
+	// An event that release 1 stored has an object of each name if it was sent again since.
 	noteErased := func(sum []byte, at audit.Micros, identity []byte) {
-		for _, name := range [][]byte{sum, objectName(sum, at, nil), objectName(sum, at, identity)} {
-			note(name, false)
-		}
+		note(sum, false)
+		note(objectName(sum, at, identity), false)
 	}
 	// The objects of a cold event outlast its item until the day is vacated.
 	for e, err := range cold {

@@ -73,12 +73,17 @@ func (s twins) wantOnly(id string) {
 }
 
 func TestErasureLeavesTheSameDetailsToAnEventThatTheIndexDoesNotShowYet(t *testing.T) {
-	s := newTwins(t)
-	erased := s.add("erased")
-	s.faults.CatchUp()
-	s.add("new")
-	s.erase(erased)
-	s.wantOnly("new")
+	t.Parallel()
+	for name, ids := range map[string]struct{ erased, fresh string }{"with ids": {"erased", "fresh"}, "without ids": {}} {
+		t.Run(name, func(t *testing.T) {
+			s := newTwins(t)
+			erased := s.add(ids.erased)
+			s.faults.CatchUp()
+			s.add(ids.fresh)
+			s.erase(erased)
+			s.wantOnly(ids.fresh)
+		})
+	}
 }
 
 func TestErasureOfAColdEventDeletesTheObjectThatHasOutlastedItsItem(t *testing.T) {
@@ -106,18 +111,6 @@ func TestResendOfALargeEventAddsNoObject(t *testing.T) {
 	s.add("event")
 	s.faults.CatchUp()
 	s.wantOnly("event")
-}
-
-func TestCopiesOfAnEventWithoutAnIdentityLeaveNoObjectOnceErased(t *testing.T) {
-	s := newTwins(t)
-	unstored := s.add("")
-	s.faults.CatchUp()
-	test.Must(t, s.Remove(t.Context(), audit.DefaultTenant, []audit.Key{unstored})) // as if its put had failed
-	retried := s.add("")
-	s.faults.CatchUp()
-	if s.erase(retried); s.objects() != nil {
-		t.Errorf("the objects %q are left", s.objects())
-	}
 }
 
 func TestObjectThatEventsOfRelease1ShareGoesWithTheLastOfThem(t *testing.T) {

@@ -95,7 +95,7 @@ func newItem(tenant string, e *audit.Event, w write, a admission) (it item, obje
 	}
 	moveOut := func(attr string, content []byte) {
 		sum := sha256.Sum256(content)
-		name := objectName(sum[:], e.Time, audit.IdentityDigest(e.Identity))
+		name := objectName(sum[:], e.Time, identityIn(it))
 		it[attr], objects = blob(name), append(objects, object{name, content})
 	}
 	if len(e.Details) > 0 {
@@ -130,7 +130,7 @@ func objectPrefix(tenant string, day audit.Day) string {
 // object is a part of an event that does not fit into its item.
 type object struct{ name, content []byte }
 
-// objectName is the content's SHA-256, and then its event's time and audit.IdentityDigest, if it has one. So a resend adds
+// objectName is the content's SHA-256, and then its event's time and identityIn its item. So a resend adds
 // no object, and an erasure takes none from another event. Release 1 named an object by the SHA-256 alone.
 func objectName(sum []byte, at audit.Micros, identity []byte) []byte {
 	return slices.Concat(sum, binary.BigEndian.AppendUint64(nil, uint64(at)), identity)
