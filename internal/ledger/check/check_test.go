@@ -86,8 +86,8 @@ func TestErasedRowThatHasLostItsPartsIsNoDamageUntilTheErasureIsDone(t *testing.
 	}{
 		{change: func(e *audit.Event) { e.Details = nil }},
 		{change: func(e *audit.Event) { e.Actor, e.TextsLost = "", true }},
-		{func(e *audit.Event) { e.Details = []byte(`{"planted":1}`) }, []string{"changed 1 1h evt_1_1"}},
-		{func(e *audit.Event) { e.Actor, e.Details = "planted", nil }, []string{"changed 1 1h evt_1_1"}},
+		{func(e *audit.Event) { e.Details = []byte(`{"planted":1}`) }, []string{"changed 1 1h "}},
+		{func(e *audit.Event) { e.Actor, e.Details = "planted", nil }, []string{"changed 1 1h "}},
 	} {
 		l := ledgertest.Week("acme")
 		row := l.Rows[10]

@@ -169,7 +169,11 @@ func (d *dayWalk) take(c *cursor, e *audit.Event, leaf ledger.Leaf, changed stri
 	erased, isErased := d.erased.Covers(leaf)
 	halfDeleted := isErased && changed != "" && d.lacksOnlyParts(e, leaf)
 	if changed != "" && !halfDeleted {
-		if err := d.Found(rowFinding(Changed, e.Key, e.ID, changed)); err != nil {
+		id := e.ID
+		if isErased {
+			id = "" // a finding may reach the trail, which no erasure clears
+		}
+		if err := d.Found(rowFinding(Changed, e.Key, id, changed)); err != nil {
 			return err
 		}
 	}
