@@ -51,9 +51,9 @@ func (s Store) Tidy(ctx context.Context, d postgres.TenantDay, alive func()) (do
 	if err != nil || len(left) > 0 {
 		return true, err
 	}
-	// A reader that began meanwhile may have seen a row, and have yet to read its parts. A later call then does the rest.
-	if alone, err := s.awaitUnwatched(ctx, d); err != nil || !alone {
-		return true, err
+	// A reader that began meanwhile may have seen a row, and have yet to read its parts.
+	if done, err = s.awaitUnwatched(ctx, d); err != nil || !done {
+		return false, err
 	}
 	return true, s.Events.Vacate(ctx, d.Tenant, d.Day)
 }
