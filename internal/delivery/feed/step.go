@@ -37,10 +37,13 @@ type slot struct {
 	entry *Entry
 }
 
+// inDoubt reports whether the row is missing or changed, unless it was moved or deleted under the reader.
+func (s slot) inDoubt() bool { return !s.seen || s.changed }
+
 // step adds to the page some of the events of the runs, the first of which has the next event.
 func (x *reading) step(ctx context.Context, runs []postgres.Run) (err error) {
 	s := &step{reading: x, day: runs[0].Day}
-	if err = s.read(ctx, runs); err != nil || s.open > 0 {
+	if err = s.read(ctx, runs); err != nil || slices.ContainsFunc(s.slots, slot.inDoubt) {
 		if now, err := x.DB.Runs(ctx, x.Tenant, x.page.Next.Position, 1); err != nil {
 			return err
 		} else if len(now) > 0 && now[0].PurgedIn > 0 {
@@ -62,7 +65,7 @@ func (x *reading) step(ctx context.Context, runs []postgres.Run) (err error) {
 			continue
 		case slot.erased:
 			x.page.Erased++
-		case !slot.seen || slot.changed:
+		case slot.inDoubt():
 			x.page.Damaged++
 		case slot.entry != nil:
 			slot.entry.Number, slot.entry.Damaged = *next, x.page.Damaged

@@ -86,19 +86,32 @@ func TestFilteredWalkThatHasLostItsPinDoesNotPassForComplete(t *testing.T) {
 	}
 }
 
+func (f *fixture) readFeed(events store.EventStore) (feed.Page, error) {
+	end, err := f.DB.Feed.End(f.t.Context(), tenant)
+	test.Must(f.t, err)
+	reader := feed.NewReader(feed.Config{DB: f.DB.Feed, Ledgers: f.DB.Ledgers, Sealed: f.Backend.Ledger(), Events: events, KeyFile: f.Keys.KeyFile})
+	return reader.Read(f.t.Context(), feed.Request{Query: audit.Query{Tenant: tenant}, End: end, Limit: 10, ScanTime: time.Hour})
+}
+
+func TestFeedCallsARowChangedOnlyUnderItsPin(t *testing.T) {
+	f := newFixture(t)
+	f.segment(5)
+	f.Tamper(`UPDATE events SET actor = '' WHERE actor = 'actor-1'`) // as a row on DynamoDB reads once its parts have gone
+	if page, err := f.readFeed(cutOff{f.Events, f, func() {}}); !postgres.Transient(err) {
+		t.Errorf("without the pin got %d damaged and %v, want an outage", page.Damaged, err)
+	}
+	if page, err := f.readFeed(f.Events); err != nil || page.Damaged != 1 {
+		t.Errorf("with the pin got %d damaged and %v, want 1", page.Damaged, err)
+	}
+}
+
 func TestFeedThatHasLostItsPinLeavesNoEventOut(t *testing.T) {
 	f := newFixture(t)
 	f.segment(5)
-	end, err := f.DB.Feed.End(t.Context(), tenant)
-	test.Must(t, err)
-	read := func(events store.EventStore) (feed.Page, error) {
-		reader := feed.NewReader(feed.Config{DB: f.DB.Feed, Ledgers: f.DB.Ledgers, Sealed: f.Backend.Ledger(), Events: events, KeyFile: f.Keys.KeyFile})
-		return reader.Read(t.Context(), feed.Request{Query: audit.Query{Tenant: tenant}, End: end, Limit: 10, ScanTime: time.Hour})
-	}
-	if page, err := read(cutOff{f.Events, f, func() { f.pass() }}); !postgres.Transient(err) {
+	if page, err := f.readFeed(cutOff{f.Events, f, func() { f.pass() }}); !postgres.Transient(err) {
 		t.Errorf("got %d events, %d damaged and %v, want an outage", len(page.Entries), page.Damaged, err)
 	}
-	if page, err := read(f.Events); err != nil || len(page.Entries) != 5 {
+	if page, err := f.readFeed(f.Events); err != nil || len(page.Entries) != 5 {
 		t.Errorf("the next read gives %d events and %v, want 5", len(page.Entries), err)
 	}
 }
