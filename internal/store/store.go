@@ -4,7 +4,6 @@ package store
 
 import (
 	"context"
-	"iter"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
@@ -55,8 +54,9 @@ type HotStore interface {
 	AppendCompared(ctx context.Context, tenant string, events []audit.Event, compared audit.Compared) (stored []bool, err error)
 	// Remove deletes the events with these keys, which ascend within one day. There is at least one.
 	Remove(ctx context.Context, tenant string, keys []audit.Key) error
-	// DropParts deletes what the store keeps outside their rows of a day's erased events. cold yields at least those of them that are cold, with their identities.
-	DropParts(ctx context.Context, tenant string, day audit.Day, erased func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error
+	// ErasedParts returns the keys of the archive's objects in which the store may have kept parts of a day's erased events,
+	// and to which no row points.
+	ErasedParts(ctx context.Context, tenant string, day audit.Day, erased ledger.ErasedEvents) ([]string, error)
 	// Vacate frees what a day without rows still takes, and stops looking there, unless it has
 	// gained an event. It may leave that for a later call.
 	Vacate(ctx context.Context, tenant string, day audit.Day) error

@@ -36,7 +36,7 @@ func (s Store) Erase(ctx context.Context, state ledger.State, keys ledger.KeyFil
 		files, err = x.filesToRewrite(ctx)
 	}
 	if err == nil {
-		err = x.deleteRows(ctx, files, alive)
+		err = x.deleteRows(ctx, alive)
 	}
 	if err == nil && len(files) > 0 {
 		m := &move{Store: s, state: state, record: ledger.FindDay(state.Days, day.Day), alive: alive, erasing: day.Events, keys: keys, onlyCold: true}
@@ -60,6 +60,9 @@ func (s Store) Erase(ctx context.Context, state ledger.State, keys ledger.KeyFil
 	// This also gives up the file of a move that read the rows while they still showed, and waits for that move.
 	if done, err := s.Tidy(ctx, x.TenantDay, alive); err != nil || !done {
 		return orElse(err, errWatched)
+	}
+	if err := x.deleteParts(ctx, alive); err != nil {
+		return err
 	}
 	return x.leaveNothing(ctx)
 }
@@ -118,15 +121,32 @@ func (x erasing) filesToRewrite(ctx context.Context) ([]postgres.ColdFile, error
 	return nil, err
 }
 
-// deleteRows deletes the parts first, since afterwards nothing would say which they are.
-func (x erasing) deleteRows(ctx context.Context, files []postgres.ColdFile, alive func()) error {
-	err := x.Events.DropParts(ctx, x.Tenant, x.Day, x.has, x.events(ctx, files, x.query(), eventColumns|detailsColumns|1<<colIdentity))
+func (x erasing) deleteRows(ctx context.Context, alive func()) error {
 	for keys := range slices.Chunk(x.keys(), removeChunk) {
-		if alive(); err == nil {
-			err = x.Events.Remove(ctx, x.Tenant, keys)
+		alive()
+		if err := x.Events.Remove(ctx, x.Tenant, keys); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// deleteParts comes once the rows no longer show, and waits for the readers that may have seen them.
+func (x erasing) deleteParts(ctx context.Context, alive func()) error {
+	parts, err := x.Events.ErasedParts(ctx, x.Tenant, x.Day, x.erased)
+	if err != nil || len(parts) == 0 {
+		return err
+	}
+	if alone, err := x.awaitUnwatched(ctx, x.TenantDay); err != nil || !alone {
+		return orElse(err, errWatched)
+	}
+	for _, key := range parts {
+		alive()
+		if err := x.Ledger.Archive.Delete(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // leaveNothing looks again at every file, and deletes those with the events that a restored database does not list.

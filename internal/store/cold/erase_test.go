@@ -1,41 +1,54 @@
 package cold_test
 
 import (
-	"bytes"
 	"context"
-	"iter"
+	"strings"
+	"sync"
 	"testing"
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
 	"exhibit/internal/store"
+	"exhibit/internal/store/postgres"
 	"exhibit/internal/test"
 )
 
-// withParts notes the identities of the cold events whose parts it is asked to delete.
-type withParts struct {
+// withPart has one part of an erased event, and calls asked when it says so.
+type withPart struct {
 	store.HotStore
-	identities *[]byte
+	key   string
+	asked func()
 }
 
-func (s withParts) DropParts(_ context.Context, _ string, _ audit.Day, _ func(audit.Key) bool, cold iter.Seq2[*audit.Event, error]) error {
-	for e, err := range cold {
-		if err != nil {
-			return err
+func (s withPart) ErasedParts(context.Context, string, audit.Day, ledger.ErasedEvents) ([]string, error) {
+	s.asked()
+	return []string{s.key}, nil
+}
+
+func TestErasureDeletesPartsAfterTheRowsAndTheReadersThatSawThem(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	erasure := f.BeginErasure(f.segment(1)[0].Time)
+	keys, err := f.Keys.KeyFile()
+	test.Must(t, err)
+	const part = "events/part"
+	_, err = f.Archive.Put(ctx, part, strings.NewReader("details"), -1)
+	test.Must(t, err)
+	reader := sync.OnceValue(func() postgres.Pin {
+		if rows := f.hotRows(); rows != "0" {
+			t.Errorf("the parts are sought while %s rows are left", rows)
 		}
-		*s.identities = append(*s.identities, e.Identity...)
+		pin, err := f.DB.Cold.Pin(ctx, tenant)
+		test.Must(t, err)
+		return pin
+	})
+	f.Cold.Events = withPart{f.Cold.Events, part, func() { reader() }}
+	erase := func() error { return f.Cold.Erase(ctx, f.Ledger().State, keys, erasure.Days[0], func() {}) }
+	if err := erase(); audit.CodeOf(err) != "unavailable" || len(f.Objects("events/")) != 1 {
+		t.Errorf("under the reader got %v and the objects %q, want a wait and the part", err, f.Objects("events/"))
 	}
-	return nil
-}
-
-func TestHotStoreLearnsTheIdentityByWhichItNamesAColdEventsParts(t *testing.T) {
-	f := newFixture(t)
-	e := f.segment(3)[1]
-	f.pass()
-	var got []byte
-	f.Cold.Events = withParts{f.Cold.Events, &got}
-	if f.replaceFile(e); !bytes.Equal(got, audit.IdentityDigest(e.Identity)) {
-		t.Errorf("got the identities %x, want the erased event's", got)
+	test.Must(t, reader().Release())
+	if err := erase(); err != nil || len(f.Objects("events/")) != 0 {
+		t.Errorf("after the reader got %v and the objects %q, want neither", err, f.Objects("events/"))
 	}
 }
 

@@ -210,7 +210,11 @@ func TestPartsOfMovedRowsStayForAReaderThatBeganWhileTheyWereDeleted(t *testing.
 	})
 	f.Cold.Events = beforeRemove{f.Cold.Events, func() { reader() }}
 	const vacated = `SELECT count(*) FROM tenant_days WHERE tenant = 'acme' AND emptied`
-	if f.pass(); f.hotRows() != "0" || f.SQL(vacated) != "0" {
+	test.Must(t, f.Cold.Move(t.Context(), f.Ledger().State, oldDay.Day, func() {}))
+	if done, err := f.Cold.Tidy(t.Context(), oldDay, func() {}); done || err != nil {
+		t.Errorf("under the reader Tidy gives %t and %v, want it to ask for another call", done, err)
+	}
+	if f.hotRows() != "0" || f.SQL(vacated) != "0" {
 		t.Errorf("under the reader %s rows are hot and %s days vacated, want none of either", f.hotRows(), f.SQL(vacated))
 	}
 	test.Must(t, reader().Release())

@@ -43,7 +43,7 @@ func (s Store) Tidy(ctx context.Context, d postgres.TenantDay, alive func()) (do
 			return false, err
 		}
 	}
-	if err := s.deleteFiles(ctx, dead); err != nil || len(files) == 0 {
+	if err := s.deleteFiles(ctx, dead); err != nil || len(files) == 0 || files[0].Emptied {
 		return true, err
 	}
 	// A row that is in no segment stays where `ledger check` finds it.

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
 	"exhibit/internal/store/archive"
 	"exhibit/internal/store/dynamo"
 	"exhibit/internal/store/dynamo/dynamotest"
@@ -40,20 +41,41 @@ func newTwins(t *testing.T) twins {
 	return s
 }
 
-func (s twins) add(id string) audit.Key {
+func (s twins) send(id string, details []byte) audit.Key {
 	events := []audit.Event{storetest.Event(id, s.at)}
-	events[0].Details = largeDetails
+	events[0].Details = details
 	_, err := s.Append(s.t.Context(), audit.DefaultTenant, events)
 	test.Must(s.t, err)
 	return events[0].Key
 }
 
-// erase deletes an event's parts, and then its item.
-func (s twins) erase(key audit.Key) {
-	noColdEvents := func(func(*audit.Event, error) bool) {}
-	test.Must(s.t, s.DropParts(s.t.Context(), audit.DefaultTenant, s.at.Day(), func(k audit.Key) bool { return k == key }, noColdEvents))
-	test.Must(s.t, s.Remove(s.t.Context(), audit.DefaultTenant, []audit.Key{key}))
+// add stores an event, lets the index show it, and returns what an erasure would keep of it.
+func (s twins) add(id string) ledger.ErasedEvents {
+	key := s.send(id, largeDetails)
 	s.faults.CatchUp()
+	view, err := s.Snapshot(s.t.Context(), audit.DefaultTenant)
+	test.Must(s.t, err)
+	defer view.Close()
+	var erasure ledger.Erasure
+	for e, err := range view.Scan(s.t.Context(), audit.Query{Tenant: audit.DefaultTenant, Range: audit.AllTime(), Identities: true}) {
+		if test.Must(s.t, err); e.Key == key {
+			erasure.Add(e)
+		}
+	}
+	return erasure.Days[0].Events
+}
+
+func (s twins) remove(event ledger.ErasedEvents) {
+	test.Must(s.t, s.Remove(s.t.Context(), audit.DefaultTenant, []audit.Key{event[0].Key}))
+	s.faults.CatchUp()
+}
+
+func (s twins) deleteParts(event ledger.ErasedEvents) {
+	parts, err := s.ErasedParts(s.t.Context(), audit.DefaultTenant, s.at.Day(), event)
+	test.Must(s.t, err)
+	for _, key := range parts {
+		test.Must(s.t, s.Archive.Delete(s.t.Context(), key))
+	}
 }
 
 func (s twins) objects() (keys []string) {
@@ -78,38 +100,29 @@ func TestErasureLeavesTheSameDetailsToAnEventThatTheIndexDoesNotShowYet(t *testi
 		t.Run(name, func(t *testing.T) {
 			s := newTwins(t)
 			erased := s.add(ids.erased)
+			s.remove(erased)
+			s.send(ids.fresh, largeDetails)
+			s.deleteParts(erased)
 			s.faults.CatchUp()
-			s.add(ids.fresh)
-			s.erase(erased)
 			s.wantOnly(ids.fresh)
 		})
 	}
 }
 
-func TestErasureOfAColdEventDeletesTheObjectThatHasOutlastedItsItem(t *testing.T) {
-	s, ctx := newTwins(t), t.Context()
-	key := s.add("cold")
-	s.faults.CatchUp()
-	view, err := s.Snapshot(ctx, audit.DefaultTenant)
-	test.Must(t, err)
-	var moved audit.Event
-	for e, err := range view.Scan(ctx, audit.Query{Tenant: audit.DefaultTenant, Range: audit.AllTime(), Details: true, Identities: true}) {
-		test.Must(t, err)
-		moved = *e
-	}
-	test.Must(t, s.Remove(ctx, audit.DefaultTenant, []audit.Key{key}))
-	s.add("hot")
-	s.faults.CatchUp()
-	cold := func(yield func(*audit.Event, error) bool) { yield(&moved, nil) }
-	test.Must(t, s.DropParts(ctx, audit.DefaultTenant, s.at.Day(), func(k audit.Key) bool { return k == key }, cold))
-	s.wantOnly("hot")
+func TestErasureDeletesTheObjectOfAResendThatWasMaskedInAnotherWay(t *testing.T) {
+	s := newTwins(t)
+	erased := s.add("erased")
+	s.send("erased", bytes.ToUpper(largeDetails))
+	s.add("other")
+	s.remove(erased)
+	s.deleteParts(erased)
+	s.wantOnly("other")
 }
 
 func TestResendOfALargeEventAddsNoObject(t *testing.T) {
 	s := newTwins(t)
 	s.add("event")
-	s.add("event")
-	s.faults.CatchUp()
+	s.send("event", largeDetails)
 	s.wantOnly("event")
 }
 
@@ -126,12 +139,14 @@ func TestObjectThatEventsOfRelease1ShareGoesWithTheLastOfThem(t *testing.T) {
 		it["details_object"] = &types.AttributeValueMemberB{Value: sum[:]}
 		s.table.Put(it)
 	}
-	s.add("first") // a resend after the upgrade
+	s.send("first", largeDetails) // a resend after the upgrade
 	s.faults.CatchUp()
 
-	s.erase(first)
+	s.remove(first)
+	s.deleteParts(first)
 	s.wantOnly("second")
-	if s.erase(second); s.objects() != nil {
+	s.remove(second)
+	if s.deleteParts(second); s.objects() != nil {
 		t.Errorf("the objects %q are left", s.objects())
 	}
 }

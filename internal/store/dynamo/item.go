@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -26,7 +25,7 @@ const (
 	attrCommitment = "commitment"
 	attrSalt       = "salt"
 	attrDetails    = "details"
-	// These hold the objectName of an object in the archive.
+	// These hold the name of an object in the archive.
 	attrDetailsObject = "details_object"
 	attrTextsObject   = "texts_object"
 	// attrFence marks a fence (see recoverOne), and is its only attribute besides the key.
@@ -95,7 +94,7 @@ func newItem(tenant string, e *audit.Event, w write, a admission) (it item, obje
 	}
 	moveOut := func(attr string, content []byte) {
 		sum := sha256.Sum256(content)
-		name := objectName(sum[:], e.Time, identityIn(it))
+		name := append(sum[:], objectOwner(e.Time, identityIn(it))...)
 		it[attr], objects = blob(name), append(objects, object{name, content})
 	}
 	if len(e.Details) > 0 {
@@ -127,13 +126,13 @@ func objectPrefix(tenant string, day audit.Day) string {
 	return fmt.Sprintf("events/%s/%s/", audit.TenantFolder(tenant), day)
 }
 
-// object is a part of an event that does not fit into its item.
+// object is a part of an event that does not fit into its item. Its name is the content's SHA-256, and then its objectOwner.
+// So a resend adds no object, and an erasure takes none from another event. Release 1 named an object by the SHA-256 alone.
 type object struct{ name, content []byte }
 
-// objectName is the content's SHA-256, and then its event's time and identityIn its item. So a resend adds
-// no object, and an erasure takes none from another event. Release 1 named an object by the SHA-256 alone.
-func objectName(sum []byte, at audit.Micros, identity []byte) []byte {
-	return slices.Concat(sum, binary.BigEndian.AppendUint64(nil, uint64(at)), identity)
+// objectOwner stands for an event by its time and the identityIn its item, both of which its erasure keeps.
+func objectOwner(at audit.Micros, identity []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(nil, uint64(at)), identity...)
 }
 
 func objectKey(tenant string, day audit.Day, name []byte) string {
@@ -158,7 +157,7 @@ func rowsOf(items []map[string]types.AttributeValue) ([]row, error) {
 	return rows, nil
 }
 
-var errLostObject = errors.New("a part of an event is missing from the archive, or changed; unless an erasure is under way, run `exhibit ledger check`")
+var errLostObject = errors.New("the archive has lost or changed a part of an event; run `exhibit ledger check`")
 
 // load reads a row into e. After errLostObject, e lacks only what could not be read from the archive.
 func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e *audit.Event) error {
@@ -171,7 +170,6 @@ func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e 
 	if name := r.item.blob(attrTextsObject); name != nil {
 		texts, err := s.readObject(ctx, tenant, r.Time.Day(), name)
 		if err != nil {
-			e.TextsLost = errors.Is(err, errLostObject)
 			return err
 		}
 		for _, value := range e.Texts() {

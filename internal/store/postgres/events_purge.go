@@ -2,11 +2,11 @@ package postgres
 
 import (
 	"context"
-	"iter"
 
 	"github.com/jackc/pgx/v5"
 
 	"exhibit/internal/audit"
+	"exhibit/internal/ledger"
 )
 
 const purgeChunk = 5_000
@@ -52,9 +52,9 @@ func (s *Events) Remove(ctx context.Context, tenant string, keys []audit.Key) er
 	return wrap("delete moved events", err)
 }
 
-// DropParts implements store.HotStore. A row has all of its event.
-func (s *Events) DropParts(context.Context, string, audit.Day, func(audit.Key) bool, iter.Seq2[*audit.Event, error]) error {
-	return nil
+// ErasedParts implements store.HotStore. A row has all of its event.
+func (s *Events) ErasedParts(context.Context, string, audit.Day, ledger.ErasedEvents) ([]string, error) {
+	return nil, nil
 }
 
 // Vacate implements store.HotStore. Upkeep drops the partition.
