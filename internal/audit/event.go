@@ -77,6 +77,9 @@ type Event struct {
 	// time included. Two events with one Identity are one event. It is nil for
 	// events that are always kept. Only its IdentityDigest is read back, on request.
 	Identity []byte
+
+	// TextsLost says that the store kept the long texts apart from the row, and has not found them.
+	TextsLost bool
 }
 
 // TextColumns names the values of Event.Texts, in order.

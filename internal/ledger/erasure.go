@@ -56,6 +56,11 @@ func (events ErasedEvents) Find(k audit.Key) (int, bool) {
 	return slices.BinarySearchFunc(events, k, func(e ErasedEvent, k audit.Key) int { return e.Compare(k) })
 }
 
+// Range returns the time that the events span. There is at least one.
+func (events ErasedEvents) Range() audit.Range {
+	return audit.Range{From: events[0].Time, To: events[len(events)-1].Time + 1}
+}
+
 // Occasion says who had events erased, when and why. It names no subject.
 type Occasion struct {
 	ID          string       `json:"id"`

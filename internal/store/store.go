@@ -45,6 +45,9 @@ type EventStore interface {
 	Upkeep(ctx context.Context) error
 }
 
+// ErrStillVisible means that a deleted row still shows, as it does in a lagging index.
+var ErrStillVisible = audit.Outage("unavailable", "it waits for the event store's index to catch up")
+
 // HotStore is an EventStore from which sealed events can move to cold files. Its own methods know nothing of
 // those that have, and its Append refuses their days.
 type HotStore interface {
@@ -55,8 +58,8 @@ type HotStore interface {
 	// Remove deletes the events with these keys, which ascend within one day. There is at least one.
 	Remove(ctx context.Context, tenant string, keys []audit.Key) error
 	// ErasedParts returns the keys of the archive's objects in which the store may have kept parts of a day's erased events,
-	// and to which no row points.
-	ErasedParts(ctx context.Context, tenant string, day audit.Day, erased ledger.ErasedEvents) ([]string, error)
+	// and to which no row points. It gives ErrStillVisible if it meets one of their rows, and calls alive as it goes.
+	ErasedParts(ctx context.Context, tenant string, day audit.Day, erased ledger.ErasedEvents, alive func()) ([]string, error)
 	// Vacate frees what a day without rows still takes, and stops looking there, unless it has
 	// gained an event. It may leave that for a later call.
 	Vacate(ctx context.Context, tenant string, day audit.Day) error

@@ -79,15 +79,26 @@ func TestCheckNamesChangedRemovedAndInsertedRows(t *testing.T) {
 	}
 }
 
-func TestFindingsAboutAnErasedRowDoNotGiveItsID(t *testing.T) {
-	l := ledgertest.Week("acme")
-	row := l.Rows[10]
-	l.Erase("Ticket 7", func(e *audit.Event) bool { return e.Key == row.Key })
-	row.Actor = "planted"
-	l.Rows = slices.Insert(l.Rows, 10, row)
-	spec := specOf(l)
-	spec.ErasuresDone = true
-	wantFindings(t, runCheck(t, spec), "changed 1 1h ", "inserted 1 1h ")
+func TestErasedRowThatHasLostItsPartsIsNoDamageUntilTheErasureIsDone(t *testing.T) {
+	for _, c := range []struct {
+		change func(*audit.Event)
+		want   []string
+	}{
+		{change: func(e *audit.Event) { e.Details = nil }},
+		{change: func(e *audit.Event) { e.Actor, e.TextsLost = "", true }},
+		{func(e *audit.Event) { e.Details = []byte(`{"planted":1}`) }, []string{"changed 1 1h "}},
+		{func(e *audit.Event) { e.Actor, e.Details = "planted", nil }, []string{"changed 1 1h "}},
+	} {
+		l := ledgertest.Week("acme")
+		row := l.Rows[10]
+		l.Erase("Ticket 7", func(e *audit.Event) bool { return e.Key == row.Key })
+		c.change(&row)
+		l.Rows = slices.Insert(l.Rows, 10, row)
+		spec := specOf(l)
+		wantFindings(t, runCheck(t, spec), c.want...)
+		spec.ErasuresDone = true
+		wantFindings(t, runCheck(t, spec), append(c.want, "inserted 1 1h ")...)
+	}
 }
 
 func TestDamageToTheLedgerItselfIsNamed(t *testing.T) {

@@ -167,7 +167,8 @@ func (d *dayWalk) match(c *cursor, e *audit.Event) error {
 // filter selects it. changed says how the two differ, if they do.
 func (d *dayWalk) take(c *cursor, e *audit.Event, leaf ledger.Leaf, changed string) error {
 	erased, isErased := d.erased.Covers(leaf)
-	if changed != "" {
+	halfDeleted := isErased && changed != "" && d.lacksOnlyParts(e, leaf)
+	if changed != "" && !halfDeleted {
 		id := e.ID
 		if isErased {
 			id = "" // a finding may reach the trail, which no erasure clears
@@ -177,6 +178,12 @@ func (d *dayWalk) take(c *cursor, e *audit.Event, leaf ledger.Leaf, changed stri
 		}
 	}
 	if isErased {
+		if err := d.stillStored(e); err != nil {
+			return err
+		}
+		if halfDeleted {
+			e = nil
+		}
 		return d.takeErased(c, erased, e)
 	}
 	if !d.selects(e) {

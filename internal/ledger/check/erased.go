@@ -68,7 +68,7 @@ func (d *dayWalk) readErased() error {
 	return err
 }
 
-// takeErased is take for an erased event. stored is its row, if that has not been deleted.
+// takeErased is take for an erased event. stored is its row, if that is still whole.
 func (d *dayWalk) takeErased(c *cursor, e Erased, stored *audit.Event) error {
 	leaf := e.Event().Leaf
 	if d.filtered {
@@ -77,15 +77,17 @@ func (d *dayWalk) takeErased(c *cursor, e Erased, stored *audit.Event) error {
 		d.closeGap(c)
 		c.tree.Append(leaf.Hash())
 	}
-	if err := d.stillStored(stored); err != nil {
-		return err
-	}
 	return d.Erased(e, int64(c.index), stored)
 }
 
-// stillStored reports the row of an erased event, if the walk is to, and there is one.
+// lacksOnlyParts reports whether a row that differs from its leaf only lacks a large event's parts, as an erased row does that a restore has brought back.
+func (d *dayWalk) lacksOnlyParts(e *audit.Event, leaf ledger.Leaf) bool {
+	return e.TextsLost || len(e.Details) == 0 && ledger.LeafOf(d.Query.Tenant, e).Digest == leaf.Digest
+}
+
+// stillStored reports the row of an erased event, if the walk is to.
 func (d *dayWalk) stillStored(row *audit.Event) error {
-	if row == nil || !d.ErasuresDone {
+	if !d.ErasuresDone {
 		return nil
 	}
 	return d.Found(rowFinding(Inserted, row.Key, "", "was erased, and is stored again; run `exhibit erasures apply`"))

@@ -42,7 +42,7 @@ type Walk struct {
 	// Found as changed.
 	Row func(e *audit.Event, segment int64, digest ledger.Hash) error
 	// Erased gets each erased event of the range in Row's place, and in key order with the rows. stored is its row, if that
-	// has not been deleted yet. If the store filters, Erased gets only those whose row it gives.
+	// is still stored whole. If the store filters, Erased gets only those whose row it gives.
 	Erased func(e Erased, segment int64, stored *audit.Event) error
 	// RowWithoutLeaf gets each selected row that has no leaf. If unchecked is true, the
 	// ledger is damaged there, so the row may once have had one.

@@ -13,9 +13,8 @@ import (
 
 // The reasons for which Erase has to be called again in a moment.
 var (
-	errWatched      = audit.Outage("unavailable", "it waits for the tenant's exports, searches and intake to pause for a moment")
-	errStillVisible = audit.Outage("unavailable", "it waits for the event store's index to catch up")
-	errDayChanged   = audit.Outage("unavailable", "a day changed while its cold file was being written again")
+	errWatched    = audit.Outage("unavailable", "it waits for the tenant's exports, searches and intake to pause for a moment")
+	errDayChanged = audit.Outage("unavailable", "a day changed while its cold file was being written again")
 )
 
 // Erase deletes every copy of one day's erased events: their rows, their parts in the archive, and their values in
@@ -83,7 +82,7 @@ type erasing struct {
 
 // query selects the time that the erased events span.
 func (x erasing) query() audit.Query {
-	return audit.Query{Tenant: x.Tenant, Range: audit.Range{From: x.erased[0].Time, To: x.erased[len(x.erased)-1].Time + 1}}
+	return audit.Query{Tenant: x.Tenant, Range: x.erased.Range()}
 }
 
 func (x erasing) has(k audit.Key) bool {
@@ -133,7 +132,7 @@ func (x erasing) deleteRows(ctx context.Context, alive func()) error {
 
 // deleteParts comes once the rows no longer show, and waits for the readers that may have seen them.
 func (x erasing) deleteParts(ctx context.Context, alive func()) error {
-	parts, err := x.Events.ErasedParts(ctx, x.Tenant, x.Day, x.erased)
+	parts, err := x.Events.ErasedParts(ctx, x.Tenant, x.Day, x.erased, alive)
 	if err != nil || len(parts) == 0 {
 		return err
 	}
@@ -188,7 +187,7 @@ func (x erasing) wantNoRow(ctx context.Context) error {
 	}
 	defer hot.Close()
 	for _, err := range store.Pick(ctx, hot, x.query(), x.keys()) {
-		return orElse(err, errStillVisible)
+		return orElse(err, store.ErrStillVisible)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ type withPart struct {
 	asked func()
 }
 
-func (s withPart) ErasedParts(context.Context, string, audit.Day, ledger.ErasedEvents) ([]string, error) {
+func (s withPart) ErasedParts(context.Context, string, audit.Day, ledger.ErasedEvents, func()) ([]string, error) {
 	s.asked()
 	return []string{s.key}, nil
 }

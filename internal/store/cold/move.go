@@ -76,7 +76,7 @@ type move struct {
 	// onlyCold says that the new file takes no hot row, so that a row which is in no segment does not matter.
 	onlyCold bool
 	// erasing has the events whose values are to be left out, by an erasure that is signed under keys. No other that is
-	// still stored is dropped: its erasure may be forged, or not in the archive yet.
+	// still stored whole is dropped: its erasure may be forged, or not in the archive yet.
 	erasing ledger.ErasedEvents
 	keys    ledger.KeyFile
 }

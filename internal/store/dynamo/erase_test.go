@@ -3,6 +3,7 @@ package dynamo_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"exhibit/internal/audit"
 	"exhibit/internal/ledger"
+	"exhibit/internal/store"
 	"exhibit/internal/store/archive"
 	"exhibit/internal/store/dynamo"
 	"exhibit/internal/store/dynamo/dynamotest"
@@ -71,7 +73,7 @@ func (s twins) remove(event ledger.ErasedEvents) {
 }
 
 func (s twins) deleteParts(event ledger.ErasedEvents) {
-	parts, err := s.ErasedParts(s.t.Context(), audit.DefaultTenant, s.at.Day(), event)
+	parts, err := s.ErasedParts(s.t.Context(), audit.DefaultTenant, s.at.Day(), event, func() {})
 	test.Must(s.t, err)
 	for _, key := range parts {
 		test.Must(s.t, s.Archive.Delete(s.t.Context(), key))
@@ -117,6 +119,13 @@ func TestErasureDeletesTheObjectOfAResendThatWasMaskedInAnotherWay(t *testing.T)
 	s.remove(erased)
 	s.deleteParts(erased)
 	s.wantOnly("other")
+}
+
+func TestErasedRowThatStillShowsHoldsTheErasureUpAndSparesNoObject(t *testing.T) {
+	s := newTwins(t)
+	if parts, err := s.ErasedParts(t.Context(), audit.DefaultTenant, s.at.Day(), s.add("erased"), func() {}); !errors.Is(err, store.ErrStillVisible) {
+		t.Errorf("got %q and %v, want a wait for the index", parts, err)
+	}
 }
 
 func TestResendOfALargeEventAddsNoObject(t *testing.T) {

@@ -170,6 +170,7 @@ func (s *Store) load(ctx context.Context, tenant string, details bool, r row, e 
 	if name := r.item.blob(attrTextsObject); name != nil {
 		texts, err := s.readObject(ctx, tenant, r.Time.Day(), name)
 		if err != nil {
+			e.TextsLost = errors.Is(err, errLostObject)
 			return err
 		}
 		for _, value := range e.Texts() {

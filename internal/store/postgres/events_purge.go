@@ -53,7 +53,7 @@ func (s *Events) Remove(ctx context.Context, tenant string, keys []audit.Key) er
 }
 
 // ErasedParts implements store.HotStore. A row has all of its event.
-func (s *Events) ErasedParts(context.Context, string, audit.Day, ledger.ErasedEvents) ([]string, error) {
+func (s *Events) ErasedParts(context.Context, string, audit.Day, ledger.ErasedEvents, func()) ([]string, error) {
 	return nil, nil
 }
 
