@@ -75,7 +75,8 @@ func liveThrough(t *testing.T, store eventStore, f *faults, lease string) (fired
 		servertest.Options{DatabaseURL: proxyPostgres(t, direct, f), Before: f.wrap, Args: []string{"--roles=api,dispatcher,worker,sealer"}})
 	r.DatabaseURL = direct
 	r.SetRetention("neighbour", 0) // keeps one old partition from being dropped
-	test.Must(t, r.trySend("neighbour", r.newEvents("neighbour", 1, noon(300))))
+	neighbours := r.newEvents("neighbour", 1, noon(300))
+	r.eventually("the neighbour has an event", func() bool { return r.trySend("neighbour", neighbours) == nil }) // the lease may run out
 	persist := func(what string, try func() error) {
 		t.Helper()
 		f.nextPhase()
