@@ -116,7 +116,6 @@ func TestStoppedMigrationFinishesAndImportHasEveryItemOnce(t *testing.T) {
 	r.before.Store(new(func(operation string) error {
 		if operation == "UpdateItem" && updates.Add(1) > 30 {
 			stop()
-			return ctx.Err()
 		}
 		return nil
 	}))
