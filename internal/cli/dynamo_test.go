@@ -113,7 +113,7 @@ func TestStoppedMigrationFinishesAndImportHasEveryItemOnce(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var updates atomic.Int64
-	r.before.Store(new(func(operation string) error {
+	r.before.Store(new(func(operation string) error { //nolint:unparam // before takes a function that may refuse
 		if operation == "UpdateItem" && updates.Add(1) > 30 {
 			stop()
 		}
