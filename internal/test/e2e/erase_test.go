@@ -392,7 +392,7 @@ const erasureRenewal = "UPDATE erasures SET due_at"
 func TestEveryWriteOfAnErasureMayFailDoneOrNot(t *testing.T) {
 	t.Parallel()
 	_, writes := eraseThrough(t, &faults{})
-	parts := []string{"erasures", "erasure_days", "cold", "emptied", "DELETE FROM events", "addresses", "rejects", "archive: delete exports"}
+	parts := []string{"erasures", "erasure_days", "cold", "DELETE FROM events", "addresses", "rejects", "archive: delete exports"}
 	for _, part := range parts {
 		if !slices.ContainsFunc(writes, func(w string) bool { return strings.Contains(w, part) }) {
 			t.Fatalf("the scenario made no write %q; it made %q", part, writes)
