@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,7 +14,6 @@ import (
 	"exhibit/internal/delivery/sink/sinktest"
 	"exhibit/internal/evidence/verifier"
 	"exhibit/internal/test"
-	"exhibit/internal/test/env"
 	"exhibit/internal/wire"
 )
 
@@ -71,11 +69,7 @@ func TestAnAdminSearchesExportsDownloadsAndHoldsInABrowser(t *testing.T) {
 
 	b.click("#download")
 	x := s.exports()[0]
-	path := filepath.Join(b.downloads, x.FileName())
-	env.Eventually(t, "the package is downloaded", func() bool {
-		found, _ := filepath.Glob(path)
-		return found != nil
-	})
+	path := awaitDownload(t, b.downloads, x)
 	keys, err := s.Service.KeyFile()
 	test.Must(t, err)
 	report, err := verifier.Verify(t.Context(), path, verifier.Options{Keys: keys, Require: []verifier.Claim{verifier.ClaimProven}})

@@ -3,6 +3,8 @@ package console_test
 import (
 	"context"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,6 +14,8 @@ import (
 
 	"exhibit/internal/test"
 	"exhibit/internal/test/browsertest"
+	"exhibit/internal/test/env"
+	"exhibit/internal/wire"
 )
 
 // tab is a headless Chromium. Any error that a page logs, but for a refusal's status, fails the test.
@@ -26,6 +30,17 @@ func openTab(t *testing.T, s site) *tab {
 	t.Helper()
 	b := browsertest.Start(t, regexp.MustCompile(`status of (403|409|410|422)`))
 	return &tab{t: t, ctx: b.Ctx, base: s.URL, downloads: b.Downloads}
+}
+
+// awaitDownload returns the path of the export's package once that is whole. Chromium first puts an empty file there.
+func awaitDownload(t *testing.T, folder string, x wire.Export) string {
+	t.Helper()
+	path := filepath.Join(folder, x.FileName())
+	env.Eventually(t, "the package is downloaded", func() bool {
+		file, err := os.Stat(path)
+		return err == nil && file.Size() == x.Size
+	})
+	return path
 }
 
 func (b *tab) shared() browsertest.Tab { return browsertest.Tab{T: b.t, Ctx: b.ctx} }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -205,10 +204,7 @@ func TestALinkInAnAllowedSitesFrameSignsInExportsAndDownloads(t *testing.T) {
 	frame.leave(func() { press("#submit") })
 	frame.sees("h1", "ready")
 	press("#download")
-	env.Eventually(t, "the package is downloaded", func() bool {
-		found, _ := filepath.Glob(filepath.Join(b.Downloads, s.exports()[0].FileName()))
-		return found != nil
-	})
+	awaitDownload(t, b.Downloads, s.exports()[0])
 	csrf := frame.value("csrf")
 	frame.leave(func() { press("#custody") })
 	frame.sees("body", analyst+" (link:")

@@ -1,11 +1,9 @@
 package console_test
 
 import (
-	"path/filepath"
 	"testing"
 
 	"exhibit/internal/audit"
-	"exhibit/internal/test/env"
 )
 
 func TestSigningInAndOutSaysWhatIsTrueAfterBackAReloadAndInAStaleTab(t *testing.T) {
@@ -89,10 +87,7 @@ func TestBackAndAReloadDoNotDownloadAgain(t *testing.T) {
 	served(0, "after signing in again")
 
 	b.click("#download")
-	env.Eventually(t, "the package is downloaded", func() bool {
-		found, _ := filepath.Glob(filepath.Join(b.downloads, x.FileName()))
-		return found != nil
-	})
+	awaitDownload(t, b.downloads, x)
 	b.reload()
 	b.follow(".crumb")
 	b.back()
