@@ -66,7 +66,7 @@ func (s *Sealer) seal(ctx context.Context, tenant string, recent anchor.Recent, 
 		return !r.awaited(), nil // the other head may be from before the request
 	case halted:
 		s.Log.Error("SEALING IS HALTED: nothing is signed or exported for this tenant", "tenant", tenant, "reason", reason.Error())
-		if err = s.Sealing.SetHalted(ctx, tenant, r.stored.Sequence, reason.Error()); err == nil {
+		if err = s.Sealing.SetHalted(ctx, tenant, r.stored, reason.Error()); err == nil {
 			s.nextThorough(tenant, 0)
 		}
 		return true, err
@@ -277,7 +277,7 @@ func (r *round) resume(ctx context.Context) error {
 		return nil
 	}
 	r.Log.Info("sealing resumes", "tenant", r.tenant)
-	return r.Sealing.SetHalted(ctx, r.tenant, r.stored.Sequence, "")
+	return r.Sealing.SetHalted(ctx, r.tenant, r.stored, "")
 }
 
 // addDays adds the batches and the tombstones to seal, and returns the tree after them.

@@ -3,6 +3,7 @@ package sealer_test
 import (
 	"crypto"
 	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -154,6 +155,40 @@ func TestRollbackHaltsSealingUntilTheLedgerKeyConsents(t *testing.T) {
 	if head := wantSealed(t, in, 1).Head; head.Sequence != lost.Sequence+1 || head.Rollbacks != 1 {
 		t.Errorf("got %+v, want a head past the lost one that records one rollback", head)
 	}
+}
+
+// onWrite calls itself for each line of a log.
+type onWrite func()
+
+func (f onWrite) Write(line []byte) (int, error) { f(); return len(line), nil }
+
+func TestRoundThatAConsentOvertakesRecordsNoHalt(t *testing.T) {
+	t.Parallel()
+	in := installtest.New(t)
+	in.Send(1, noon(1))
+	in.Seal()
+	restore := in.BackUpLedger()
+	in.Send(1, noon(1))
+	in.Seal()
+	lost := in.Ledger().Head
+	restore()
+	key, err := in.Keys.LedgerKey()
+	test.Must(t, err)
+	consent := ledgertest.Signed(anchor.NewConsent(tenant, in.Ledger().Head, lost), key)
+
+	s := in.NewSealer()
+	// A round logs its halt just before it records it.
+	s.Log = slog.New(slog.NewTextHandler(onWrite(func() {
+		if err := in.DB.Ledgers.AcknowledgeRollback(t.Context(), installtest.Operator, consent, "Restore"); err != nil {
+			t.Error(err)
+		}
+	}), &slog.HandlerOptions{Level: slog.LevelError}))
+	step(t, s, true)
+	if l := in.Ledger(); l.Rollback == nil || l.Halted != "" {
+		t.Fatalf("the consent is %v and the halt %q, want a consent and no halt", l.Rollback, l.Halted)
+	}
+	step(t, s, false)
+	wantSealed(t, in, 1)
 }
 
 func TestSealerSignsNoTimeThatItsOwnClockContradicts(t *testing.T) {

@@ -36,6 +36,8 @@ type Ledger struct {
 	// Halted is why the sealer signs nothing for the tenant, if so.
 	Halted   string
 	Rollback *ledger.Rollback
+	// storedRollback is Rollback as it was read, even if it does not parse.
+	storedRollback []byte
 }
 
 // SealRequest numbers a request for a seal. A head answers it if it covers every batch that
@@ -54,10 +56,10 @@ func (s *Ledgers) Get(ctx context.Context, tenant string) (Ledger, error) {
 // readLedger reads the head, and of the days no more than the last few.
 func readLedger(ctx context.Context, pool *pgxpool.Pool, tenant string, lastDays int) (l Ledger, err error) {
 	err = retryTx(ctx, pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		var head, rollback []byte
+		var head []byte
 		err := tx.QueryRow(ctx, `
 			SELECT sequence, head, frontier, anchored, answered, `+requested+`, halted, rollback FROM heads h WHERE tenant = $1`, tenant).
-			Scan(&l.Sequence, &head, &l.Frontier, &l.Anchored, &l.Answered, &l.Requested, &l.Halted, &rollback)
+			Scan(&l.Sequence, &head, &l.Frontier, &l.Anchored, &l.Answered, &l.Requested, &l.Halted, &l.storedRollback)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return audit.NoSuchTenant(tenant)
 		}
@@ -65,7 +67,7 @@ func readLedger(ctx context.Context, pool *pgxpool.Pool, tenant string, lastDays
 			return err
 		}
 		// What does not parse fails its signature check, like any other damage.
-		_, _ = json.Unmarshal(head, &l.Head), json.Unmarshal(rollback, &l.Rollback)
+		_, _ = json.Unmarshal(head, &l.Head), json.Unmarshal(l.storedRollback, &l.Rollback)
 		l.Days, err = collect(ctx, tx, scanDay, `
 			SELECT day, segments, count, last_received, purged_at, root FROM ledger_days WHERE tenant = $1 ORDER BY day DESC LIMIT $2`, tenant, lastDays)
 		slices.Reverse(l.Days)

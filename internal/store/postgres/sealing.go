@@ -165,16 +165,17 @@ func (s *Sealing) MarkAnchored(ctx context.Context, heads []*ledger.Head) error 
 	return wrap("mark heads as anchored", err)
 }
 
-// SetHalted records why the ledger at this sequence cannot be extended, or
-// with an empty reason that it can. A change goes on the trail.
-func (s *Sealing) SetHalted(ctx context.Context, tenant string, sequence int64, reason string) error {
+// SetHalted records why the ledger cannot be extended, or with an empty reason that it can. A change goes
+// on the trail. It does nothing if a head or an operator's consent has come since l was read.
+func (s *Sealing) SetHalted(ctx context.Context, tenant string, l Ledger, reason string) error {
 	entry := audit.Entry{By: audit.System("sealer"), Action: "ledger.resume", Target: tenant, Tenant: tenant}
 	if reason != "" {
 		entry.Action, entry.Failure = "ledger.halt", &audit.Error{Code: audit.CodeLedgerHalted, Message: reason}
 	}
 	return wrap("record a halt", retryTx(ctx, s.rounds, pgx.TxOptions{BeginQuery: beginImpatiently}, func(tx pgx.Tx) error {
-		changed, err := tx.Exec(ctx, `UPDATE heads SET halted = $3 WHERE tenant = $1 AND sequence = $2 AND halted <> $3`,
-			tenant, sequence, reason)
+		changed, err := tx.Exec(ctx, `
+			UPDATE heads SET halted = $3 WHERE tenant = $1 AND sequence = $2 AND halted <> $3 AND rollback IS NOT DISTINCT FROM $4`,
+			tenant, l.Sequence, reason, l.storedRollback)
 		if err != nil || changed.RowsAffected() == 0 {
 			return err
 		}
