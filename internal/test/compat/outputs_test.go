@@ -65,7 +65,8 @@ func describeOutputs(t *testing.T, s *server) facts {
 	f.add("an interrupt", fmt.Sprint("exits ", interruptedStatus(t, s)))
 
 	files := unzip(t, readFile(t, filepath.Join(s.dir, "package.zip")))
-	files["records.csv"] = strings.Replace(files["records.csv"], "ann", "bob", 1)
+	// A time outside the range is always refused with its row's number. Other changes lack that once in 256 times.
+	files["records.csv"] = strings.Replace(files["records.csv"], "2024-03-03", "2023-03-03", 1)
 	test.Must(t, os.MkdirAll(filepath.Join(s.dir, "altered", "proof"), 0o700))
 	for name, content := range files {
 		s.write(t, "altered/"+name, content)
