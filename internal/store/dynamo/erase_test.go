@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -125,6 +126,30 @@ func TestErasedRowThatStillShowsHoldsTheErasureUpAndSparesNoObject(t *testing.T)
 	s := newTwins(t)
 	if parts, err := s.ErasedParts(t.Context(), audit.DefaultTenant, s.at.Day(), s.add("erased"), func() {}); !errors.Is(err, store.ErrStillVisible) {
 		t.Errorf("got %q and %v, want a wait for the index", parts, err)
+	}
+}
+
+func TestScanSaysThatARowHasLostItsLongTexts(t *testing.T) {
+	s := newTwins(t)
+	events := []audit.Event{storetest.Event("long", s.at)}
+	events[0].Reason = string(largeDetails)
+	_, err := s.Append(t.Context(), audit.DefaultTenant, events)
+	test.Must(t, err)
+	s.faults.CatchUp()
+	view, err := s.Snapshot(t.Context(), audit.DefaultTenant)
+	test.Must(t, err)
+	defer view.Close()
+	lost := func() (flags []bool) {
+		for e, err := range view.Scan(t.Context(), audit.Query{Tenant: audit.DefaultTenant, Range: audit.AllTime()}) {
+			test.Must(t, err)
+			flags = append(flags, e.TextsLost)
+		}
+		return flags
+	}
+	before := lost()
+	test.Must(t, s.Archive.Delete(t.Context(), s.objects()[0]))
+	if after := lost(); !slices.Equal(before, []bool{false}) || !slices.Equal(after, []bool{true}) {
+		t.Errorf("the texts count as lost: %v with their object, and %v without it", before, after)
 	}
 }
 
