@@ -117,7 +117,7 @@ func soak(t *testing.T, store eventStore, size load) {
 	for _, acknowledged := range c.events {
 		events += len(acknowledged)
 	}
-	t.Logf("%d events acknowledged, %d days purged, %d exports ready and verified, %s of them after more than one attempt",
+	t.Logf("%d events acknowledged, %d days purged, %d exports, %s of them with more than one attempt",
 		events, len(c.purgedDays(shrinkingTenant)), len(c.exports),
 		c.value(`SELECT count(*) FROM jobs WHERE attempts > 1`))
 	cold := c.value(`SELECT coalesce(sum(events), 0) FROM cold_files WHERE state = 'live'`)
